@@ -1,0 +1,62 @@
+"""The two data sets of the benchmarks, read from their Debian packages.
+
+Speech: `asterisk-core-sounds-{en,es,fr,it,ru}-wav` (CC BY-SA 3.0 and CC BY 3.0, Digium and the voice artists).
+Fashion: `dataset-fashion-mnist` (MIT, Zalando Research: Xiao, Rasul and Vollgraf, 2017).
+"""
+
+import gzip
+import os
+import wave
+from pathlib import Path
+
+import numpy as np
+
+CACHE = Path(os.environ.get("EIGENSERVE_BENCH_CACHE", Path(__file__).parent / ".cache"))
+SOUNDS = Path("/usr/share/asterisk/sounds")
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+RATE, WINDOW, FFT, BANDS = 8000, 200, 256, 40
+
+
+def _mel_filters() -> np.ndarray:
+    top = 2595 * np.log10(1 + RATE / 2 / 700)
+    edges = 700 * (10 ** (np.linspace(0, top, BANDS + 2) / 2595) - 1)
+    hertz = np.fft.rfftfreq(FFT, 1 / RATE)
+    return np.stack([np.interp(hertz, edges[i : i + 3], [0, 1, 0]) for i in range(BANDS)], axis=1)
+
+
+def speech(hop_ms: int = 10) -> np.ndarray:
+    """Every frame as 40 log-mel bands of a 25 ms window, in file order."""
+    cached = CACHE / f"speech-{hop_ms}ms.npy"
+    if not cached.exists():
+        files = sorted({path.resolve() for path in SOUNDS.glob("*_*_*/**/*.wav")})
+        if not files:
+            raise SystemExit("apt-get install asterisk-core-sounds-{en,es,fr,it,ru}-wav")
+        filters, frames = _mel_filters(), []
+        for path in files:
+            with wave.open(str(path)) as sound:
+                samples = np.frombuffer(sound.readframes(sound.getnframes()), "<i2") / 32768
+            if len(samples) >= WINDOW:
+                windows = np.lib.stride_tricks.sliding_window_view(samples, WINDOW)[:: RATE * hop_ms // 1000]
+                power = np.abs(np.fft.rfft(windows * np.hanning(WINDOW), FFT)) ** 2
+                frames.append(np.log(power @ filters + 1e-8).astype(np.float32))
+        CACHE.mkdir(parents=True, exist_ok=True)
+        np.save(cached, np.concatenate(frames))
+    return np.load(cached, mmap_mode="r")
+
+
+def fashion() -> tuple[np.ndarray, np.ndarray]:
+    """All 70,000 images as pixels / 255, the official training rows first, and their labels."""
+    if not FASHION.exists():
+        raise SystemExit("apt-get install dataset-fashion-mnist")
+
+    def read(kind: str, header: int) -> np.ndarray:
+        parts = [gzip.decompress((FASHION / f"{part}-{kind}-ubyte.gz").read_bytes()) for part in ("train", "t10k")]
+        return np.concatenate([np.frombuffer(part, np.uint8, offset=header) for part in parts])
+
+    return read("images-idx3", 16).reshape(-1, 784).astype(np.float32) / 255, read("labels-idx1", 8)
+
+
+def split(rows: np.ndarray, train: int, test: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two disjoint random samples."""
+    order = np.random.default_rng(seed).permutation(len(rows))
+    return np.asarray(rows[order[:train]]), np.asarray(rows[order[train : train + test]])

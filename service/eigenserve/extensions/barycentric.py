@@ -1,0 +1,38 @@
+"""LLE's extension: a row keeps the weights that rebuild it from its neighbours."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from eigenserve.arrays import Array, spans
+from eigenserve.attachment import Rule
+from eigenserve.neighbors import Index
+
+RIDGE = 1e-3
+
+
+def reconstruction_weights(index: Index, queries: Array, ids: Array) -> Array:
+    """(n, k) weights that sum to 1 and minimise ‖x − Σ wⱼ xⱼ‖² + RIDGE · Σ‖x − xⱼ‖² · ‖w‖²."""
+    k = ids.shape[1]
+    weights = np.empty(ids.shape)
+    for part in spans(len(ids), max(1, 2**19 // (k * max(k, index.width)))):
+        offsets = index.points(ids[part]).astype(np.float64) - queries[part, None]
+        gram = offsets @ offsets.transpose(0, 2, 1)
+        gram /= np.maximum(np.trace(gram, axis1=1, axis2=2), 1e-300)[:, None, None]
+        weights[part] = np.linalg.solve(gram + RIDGE * np.eye(k), np.ones(k))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+@dataclass(frozen=True)
+class Barycentric:
+    values: Array  # (n, dim)
+
+    def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
+        ids = rule.nearest(index, queries).ids
+        placed: Array = np.einsum("nk,nkd->nd", reconstruction_weights(index, queries, ids), self.values[ids])
+        return placed.astype(np.float32)
+
+    def mapped(self, matrix: Array, shift: Array) -> Self:
+        return replace(self, values=(self.values @ matrix + shift).astype(np.float32))

@@ -1,0 +1,51 @@
+"""The one table from errors to replies."""
+
+import logging
+
+from eigenserve.errors import InputError, UnavailableError
+from eigenserve.http.messages import Reply, to_json
+
+STATUSES = {
+    "malformed": 400,
+    "unauthorized": 401,
+    "forbidden_host": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "too_slow": 408,
+    "too_large": 413,
+    "unsupported_encoding": 415,
+    "invalid_input": 422,
+    "overloaded": 429,
+    "internal": 500,
+    "engine_unavailable": 503,
+}
+_HEADERS = {
+    "unauthorized": [(b"www-authenticate", b"Bearer")],
+    "too_slow": [(b"connection", b"close")],
+    "overloaded": [(b"retry-after", b"1")],
+}
+
+log = logging.getLogger(__name__)
+
+
+class Refusal(Exception):
+    """An error that only HTTP has. `kind` is a key of `STATUSES`."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+def error_reply(error: Exception, path: str) -> Reply:
+    if isinstance(error, Refusal):
+        kind, message = error.kind, str(error)
+    elif isinstance(error, InputError):
+        kind, message = "invalid_input", str(error)
+    elif isinstance(error, UnavailableError):
+        kind, message = "engine_unavailable", str(error)
+    else:
+        kind, message = "internal", "the server failed on this request; its log has the traceback"
+        log.error("request failed", exc_info=error)
+    # The Open Inference Protocol fixes its own error shape, and its clients depend on it.
+    described = message if path.startswith("/v2") else {"type": kind, "message": message}
+    return Reply(to_json({"error": described}), STATUSES[kind], headers=_HEADERS.get(kind, ()))

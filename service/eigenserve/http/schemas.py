@@ -1,0 +1,137 @@
+"""The shapes of requests and replies. They validate the options and generate `openapi.yaml`.
+
+`inputs` is described here but checked by `Model`, as an array, with no Python work for each number.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+
+from eigenserve.results import MAX_ERROR, Engine, Metric, Space
+
+Inputs = Annotated[
+    SkipValidation[list[float] | list[list[float]] | list[dict[str, Any]]],
+    Field(description="One vector, a list of vectors, or a list of objects keyed by column name."),
+]
+MaxError = Annotated[
+    float, Field(ge=0, allow_inf_nan=False, description="`auto` answers by Nyström above this expected error.")
+]
+ModelId = Annotated[str, Field(description="An id derived from the bundle's content.", examples=["5d1c0c3f0b7a42e9"])]
+Outliers = Annotated[
+    list[bool], Field(description="The row lies outside the training data. Neither engine is meaningful there.")
+]
+
+_ROWS = [[5.1, 3.5, 1.4, 0.2], [6.7, 3.0, 5.2, 2.3]]
+
+
+def _request(example: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(strict=True, extra="forbid", json_schema_extra={"examples": [example]})
+
+
+class EmbedQuery(BaseModel):
+    engine: Engine = "auto"
+    max_error: MaxError = MAX_ERROR
+    fields: Literal["embeddings", "all"] = Field(
+        "embeddings", description="With `all`, a .npy reply is a structured array that has the per-row fields too."
+    )
+
+
+class EmbedRequest(BaseModel):
+    model_config = _request({"inputs": _ROWS, "engine": "auto"})
+    inputs: Inputs
+    engine: Engine = "auto"
+    max_error: MaxError = MAX_ERROR
+
+
+class CompareRequest(BaseModel):
+    model_config = _request({"inputs": _ROWS})
+    inputs: Inputs
+
+
+class SimilarityRequest(BaseModel):
+    model_config = _request({"a": _ROWS, "b": _ROWS[:1], "metric": "cosine"})
+    a: Inputs
+    b: Inputs
+    metric: Metric = "euclidean"
+
+
+class NeighborsRequest(BaseModel):
+    model_config = _request({"inputs": _ROWS, "k": 3})
+    inputs: Inputs
+    k: int = Field(10, ge=1)
+    space: Space = "input"
+
+
+class EmbedReply(BaseModel):
+    model: ModelId
+    embeddings: list[list[float]] = Field(examples=[[[1.31, -0.08], [-0.92, 1.17]]])
+    engines: list[Literal["dnn", "nystrom"]] = Field(examples=[["dnn", "nystrom"]])
+    expected_error: list[float] = Field(
+        description="The network's, as a fraction of the embedding's RMS norm; 1 where there is no network.",
+        examples=[[0.03, 0.14]],
+    )
+    outlier: Outliers
+
+
+class EngineAnswer(BaseModel):
+    embeddings: list[list[float]]
+    seconds: float
+
+
+class CompareReply(BaseModel):
+    model: ModelId
+    dnn: EngineAnswer
+    nystrom: EngineAnswer
+    distance: list[float]
+    cosine: list[float]
+    outlier: Outliers
+    nrmse: float = Field(description="Of the network against Nyström, over these rows.")
+    speedup: float
+
+
+class SimilarityReply(BaseModel):
+    model: ModelId
+    matrix: list[list[float]] = Field(description="One row for each of `a`, one column for each of `b`.")
+
+
+class NeighborsReply(BaseModel):
+    model: ModelId
+    ids: list[list[str | int]] = Field(description="Text, or row numbers where the model was trained without ids.")
+    distances: list[list[float]]
+    outlier: Outliers
+    labels: list[list[str | None]] = Field([], description="This and the next two appear if the model has labels.")
+    predicted: list[str | None] = Field([], description="The neighbours' vote; null for an outlier.")
+    confidence: list[float] = Field([], description="The winner's share of the votes; 0 for an outlier.")
+
+
+class InfoReply(BaseModel):
+    model: ModelId
+    format_version: int
+    width: int
+    dim: int
+    rows: int
+    distinct_rows: int
+    columns: list[str] | None
+    id_column: str | None
+    label_column: str | None
+    settings: dict[str, Any]
+    graph: dict[str, Any]
+    fidelity: dict[str, Any]
+    notes: list[str]
+    engines: list[Engine]
+    degraded: bool
+    damage: str | None
+    limits: dict[str, float]
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class ErrorDetail(BaseModel):
+    type: str = Field(examples=["invalid_input"])
+    message: str = Field(examples=["row 1, column 2: expected a number, found text"])
+
+
+class ErrorReply(BaseModel):
+    error: ErrorDetail

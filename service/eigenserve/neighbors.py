@@ -1,0 +1,146 @@
+"""Nearest-neighbour search. The only module that imports FAISS."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import faiss
+import numpy as np
+
+from eigenserve.arrays import Array, spans, squared_norms
+
+EXACT_ROWS = 8192
+"""Up to this many rows, search is exhaustive."""
+
+_LINKS, _BUILD_BREADTH = 16, 80
+# From 128,000 query values on, FAISS expands ‖x − y‖² for BLAS. That cancels badly on far-apart clusters, and
+# would make a row's neighbours depend on the size of its batch.
+_DIRECT_VALUES = 100_000
+
+
+@dataclass(frozen=True)
+class Found:
+    """Each query's neighbours, nearest first."""
+
+    ids: Array  # (queries, k)
+    distances: Array  # (queries, k), Euclidean
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    # OpenMP keeps this setting per calling thread, so it is made at each call.
+    before = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(count)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(before)
+
+
+def merge(parts: Sequence[Found], k: int) -> Found:
+    """The k nearest among several shards' answers to the same queries."""
+    if len(parts) == 1:
+        return parts[0]
+    ids, distances = np.hstack([part.ids for part in parts]), np.hstack([part.distances for part in parts])
+    order = np.argsort(distances, axis=1, kind="stable")[:, :k]
+    return Found(np.take_along_axis(ids, order, 1), np.take_along_axis(distances, order, 1))
+
+
+class Shard:
+    """One FAISS index, exhaustive or HNSW, which also stores its points."""
+
+    def __init__(self, index: faiss.Index) -> None:
+        self._index = index
+        self.exact = not isinstance(index, faiss.IndexHNSW)
+        self._storage = index if self.exact else faiss.downcast_index(index.storage)
+        # A view of the index's memory: copy from it, and never keep it longer than the shard.
+        self._points: Array = faiss.rev_swig_ptr(self._storage.get_xb(), index.ntotal * index.d).reshape(-1, index.d)
+        self.size, self.width = self._points.shape
+
+    @classmethod
+    def build(cls, points: Array, *, exact: bool, threads: int = 1) -> Self:
+        if exact:
+            index = faiss.IndexFlatL2(points.shape[1])
+        else:
+            index = faiss.IndexHNSWFlat(points.shape[1], _LINKS)
+            index.hnsw.efConstruction = _BUILD_BREADTH
+        with _threads(threads):
+            index.add(points)
+        return cls(index)
+
+    @classmethod
+    def read(cls, path: Path, *, mmap: bool) -> Self:
+        """FAISS trusts the file, so check its checksum first."""
+        return cls(faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY if mmap else 0))
+
+    def write(self, path: Path) -> None:
+        with path.open("wb") as file:
+            faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
+
+    def points(self, ids: Array) -> Array:
+        return self._points.take(ids, axis=0)
+
+    def search(self, queries: Array, k: int, breadth: int | None, threads: int = 1) -> Found:
+        """`breadth` is the length of HNSW's candidate list; None searches exhaustively."""
+        k = min(k, self.size)
+        with _threads(threads):
+            if self.exact or breadth is None:
+                squares, ids = self._scan(queries, k)
+            else:
+                effort = faiss.SearchParametersHNSW()
+                effort.efSearch = breadth
+                squares, ids = self._index.search(queries, k, params=effort)
+                short = ids[:, -1] < 0  # the walk was confined to a pocket of fewer than k rows
+                if short.any():
+                    squares[short], ids[short] = self._scan(queries[short], k)
+        return Found(ids, np.sqrt(squares))
+
+    def _scan(self, queries: Array, k: int) -> tuple[Array, Array]:
+        squares, ids = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int64)
+        for part in spans(len(queries), max(1, _DIRECT_VALUES // self.width)):
+            squares[part], ids[part] = self._storage.search(queries[part], k)
+        return squares, ids
+
+
+class Index:
+    """Shards of consecutive rows, searched as one."""
+
+    def __init__(self, shards: Sequence[Shard], breadth: int | None = None) -> None:
+        self.shards, self.breadth = shards, breadth
+        self._starts = np.cumsum([0, *(shard.size for shard in shards)])
+        self.size, self.width = int(self._starts[-1]), shards[0].width
+
+    def search(self, queries: Array, k: int, threads: int = 1, breadth: int | None = None) -> Found:
+        """`breadth` overrides the one that training found sufficient."""
+        breadth = breadth or (self.breadth and max(self.breadth, k // 2))
+        found = [shard.search(queries, k, breadth, threads) for shard in self.shards]
+        return merge([Found(f.ids + start, f.distances) for f, start in zip(found, self._starts, strict=False)], k)
+
+    def points(self, ids: Array | None = None) -> Array:
+        """A copy of the given rows, or of all."""
+        ids = np.arange(self.size) if ids is None else ids
+        if len(self.shards) == 1:
+            return self.shards[0].points(ids)
+        points = np.empty((*ids.shape, self.width), np.float32)
+        for shard, start in zip(self.shards, self._starts, strict=False):
+            here = (ids >= start) & (ids < start + shard.size)
+            points[here] = shard.points(ids[here] - start)
+        return points
+
+    def distances(self, queries: Array, rows: Array, ids: Array) -> Array:
+        """‖queries[rows] − points[ids]‖, pair by pair."""
+        squares = np.empty(len(ids), np.float32)
+        for part in spans(len(ids), max(1, 2**18 // self.width)):
+            squares[part] = squared_norms(self.points(ids[part]) - queries[rows[part]])
+        return np.sqrt(squares)
+
+
+def kmeans(points: Array, cells: int, seed: int) -> Array:
+    """Each point's cell under k-means."""
+    with _threads(1):
+        clustering = faiss.Kmeans(points.shape[1], cells, niter=12, seed=seed, min_points_per_centroid=1)
+        clustering.train(np.ascontiguousarray(points, np.float32))
+        labels: Array = clustering.assign(np.ascontiguousarray(points, np.float32))[1]
+    return labels

@@ -1,0 +1,30 @@
+"""The engine that places a row by the distilled network. The only module that imports onnxruntime."""
+
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
+
+import numpy as np
+import onnxruntime
+
+from eigenserve.arrays import Array
+
+onnxruntime.disable_telemetry_events()
+
+INPUT = "rows"
+OUTPUTS = ["embeddings", "expected_error", "novelty"]
+
+
+class Network:
+    """An ONNX graph from raw float64 rows to `OUTPUTS`. It is safe to call from several threads."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        # onnxruntime would start a spinning thread per host core. Large batches are split by `Model` instead.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    def __call__(self, rows: Array) -> list[Array]:
+        outputs: list[Array] = self._session.run(OUTPUTS, {INPUT: np.ascontiguousarray(rows, np.float64)})
+        return outputs

@@ -1,0 +1,34 @@
+"""A model's `info`, in words."""
+
+from typing import Any
+
+
+def describe(info: dict[str, Any]) -> str:
+    settings, graph, fidelity = info["settings"], info["graph"], info["fidelity"]
+    lines = {
+        "model": info["model"],
+        "shape": f"{info['rows']:,} rows of {info['width']} values → {info['dim']} dimensions",
+        "graph": f"{graph['summary']}; {graph['components']} component(s)",
+        "method": f"{settings['method']} (residual {graph['residual']:.1e})",
+        "nystrom": f"returns training rows to their coordinates with NRMSE {fidelity['nystrom_on_training_rows']:.4f}",
+        "network": "none",
+    }
+    if dnn := fidelity.get("dnn"):
+        lines["network"] = f"{errors_in_words(dnn)} on {dnn['rows']:,} withheld rows"
+        lines["auto"] = f"trusts the network on {fidelity['network_share']:.0%} of them"
+    if accuracy := fidelity.get("label_accuracy"):
+        lines["labels"] = f"10-NN accuracy {accuracy['input']:.3f} in the input, {accuracy['embedding']:.3f} embedded"
+    if "drift" in fidelity:
+        lines["drift"] = f"NRMSE {fidelity['drift']:.3f} from model {settings['align_to']}, after alignment"
+    if info["degraded"]:
+        lines["degraded"] = info["damage"]
+    return aligned(lines)
+
+
+def errors_in_words(errors: dict[str, Any]) -> str:
+    return f"NRMSE {errors['nrmse']:.3f} (median row {errors['median']:.3f}, 99th percentile {errors['p99']:.3f})"
+
+
+def aligned(lines: dict[str, str]) -> str:
+    width = max(map(len, lines))
+    return "\n".join(f"{name:<{width}}  {text}" for name, text in lines.items())
