@@ -1,0 +1,41 @@
+"""The b-matching graph (Jebara, Shaw and Shchogolev): no hubs, because every row has exactly b neighbours."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from eigenserve.arrays import Array
+from eigenserve.attachment import MatchingRule
+from eigenserve_train.graph import Graph, components, surroundings
+from eigenserve_train.search import Corpus
+from eigenserve_train.sparse import Matrix, Square
+
+
+@dataclass(frozen=True)
+class BMatching:
+    name: ClassVar[str] = "bmatching"
+    distributed: ClassVar[bool] = False
+
+    def build(self, corpus: Corpus, k: int) -> Graph:
+        from eigenserve_train.matching import match  # OR-Tools is slow to import
+
+        matching = match(corpus.index.points(), k)
+        summary = f"b-matching with b = {k}, within {matching.gap:.4%} of the least possible length"
+        if corpus.size * k % 2:
+            corpus.progress.note(f"{corpus.size} rows × b = {k} is odd, so the most remote row has {k - 1} neighbours.")
+        spacing = corpus.neighbors(2).distances[:, 1].copy()
+        rule = MatchingRule(k, matching.prices, surroundings(spacing, matching.adjacency))
+        return matched_graph(matching.adjacency, rule, summary)
+
+
+def matched_graph(adjacency: Matrix, rule: MatchingRule, summary: str) -> Graph:
+    return Graph(
+        Square.of(adjacency.astype(np.float32)), _lists(adjacency, rule.b), rule, components(adjacency), summary
+    )
+
+
+def _lists(adjacency: Matrix, b: int) -> Array:
+    """(n, b) neighbours. The row that is one short repeats its last."""
+    slots = np.minimum(adjacency.indptr[:-1, None] + np.arange(b), adjacency.indptr[1:, None] - 1)
+    return np.asarray(adjacency.indices[slots])

@@ -1,0 +1,47 @@
+"""Isomap (Tenenbaum et al., 2000) with landmarks, so that no n × n table exists."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import scipy.linalg
+from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
+
+from eigenserve.arrays import spans
+from eigenserve.errors import InputError
+from eigenserve.extensions import Geodesic
+from eigenserve_train.embedding import Embedding, Problem, signs
+from eigenserve_train.lengths import edge_lengths
+
+
+@dataclass(frozen=True)
+class Isomap:
+    name: ClassVar[str] = "isomap"
+    distributed: ClassVar[bool] = False
+
+    landmarks: int = 256
+
+    def embed(self, problem: Problem) -> Embedding:
+        """Classical MDS of the landmarks' geodesics; every row is then placed by its geodesics to them."""
+        if self.landmarks <= problem.dim:
+            raise InputError(f"--landmarks {self.landmarks} is too few for --dim {problem.dim}; raise it")
+        lengths = edge_lengths(problem.graph, problem.corpus.index)
+        size = lengths.shape[0]
+        landmarks = np.sort(np.random.default_rng(problem.seed).permutation(size)[: self.landmarks])
+        order = reverse_cuthill_mckee(lengths, symmetric_mode=True)  # for the cache
+        lengths, position = lengths[order][:, order], np.argsort(order)
+        geodesics = np.empty((size, len(landmarks)), np.float32)
+        for part in problem.corpus.progress.track(list(spans(len(landmarks), 16)), "geodesics"):
+            geodesics[order, part] = dijkstra(lengths, indices=position[landmarks[part]]).T
+
+        squares = geodesics[landmarks].astype(np.float64) ** 2
+        means = squares.mean(axis=0)
+        gram = (means + means[:, None] - squares - means.mean()) / 2
+        values, vectors = scipy.linalg.eigh(gram, subset_by_index=(len(gram) - problem.dim, len(gram) - 1))
+        values, vectors = values[::-1], vectors[:, ::-1] * signs(vectors[:, ::-1])
+        real = values > 1e-9 * values[0]  # the data may have fewer dimensions than were asked for
+        projection = -vectors / 2 * real / np.sqrt(np.where(real, values, 1)) * problem.length
+        extension = Geodesic(geodesics, projection, -means @ projection)
+        coordinates = np.vstack([extension.project(geodesics[part]) for part in spans(size, 8192)])
+        residual = np.linalg.norm(gram @ vectors - vectors * values, axis=0).max() / values[0]
+        return Embedding(coordinates, extension, (values / values[0]).tolist(), float(residual))

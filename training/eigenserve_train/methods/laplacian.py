@@ -1,0 +1,17 @@
+"""Laplacian eigenmaps (Belkin and Niyogi, 2003), by the largest eigenvalues μ = 1 − λ (Jansen et al., 2017)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from eigenserve_train.embedding import Embedding, Problem
+from eigenserve_train.methods.diffusion import Diffusion
+
+
+@dataclass(frozen=True)
+class Laplacian:
+    name: ClassVar[str] = "laplacian"
+    distributed: ClassVar[bool] = True
+
+    def embed(self, problem: Problem) -> Embedding:
+        """ψ = D^(−1/2) u: the diffusion map of the plain random walk, at time 0."""
+        return Diffusion(alpha=0.0, time=0.0).embed(problem)

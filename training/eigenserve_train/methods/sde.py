@@ -1,0 +1,87 @@
+"""Semidefinite embedding (Weinberger, Sha and Saul, 2004): pull the rows apart while every edge keeps its length."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from eigenserve.arrays import Array, spans, squared_norms
+from eigenserve.attachment import MatchingRule
+from eigenserve.extensions import Barycentric
+from eigenserve_train.eigen import Operator, largest_eigenpairs
+from eigenserve_train.embedding import Embedding, Problem, signs
+from eigenserve_train.graphs.bmatching import matched_graph
+from eigenserve_train.lengths import edge_lengths
+from eigenserve_train.semidefinite import Links, unfold_exactly, unfold_in_basis
+from eigenserve_train.sparse import Matrix, Square, scaled
+
+EXACT_ROWS = 120
+BASIS = 32
+MAX_DIM = 60
+"""The basis must hold every coordinate, and the program grows with the fourth power of its size."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sde:
+    name: ClassVar[str] = "sde"
+    distributed: ClassVar[bool] = False
+
+    rounds: int = 0
+
+    def embed(self, problem: Problem) -> Embedding:
+        """With `rounds`, alternate with b-matching and keep the round of least cost.
+
+        The matching step minimises d² in the input plus d² in the last embedding. A round's cost is the share of
+        tr(K) that lies outside the kept coordinates.
+        """
+        embeddings, rule = [_unfold(problem)], problem.graph.rule
+        if not (self.rounds and isinstance(rule, MatchingRule)):
+            return embeddings[0]
+        from eigenserve_train.matching import match  # OR-Tools is slow to import
+
+        points = problem.corpus.index.points()
+        log.info("round 0: cost %.4f", _cost(embeddings[0]))
+        for number in range(1, self.rounds + 1):
+            adjacency = match(np.hstack([points, embeddings[-1].coordinates / problem.length]), rule.b).adjacency
+            embeddings.append(_unfold(replace(problem, graph=matched_graph(adjacency, rule, ""))))
+            log.info("round %d: cost %.4f", number, _cost(embeddings[-1]))
+        costs = [_cost(embedding) for embedding in embeddings]
+        listed = ", ".join(f"{cost:.4f}" for cost in costs)
+        problem.corpus.progress.note(f"Alternation's cost by round, from 0: {listed}. Kept round {np.argmin(costs)}.")
+        return embeddings[np.argmin(costs)]
+
+
+def _cost(embedding: Embedding) -> float:
+    return 1 - sum(embedding.spectrum)
+
+
+def _unfold(problem: Problem) -> Embedding:
+    lengths = edge_lengths(problem.graph, problem.corpus.index)
+    upper, size = sparse.triu(lengths, format="coo"), lengths.shape[0]
+    unit = np.sqrt(np.mean(upper.data**2))
+    links = Links(upper.row, upper.col, (upper.data / unit) ** 2)
+    placed = unfold_exactly(links, size) if size <= EXACT_ROWS else unfold_in_basis(links, _basis(problem, lengths))
+    parts = spans(len(links.low), 65_536)
+    kept = np.concatenate([squared_norms(placed[links.low[part]] - placed[links.high[part]]) for part in parts])
+    strain = np.linalg.norm(np.sqrt(kept) - np.sqrt(links.squares)) / np.sqrt(len(kept))
+    variances = squared_norms(placed.T)
+    coordinates = placed[:, : problem.dim] * unit * problem.length
+    coordinates = (coordinates * signs(coordinates)).astype(np.float32)
+    spectrum = (variances[: problem.dim] / variances.sum()).tolist()
+    return Embedding(coordinates, Barycentric(coordinates), spectrum, float(strain))
+
+
+def _basis(problem: Problem, lengths: Matrix) -> Array:
+    """The smoothest functions on the graph: its Laplacian eigenvectors, centred."""
+    joined = (lengths > 0).astype(np.float64)
+    root = np.sqrt(joined.sum(axis=1))
+    operator = Operator(
+        Square.of(scaled(joined, 1 / root)), False, np.zeros(len(root), int), root / np.linalg.norm(root)
+    )
+    count = max(BASIS, problem.dim + 4)
+    basis = largest_eigenpairs(operator, count, problem.seed, problem.corpus.workers).vectors / root[:, None]
+    return np.asarray(basis - basis.mean(axis=0))

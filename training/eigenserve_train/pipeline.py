@@ -1,0 +1,148 @@
+"""rows → preprocess → graph → exact embedding → network, Nyström and gate → bundle."""
+
+import hashlib
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from eigenserve import Model
+from eigenserve.arrays import Array
+from eigenserve.errors import InputError, needs_extra
+from eigenserve.gate import Screen
+from eigenserve.manifest import Manifest
+from eigenserve.nystrom import Nystrom
+from eigenserve.tables import Layout
+from eigenserve_train import alignment, screening
+from eigenserve_train.config import DEFAULT_DIM, Settings
+from eigenserve_train.dataset import Data, Dataset
+from eigenserve_train.embedding import Embedding, Problem
+from eigenserve_train.extender import Extender
+from eigenserve_train.graph import Graph, note_components
+from eigenserve_train.imported import interpolating, read_coordinates
+from eigenserve_train.packing import Fitted, write_bundle
+from eigenserve_train.points import Points, fit_preprocessing, prepare, sample_size
+from eigenserve_train.progress import Progress
+from eigenserve_train.recipe import choose_recipe
+from eigenserve_train.search import Corpus, Shards, build_shards
+from eigenserve_train.workers import Threads, Workers
+from eigenserve_train.workspace import Stages, Workspace, working_beside
+
+
+def train(
+    data: Data, target: Path, settings: Settings, progress: Progress | None = None, scheduler: str | None = None
+) -> Manifest:
+    """Fit `data` and write the bundle at `target`, on this machine or on a Dask cluster."""
+    if scheduler and not (settings.graph.distributed and settings.method.distributed):
+        raise InputError(
+            "--scheduler covers --graph knn with --method laplacian or diffusion; run other choices without it"
+        )
+    with ExitStack() as stack:
+        if scheduler:
+            with needs_extra("cluster", "--scheduler"):
+                from eigenserve_train.cluster import Cluster, connect
+            client = stack.enter_context(connect(scheduler))
+        workspace = stack.enter_context(working_beside(target))
+        workers = stack.enter_context(closing(Cluster(client, workspace.fresh("shared")) if scheduler else Threads()))
+        # The work is split across cores by task, and BLAS threads inside each would only compete.
+        stack.enter_context(threadpool_limits(1, "blas"))
+        return _train(data, settings, workspace, workers, progress or Progress())
+
+
+def _train(data: Data, settings: Settings, workspace: Workspace, workers: Workers, progress: Progress) -> Manifest:
+    old = Model.load(settings.align_to) if settings.align_to else None
+    with progress.stage("read"):
+        dataset = data.read(workspace.fresh("rows"), old and Layout(old.width, old.columns, None, None), workers)
+        given = read_coordinates(settings.coordinates, dataset) if settings.coordinates else None
+        preprocessing = fit_preprocessing(dataset, settings, workers, progress)
+        points, parts = prepare(dataset, preprocessing, workspace.fresh("points"), workers)
+    settings = _adapted(settings, dataset, points, old, given, progress)
+    stages = workspace.stages(_fingerprint(dataset, settings, workers, old, given), progress)
+    k, seed = settings.neighbors, settings.seed
+
+    shards = stages.run(
+        "index", Shards, lambda: build_shards(parts, points.first_row, k + 2, stages.folder, seed, workers)
+    )
+    corpus = Corpus(stages.folder, shards, workers, progress)
+    graph = stages.run("graph", Graph, lambda: settings.graph.build(corpus, k))
+    note_components(graph, progress)
+
+    if given is None:
+        embedding = stages.run("embedding", Embedding, lambda: _embed(settings, graph, corpus, points, old))
+    else:
+        embedding = interpolating(given, points)
+    drift = None
+    if old:
+        sample = dataset.sample(sample_size(dataset, workers, alignment.SAMPLE_ROWS, 2**25), seed)
+        embedding, drift = alignment.align(embedding, old, dataset.take(sample), points.of_row[sample])
+
+    sample = dataset.sample(sample_size(dataset, workers, screening.SAMPLE_ROWS, screening.SAMPLE_VALUES), seed)
+    screen = stages.run("gate", Screen, lambda: screening.fit_screen(dataset.take(sample), preprocessing, seed))
+    fitted = Fitted(dataset, points, corpus, graph, embedding, screen, None, drift)
+    if settings.network:
+        fitted = replace(fitted, extender=_distill(fitted, settings, stages, progress))
+
+    with progress.stage("bundle"):
+        draft = workspace.fresh("bundle")
+        manifest = write_bundle(fitted, settings.describe() | {"align_to": old and old.id}, progress.notes, draft)
+        workspace.publish(draft)
+    return manifest
+
+
+def _embed(settings: Settings, graph: Graph, corpus: Corpus, points: Points, old: Model | None) -> Embedding:
+    dim, length = settings.dim or DEFAULT_DIM, points.preprocessing.length
+    if old:
+        dim = min(dim + alignment.SPARE_DIMENSIONS, corpus.size - 2)
+    # Methods that keep distances answer in the user's units, where float32 can hold those.
+    return settings.method.embed(Problem(graph, corpus, dim, settings.seed, length if 1e-12 < length < 1e12 else 1.0))
+
+
+def _distill(fitted: Fitted, settings: Settings, stages: Stages, progress: Progress) -> Extender:
+    def compute() -> Extender:
+        from eigenserve_train.distill import distill  # JAX is slow to import
+
+        index, graph, embedding = fitted.corpus.index, fitted.graph, fitted.embedding
+        return distill(
+            Nystrom(index, graph.rule, embedding.extension),
+            graph.neighbors,
+            embedding,
+            fitted.points.preprocessing,
+            fitted.dataset.take(fitted.dataset.sample(64, settings.seed)),
+            choose_recipe(settings, index.size, index.width),
+            settings.seed,
+            progress,
+        )
+
+    return stages.run("network", Extender, compute)
+
+
+def _adapted(
+    settings: Settings, dataset: Dataset, points: Points, old: Model | None, given: Array | None, progress: Progress
+) -> Settings:
+    """The settings with `dim` decided, and `neighbors` within what the distinct rows allow."""
+    distinct, fixed = len(points.first_row), old.dim if old else None if given is None else given.shape[1]
+    if fixed and settings.dim not in (None, fixed):
+        raise InputError(f"--dim is {settings.dim}, but --align-to or --coordinates has {fixed}; leave --dim out")
+    dim = fixed or settings.dim or DEFAULT_DIM
+    if distinct < (needed := max(4, dim + 2 if given is None else 0)):
+        raise InputError(
+            f"--dim {dim} needs at least {needed} distinct rows, but the data has {distinct}; lower --dim or add rows"
+        )
+    if distinct < dataset.size:
+        progress.note(f"{dataset.size - distinct:,} rows repeat another. Equal rows count once and share coordinates.")
+    neighbors = settings.neighbors
+    if neighbors > distinct - 2:
+        neighbors = max(2, distinct // 3)
+        progress.note(f"{distinct} distinct rows are too few for --neighbors {settings.neighbors}; using {neighbors}.")
+    return replace(settings, dim=dim, neighbors=neighbors)
+
+
+def _fingerprint(dataset: Dataset, settings: Settings, workers: Workers, old: Model | None, given: Array | None) -> str:
+    """Whatever a stage's result depends on."""
+    decisive = version("eigenserve"), dataset.digest, settings.describe(), workers.remote, old and old.id
+    return hashlib.sha256(
+        repr(decisive).encode() + (b"" if given is None else np.ascontiguousarray(given).data)
+    ).hexdigest()[:16]
