@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans
 from eigenserve.files import replacing
-from eigenserve.neighbors import EXACT_ROWS, Found, Index, Shard, merge
+from eigenserve.neighbors import EXACT_ROWS, Found, Index, Shard, kmeans, merge
 from eigenserve_train.dataset import Part
 from eigenserve_train.progress import Progress
 from eigenserve_train.workers import Workers
@@ -20,7 +20,7 @@ SHARD_BYTES = 2**26
 """The most points that a remote worker indexes at once."""
 
 _SAMPLE = 400
-_TASK_ROWS = 16_384
+_TASK_ROWS = 65_536
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,15 @@ class Corpus:
     def neighbors(self, k: int) -> Found:
         """(n, k) nearest rows, with each row itself in column 0."""
         submit, starts = self.workers.submit, np.cumsum([0, *self.shards.sizes])
-        tasks = []
+        answers = {}
         for path, start, size in zip(self.paths, starts, self.shards.sizes, strict=False):
-            for rows in spans(size, min(_TASK_ROWS, -(-size // self.workers.count))):
-                queries = submit(_points, path, np.arange(rows.start, rows.stop))
-                answers = [
-                    submit(_search, other, first, queries, k, self.shards.breadth)
+            pieces = -(-size // (_TASK_ROWS * self.workers.count)) * self.workers.count
+            for rows in spans(size, -(-size // pieces)):
+                answers[start + rows.start] = [
+                    submit(_search_own, path, rows, other, first, k, self.shards.breadth)
                     for other, first in zip(self.paths, starts, strict=False)
                 ]
-                tasks.append(submit(_merge_own, start + rows.start, k, *answers))
+        tasks = [submit(_merge_own, first, k, *answers.pop(first)) for first in list(answers)]
         found = [self.workers.gather([task])[0] for task in self.progress.track(tasks, "neighbours")]
         return Found(np.vstack([part.ids for part in found]), np.vstack([part.distances for part in found]))
 
@@ -124,6 +124,14 @@ def _points(path: Path, rows: Array) -> Array:
 def _search(path: Path, first: int, queries: Array, k: int, breadth: int | None) -> Found:
     found = Index([Shard.read(path, mmap=True)], breadth).search(queries, k)
     return Found((found.ids + first).astype(np.int32), found.distances)
+
+
+def _search_own(home: Path, rows: slice, path: Path, first: int, k: int, breadth: int | None) -> Found:
+    """Search for training rows, cell by cell: alike queries walk the same links, which then stay in the cache."""
+    queries = _points(home, np.arange(rows.start, rows.stop))
+    order = np.argsort(kmeans(queries, 1 + len(queries) // 400, 0, per_cell=8), kind="stable")
+    found, back = _search(path, first, queries[order], k, breadth), np.argsort(order)
+    return Found(found.ids[back], found.distances[back])
 
 
 def _merge_own(first: int, k: int, *answers: Found) -> Found:

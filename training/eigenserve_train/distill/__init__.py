@@ -22,6 +22,7 @@ REAL_ODDS = 3.0
 """How much more often a real row is shown than a synthetic one."""
 
 _HEAD_WIDTH = 32
+_CALIBRATION_PRIOR = 300
 _Random = np.random.Generator
 
 
@@ -104,10 +105,11 @@ def _fine_tune(
 
 
 def _fit_error_head(layers: list[Array], teacher: Teacher, recipe: Recipe, unit: float, random: _Random) -> list[Array]:
-    """Where errors are large is learnt on unseen synthetic rows. How large they are is set by the withheld rows."""
+    """The head learns on unseen synthetic rows. The withheld real rows then correct its overall level."""
     inputs, targets = teacher.synthetic(int(np.clip(recipe.synthetic // 8, 2000, 120_000)))
     squares, activations = _squared_errors(layers, inputs, targets), mlp.in_blocks(mlp.hidden, layers[:-1], inputs)
-    squares = (squares / (squares.mean() or 1)).astype(np.float32)
+    level = squares.mean() + 1e-30
+    squares = (squares / level).astype(np.float32)
     strides = int(np.clip(len(inputs) * 12 // (STRIDE * recipe.batch), 4, 60))
     head = mlp.initial([recipe.width, _HEAD_WIDTH, 1], random)
     head[1] *= 0
@@ -118,7 +120,10 @@ def _fit_error_head(layers: list[Array], teacher: Teacher, recipe: Recipe, unit:
 
     inputs, targets = teacher.real(teacher.withheld)
     shape = np.exp(2 * mlp.in_blocks(mlp.log_error, head, mlp.in_blocks(mlp.hidden, layers[:-1], inputs)))
-    head[1][-1] += np.log(unit**2 * (_squared_errors(layers, inputs, targets).mean() + 1e-30) / shape.mean()) / 2
+    correction = _squared_errors(layers, inputs, targets).mean() / (level * shape.mean()) + 1e-30
+    # Errors are heavy-tailed, so a few withheld rows misjudge their level by more than synthetic ones do.
+    trust = len(inputs) / (len(inputs) + _CALIBRATION_PRIOR)
+    head[1][-1] += (np.log(unit**2 * level) + trust * np.log(correction)) / 2
     return head
 
 

@@ -44,17 +44,19 @@ class Teacher:
     def synthetic(self, count: int, odds: Array | None = None) -> tuple[Array, Array]:
         """Rows around taught rows drawn with the given odds.
 
-        (x + a + b − c) / 2, for neighbours a, b and c of x, has the local mean and spread of a real row. A blend
-        of two rows would lie nearer to the data than new rows do.
+        Each is x + s (a − x) + t (b − c), for neighbours a, b and c of x. A plain blend of two rows would lie nearer
+        to the data than new rows do, and never beyond its edge.
         """
         parents = self._random.choice(self.taught, count, p=None if odds is None else odds / odds.sum())
         parents.sort()  # equal parents search the same part of the index
         others = self._neighbors[parents, self._random.integers(self._neighbors.shape[1], size=(3, count))]
         others = np.where(self._is_withheld[others], parents, others)
 
+        along, across = self._random.uniform([[-0.3], [0.2]], [[0.6], [1]], (2, count)).astype(np.float32)[..., None]
+
         def label(part: slice) -> tuple[Array, Array]:
-            a, b, c = self._nystrom.index.points(others[:, part])
-            points = (self._nystrom.index.points(parents[part]) + a + b - c) / 2
+            x, (a, b, c) = self._nystrom.index.points(parents[part]), self._nystrom.index.points(others[:, part])
+            points = x + along[part] * (a - x) + across[part] * (b - c)
             return points @ self.axes, self._targets(self._nystrom(points))
 
         inputs, targets = zip(*in_chunks(label, count, 512, available_cpus()), strict=True)
