@@ -41,24 +41,15 @@ def features(scaled: Array, axes: Array) -> Array:
 @dataclass(frozen=True)
 class Gate:
     screen: Screen
-    clearance: Array  # (n,) how near to each training row a suspect must be to belong after all
-    dropped: Array  # (n,) each training row's length off the --pca subspace
+    clearance: Array  # (n,) how near to each training row a suspect must be to belong after all,
+    tolerance: Array  # (n,) and how novel it may be there
 
-    def confirm(self, index: Index, scaled: Array, points: Array) -> Array:
+    def confirm(self, index: Index, points: Array, novelty: Array) -> Array:
         """Which suspects are outliers. The screen is coarse, and would otherwise flag rare kinds of real row."""
         found = index.search(points, 1, breadth=index.breadth and 16)
         nearest = found.ids[:, 0]
-        off = np.maximum(dropped_length(scaled, points) - self.dropped[nearest], 0)
-        outlier: Array = np.hypot(found.distances[:, 0], off) > self.clearance[nearest]
+        outlier: Array = (found.distances[:, 0] > self.clearance[nearest]) | (novelty > self.tolerance[nearest])
         return outlier
-
-
-def dropped_length(scaled: Array, points: Array) -> Array:
-    """The length of what preprocessing's projection left out."""
-    if scaled.shape == points.shape:
-        return np.zeros(len(points), np.float32)
-    left: Array = np.sqrt(np.maximum(squared_norms(scaled) - squared_norms(points.astype(np.float64)), 0))
-    return left.astype(np.float32)
 
 
 def widened(expected_error: Array, novelty: Array) -> Array:

@@ -170,8 +170,8 @@ class Model:
             engine = "nystrom"
         outlier = novelty > 0
         if np.count_nonzero(outlier):
-            scaled = preprocessing.standardize(rows[outlier])
-            outlier[outlier] = self.contents.gate.confirm(self.nystrom.index, scaled, preprocessing.project(scaled))
+            suspects = self._points(rows[outlier])
+            outlier[outlier] = self.contents.gate.confirm(self.nystrom.index, suspects, novelty[outlier])
             expected[outlier] = widened(expected[outlier], novelty[outlier])
         if engine == "dnn":
             return Embedded(embeddings, expected, outlier, np.zeros(count, bool))

@@ -11,7 +11,7 @@ from eigenserve.arrays import Array
 from eigenserve.bundle import Contents, Probes
 from eigenserve.catalog import Catalog, Texts
 from eigenserve.errors import EigenserveError
-from eigenserve.gate import Screen
+from eigenserve.gate import Gate
 from eigenserve.manifest import MANIFEST, NETWORK, REPORT, Manifest, checksum
 from eigenserve.network import Network
 from eigenserve.nystrom import Nystrom
@@ -24,7 +24,6 @@ from eigenserve_train.folders import link_or_copy
 from eigenserve_train.graph import Graph
 from eigenserve_train.points import Points
 from eigenserve_train.report import write_report
-from eigenserve_train.screening import build_gate
 from eigenserve_train.search import Corpus
 
 _PROBES, _MEASURED = 9, 1000
@@ -37,7 +36,7 @@ class Fitted:
     corpus: Corpus
     graph: Graph
     embedding: Embedding
-    screen: Screen
+    gate: Gate
     extender: Extender | None
     drift: float | None
 
@@ -84,7 +83,7 @@ def _contents(fitted: Fitted, folder: Path) -> Contents:
     if fitted.extender:
         from eigenserve_train.export import build_graph  # onnx is slow to import
 
-        (folder / NETWORK).write_bytes(graph := build_graph(fitted.extender, preprocessing, fitted.screen))
+        (folder / NETWORK).write_bytes(graph := build_graph(fitted.extender, preprocessing, fitted.gate.screen))
         dnn = Network(graph)(rows)[0]
     return Contents(
         preprocessing,
@@ -93,7 +92,7 @@ def _contents(fitted: Fitted, folder: Path) -> Contents:
         fitted.corpus.shards.breadth,
         rule,
         fitted.embedding.extension,
-        build_gate(fitted.screen, fitted.points, rule.surroundings.spacing),
+        fitted.gate,
         Catalog(fitted.points.of_row, None if dataset.ids is None else Texts.of(dataset.ids), dataset.coded_labels()),
         Probes(rows, nystrom(preprocessing.project(preprocessing.standardize(rows))), dnn),
     )

@@ -12,11 +12,11 @@ from threadpoolctl import threadpool_limits
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, needs_extra
-from eigenserve.gate import Screen
+from eigenserve.gate import Gate
 from eigenserve.manifest import Manifest
 from eigenserve.nystrom import Nystrom
 from eigenserve.tables import Layout
-from eigenserve_train import alignment, screening
+from eigenserve_train import alignment
 from eigenserve_train.config import DEFAULT_DIM, Settings
 from eigenserve_train.dataset import Data, Dataset
 from eigenserve_train.embedding import Embedding, Problem
@@ -27,6 +27,7 @@ from eigenserve_train.packing import Fitted, write_bundle
 from eigenserve_train.points import Points, fit_preprocessing, prepare, sample_size
 from eigenserve_train.progress import Progress
 from eigenserve_train.recipe import choose_recipe
+from eigenserve_train.screening import fit_gate
 from eigenserve_train.search import Corpus, Shards, build_shards
 from eigenserve_train.workers import Threads, Workers
 from eigenserve_train.workspace import Stages, Workspace, working_beside
@@ -79,9 +80,8 @@ def _train(data: Data, settings: Settings, workspace: Workspace, workers: Worker
         sample = dataset.sample(sample_size(dataset, workers, alignment.SAMPLE_ROWS, 2**25), seed)
         embedding, drift = alignment.align(embedding, old, dataset.take(sample), points.of_row[sample])
 
-    sample = dataset.sample(sample_size(dataset, workers, screening.SAMPLE_ROWS, screening.SAMPLE_VALUES), seed)
-    screen = stages.run("gate", Screen, lambda: screening.fit_screen(dataset.take(sample), preprocessing, seed))
-    fitted = Fitted(dataset, points, corpus, graph, embedding, screen, None, drift)
+    gate = stages.run("gate", Gate, lambda: fit_gate(dataset, points, graph.rule.surroundings.spacing, seed, workers))
+    fitted = Fitted(dataset, points, corpus, graph, embedding, gate, None, drift)
     if settings.network:
         fitted = replace(fitted, extender=_distill(fitted, settings, stages, progress))
 

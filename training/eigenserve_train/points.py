@@ -9,7 +9,6 @@ from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.columns import Columns
 from eigenserve.errors import InputError, quoted
 from eigenserve.files import replacing
-from eigenserve.gate import dropped_length
 from eigenserve.preprocessing import Preprocessing, unit_length
 from eigenserve_train.axes import principal_axes
 from eigenserve_train.config import Settings
@@ -26,7 +25,6 @@ class Points:
     preprocessing: Preprocessing
     of_row: Array  # (rows,) each row's point
     first_row: Array  # (points,) ascending: the first row that each point stands for
-    dropped: Array  # (points,) length off the --pca subspace
 
 
 def sample_size(dataset: Dataset, workers: Workers, rows: int, values: int) -> int:
@@ -88,9 +86,7 @@ def prepare(
         workers.submit(_preprocess, part, target.path, preprocessing, dataset.layout.columns)
         for part, target in zip(dataset.parts, parts, strict=True)
     ]
-    hashes, dropped = (np.concatenate(column) for column in zip(*workers.gather(tasks), strict=True))
-    of_row, first_row = group_equal(hashes)
-    return Points(preprocessing, of_row, first_row, dropped[first_row]), parts
+    return Points(preprocessing, *group_equal(np.concatenate(workers.gather(tasks)))), parts
 
 
 def row_hashes(points: Array) -> Array:
@@ -116,13 +112,13 @@ def _width(preprocessing: Preprocessing) -> int:
     return len(preprocessing.center) if preprocessing.basis is None else int(preprocessing.basis.shape[1])
 
 
-def _preprocess(part: Part, target: Path, preprocessing: Preprocessing, columns: Columns) -> tuple[Array, Array]:
+def _preprocess(part: Part, target: Path, preprocessing: Preprocessing, columns: Columns) -> Array:
     rows, points = part.load(), np.empty((part.count, _width(preprocessing)), np.float32)
-    hashes, dropped = np.empty((part.count, 2), np.uint64), np.empty(part.count, np.float32)
+    hashes = np.empty((part.count, 2), np.uint64)
     for piece in spans(part.count, max(1, 2**17 // part.width)):
         scaled = preprocessing.standardize(rows[piece], columns, part.start + piece.start)
         points[piece] = preprocessing.project(scaled)
-        hashes[piece], dropped[piece] = row_hashes(points[piece]), dropped_length(scaled, points[piece])
+        hashes[piece] = row_hashes(points[piece])
     with replacing(target) as draft, draft.open("wb") as file:
         np.save(file, points)
-    return hashes, dropped
+    return hashes

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, spans
 from eigenserve.gate import Gate, Screen, features
 from eigenserve.neighbors import kmeans
 from eigenserve.preprocessing import Preprocessing
 from eigenserve_train.axes import principal_axes
-from eigenserve_train.points import Points, group_equal, row_hashes
+from eigenserve_train.dataset import Dataset, Part
+from eigenserve_train.points import Points, group_equal, row_hashes, sample_size
+from eigenserve_train.workers import Workers
 
-SAMPLE_ROWS, SAMPLE_VALUES = 20_000, 2**25
+_SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 2**25
 FAR_RATE, FAULT_RATE = 0.003, 0.007
 """The shares of real, unseen rows that may be suspected for being far out, and for resembling a fault."""
 
@@ -29,7 +31,16 @@ class _Cells:
         return np.asarray(featured @ self.weights + self.offsets)
 
 
-def fit_screen(rows: Array, preprocessing: Preprocessing, seed: int) -> Screen:
+def fit_gate(dataset: Dataset, points: Points, spacing: Array, seed: int, workers: Workers) -> Gate:
+    """A suspect belongs after all if a training row is close by, and is about as novel to the screen."""
+    sample = dataset.take(dataset.sample(sample_size(dataset, workers, _SAMPLE_ROWS, _SAMPLE_VALUES), seed))
+    screen = _fit_screen(sample, points.preprocessing, seed)
+    tasks = [workers.submit(_novelty, part, points.preprocessing, screen) for part in dataset.parts]
+    tolerance = np.clip(1.5 * np.concatenate(workers.gather(tasks))[points.first_row] + 10, 0, 1e38)
+    return Gate(screen, np.minimum(1.5 * spacing, np.median(spacing)), tolerance.astype(np.float32))
+
+
+def _fit_screen(rows: Array, preprocessing: Preprocessing, seed: int) -> Screen:
     """`rows` is a sample of the data as it was given."""
     random, scaled = np.random.default_rng(seed), preprocessing.standardize(rows)
     order = random.permutation(group_equal(row_hashes(scaled.astype(np.float32)))[1])
@@ -55,9 +66,10 @@ def fit_screen(rows: Array, preprocessing: Preprocessing, seed: int) -> Screen:
     return Screen(axes, weights, offsets, len(real.offsets))
 
 
-def build_gate(screen: Screen, points: Points, spacing: Array) -> Gate:
-    """A suspect belongs if it is as near to a training row as that row's own nearest is, and that is not unusual."""
-    return Gate(screen, np.minimum(spacing, np.median(spacing)).astype(np.float32), points.dropped)
+def _novelty(part: Part, preprocessing: Preprocessing, screen: Screen) -> Array:
+    rows = part.load()
+    pieces = spans(part.count, max(1, 2**16 // part.width))
+    return np.concatenate([screen.novelty(preprocessing.standardize(rows[piece])) for piece in pieces])
 
 
 def _threshold(scores: Array, rate: float) -> float:

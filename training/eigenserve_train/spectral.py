@@ -8,11 +8,16 @@ from eigenserve.arrays import Array
 from eigenserve.errors import InputError
 from eigenserve_train.eigen import Operator, largest_eigenpairs
 from eigenserve_train.embedding import Problem, signs
+from eigenserve_train.graph import ISLAND_SHARE
 from eigenserve_train.sparse import Matrix, Square
 
-CLUMP_SHARE = 0.001
-"""An eigenvector with `CLUMP_MASS` of its weight on this share of the rows marks one clump, and is skipped."""
-CLUMP_MASS = 0.8
+CLUMPS = ((0.001, 0.8), (ISLAND_SHARE, 0.995))
+"""(share of the rows, share of the weight): an eigenvector this concentrated marks one clump."""
+WEAK = 0.01
+"""A clump's eigenvector is skipped if 1 − μ, which is about the share of its edges that leave it, is below this.
+
+A better joined one mixes with its neighbours in the spectrum, and would be skipped in one fit but not the next.
+"""
 
 _SPARE = 2
 _CENTROID_SAMPLE = 2000
@@ -72,18 +77,21 @@ def _contrasts(problem: Problem, rows: Array, component: Array, shares: Array) -
 
 def _skipping_clumps(problem: Problem, operator: Operator, count: int) -> tuple[Array, Array, float]:
     size = operator.matrix.size
-    available, few = size - operator.component.max() - 1, int(CLUMP_SHARE * size)
-    for spare in (_SPARE, count + 10) if few > 1 else (0,):
+    available = size - operator.component.max() - 1
+    for spare in _SPARE, count + 10:
         spectrum = largest_eigenpairs(operator, min(count + spare, available), problem.seed, problem.corpus.workers)
-        clump = np.array([few > 1 and np.partition(u**2, -few)[-few:].sum() > CLUMP_MASS for u in spectrum.vectors.T])
+        clump = np.array([_marks_a_clump(vector) for vector in spectrum.vectors.T]) & (1 - spectrum.values < WEAK)
         if np.count_nonzero(~clump) >= count:
             break
     kept = np.sort(np.argsort(clump, kind="stable")[:count])
     if skipped := kept[-1] + 1 - count:
-        problem.corpus.progress.note(
-            f"Skipped {skipped} eigenvector(s) that each describe one weakly attached clump of under {few} rows."
-        )
+        problem.corpus.progress.note(f"Skipped {skipped} eigenvector(s) that each mark one small, weakly joined clump.")
     return spectrum.values[kept], spectrum.vectors[:, kept], spectrum.residual
+
+
+def _marks_a_clump(vector: Array) -> bool:
+    held = np.append(0, np.cumsum(np.sort(vector**2)[::-1], dtype=np.float64))
+    return any(held[int(rows * len(vector))] > weight for rows, weight in CLUMPS)
 
 
 def _place_islands(problem: Problem, vectors: Array) -> None:

@@ -36,8 +36,10 @@ def _affine(layer: Any, x: Any) -> jax.Array:
 
 
 def _activated(layer: Any, x: Any, *, first: bool) -> jax.Array:
-    # A sine first layer resolves the fine detail of an embedding sooner than a monotone one.
-    return jnp.sin(_affine(layer, x)) if first else jax.nn.gelu(_affine(layer, x), approximate=False)
+    # A sine first layer resolves the fine detail of an embedding sooner than a monotone one. The others are GELU,
+    # written with erf because jax.nn.gelu's erfc is slower.
+    x = _affine(layer, x)
+    return jnp.sin(x) if first else jnp.asarray(x * 0.5 * (1 + jax.lax.erf(x * 0.5**0.5)))
 
 
 @jax.jit

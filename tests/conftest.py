@@ -1,0 +1,65 @@
+import os
+import shutil
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import pandas as pd
+import pytest
+from filelock import FileLock
+from hypothesis import settings
+from sklearn.datasets import load_digits
+
+from eigenserve import Model
+from support import cli, serving
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+TRAINED = 1400
+
+
+@pytest.fixture(scope="session")
+def digits():
+    """scikit-learn's digits, shuffled, with an id and a label."""
+    images, labels = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(images))
+    table = pd.DataFrame(images[order], columns=[f"p{at}" for at in range(64)])
+    return table.assign(name=[f"{at:04d}" for at in range(len(table))], digit=labels[order].astype(str))
+
+
+@pytest.fixture(scope="session")
+def seen(digits):
+    return digits.iloc[:TRAINED, :64].to_numpy()
+
+
+@pytest.fixture(scope="session")
+def unseen(digits):
+    return digits.iloc[TRAINED:, :64].to_numpy()
+
+
+@pytest.fixture(scope="session")
+def bundle(digits, tmp_path_factory, worker_id):
+    """Trained once, by the real command with default settings, for all test processes."""
+    shared = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+    with FileLock(shared / "digits.lock"):
+        if not (shared / "digits").exists():
+            digits[:TRAINED].to_csv(shared / "digits.csv", index=False)
+            cli("train", shared / "digits.csv", "-o", shared / "digits", "--id", "name", "--label", "digit")
+    return shared / "digits"
+
+
+@pytest.fixture
+def copy(bundle, tmp_path):
+    return shutil.copytree(bundle, tmp_path / "model")
+
+
+@pytest.fixture(scope="session")
+def model(bundle):
+    return Model.load(bundle)
+
+
+@pytest.fixture(scope="session")
+def server(bundle):
+    with serving(bundle) as started:
+        yield started

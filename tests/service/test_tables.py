@@ -1,0 +1,169 @@
+import json
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import sparse
+from sklearn.datasets import load_wine
+
+from eigenserve.errors import InputError
+from eigenserve.tables import Layout, Reading, Table, Upload, data_files
+
+WINE = load_wine(as_frame=True).data
+NAMED = WINE.assign(sample=[f"{at:03d}" for at in range(len(WINE))], kind=["red, dry", "white"] * 89)
+LAYOUT = Layout(13, list(WINE.columns), "sample", "kind")
+NO_OPTIONS = Reading()
+
+
+def read(source, reading=NO_OPTIONS, expected=None):
+    table = Table(Upload(".csv", source.encode()) if isinstance(source, str) else source, reading, expected)
+    batches = list(table.batches())
+    ids, labels = ([text for batch in batches for text in getattr(batch, name) or []] for name in ("ids", "labels"))
+    return np.vstack([batch.values for batch in batches]), table.layout.columns, ids, labels
+
+
+def csv(table=NAMED, **options):
+    return table.to_csv(**{"index": False, **options})
+
+
+SAVED = {
+    "clean": csv(),
+    "tabs": csv(sep="\t"),
+    "pipes": csv(sep="|"),
+    "semicolons and decimal commas": csv(sep=";", decimal=","),
+    "quoted decimal commas": csv(decimal=","),
+    "BOM and CRLF": "\ufeff" + csv(lineterminator="\r\n"),
+    "CR": csv(lineterminator="\r"),
+    "title": "Wine samples, 2024\n\n" + csv(),
+    "padded title": "Wines" + ";" * 14 + "\nExported;2024" + ";" * 13 + "\n" + csv(sep=";"),
+    "sep line": "sep=;\n" + csv(sep=";"),
+    "blank rows": csv().replace("\n", "\n\n" + "," * 14 + "\n", 4) + "\n \n",
+    "trailing separators": csv().replace("\n", ",\n"),
+    "pandas index": csv(index=True),
+    "index saved twice": csv(NAMED.reset_index(names="Unnamed: 0"), index=True),
+    "R's row names": csv(index=True, index_label=False),
+    "all quoted": csv(quoting=1),
+    "spaces": csv(sep=";").replace(";", "; "),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.parametrize("options", [(Reading("sample", "KIND"), None), (Reading(), LAYOUT)], ids=["train", "embed"])
+def test_a_table_reads_the_same_however_it_was_saved(name, options):
+    values, columns, ids, labels = read(SAVED[name], *options)
+    assert np.array_equal(values, WINE)
+    assert (columns, ids, labels) == (list(WINE.columns), list(NAMED["sample"]), list(NAMED["kind"]))
+
+
+def test_columns_are_matched_by_name():
+    reordered = NAMED[NAMED.columns[::-1]].rename(columns=str.upper).assign(comment="extra")
+    assert np.array_equal(read(csv(reordered), expected=LAYOUT)[0], WINE)
+    with pytest.raises(InputError, match="missing column 'ash'"):
+        read(csv(NAMED.drop(columns="ash")), expected=LAYOUT)
+
+
+@given(
+    arrays(float, st.tuples(st.integers(1, 5), st.integers(1, 6)), elements=st.floats(-1e300, 1e300)),
+    st.sampled_from([(",", "."), (";", ","), ("\t", "."), ("\t", ","), (" ", ".")]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_numbers_survive_exactly(values, marks, header, index):
+    if values.shape[1] == 1 and marks[1] == ",":
+        return  # one column of decimal commas is the same bytes as two columns
+    options = {"sep": marks[0], "decimal": marks[1], "float_format": "%.17e", "header": header}
+    text = csv(pd.DataFrame(values), index=header and index and marks[0] != " ", **options)
+    assert np.array_equal(read(text)[0], values)
+
+
+def test_numpy_savetxt(tmp_path):
+    for options in {}, {"delimiter": ","}, {"delimiter": ",", "header": "a,b,c"}, {"header": "a b c"}:
+        np.savetxt(tmp_path / "rows.txt", WINE.iloc[:, :3], **options)
+        values, columns, *_ = read(tmp_path / "rows.txt")
+        assert np.array_equal(values, WINE.iloc[:, :3])
+        assert columns == (["a", "b", "c"] if "header" in options else None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b,c\n1,2,3\n4,,6\n", r"row 1 \(line 3\), column 'b': the cell is empty; fill it in"),
+        ("a,b,city\n1,2,Oslo\n4,5,Rome\n", r"row 0 \(line 2\), column 'city': 'Oslo' is not a number.*--label"),
+        ("1.5,x,3.5\n1,2,3\n4,5,6\n", r"row 0 \(line 1\), column 1: 'x'"),
+        ("a,b\n1,2\n3,NaN\n", r"row 1 \(line 3\), column 'b': nan is not a finite"),
+        ("a,b\n1,2\n3,1_0\n", "'1_0' is not a number"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8\n", "2 cells, but the table has 3"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8,9,10\n", "4 cells, but the table has 3"),
+        ("a;b\n1,234;5\n2,500;6\n", "'1,234' may hold a decimal mark or a thousands separator.*--decimal"),
+        ("a;b\n1,5;5\n2.5;6\n", "'2.5' is no number with the decimal mark ','"),
+        ("0,1,2\n5,6,7\n", "--header or --no-header"),
+        ("a,a\n1,2\n", "more than one column is named 'a'"),
+        ("", "empty"),
+    ],
+)
+def test_what_cannot_be_read_is_named(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_options_settle_what_is_ambiguous():
+    assert read("a;b\n1,234;5\n", Reading(decimal="comma"))[0].tolist() == [[1.234, 5]]
+    assert read("a;b\n1,234;5\n", Reading(decimal="point"))[0].tolist() == [[1234, 5]]
+    assert read("a;b\n1.234,5;1.000\n")[0].tolist() == [[1234.5, 1000]]
+    assert len(read("0,1,2\n5,6,7\n", Reading(header=False))[0]) == 2
+
+
+def test_other_encodings_are_named(tmp_path):
+    (tmp_path / "wine.csv").write_text(csv(), encoding="utf-16")
+    with pytest.raises(InputError, match="not UTF-8"):
+        read(tmp_path / "wine.csv")
+
+
+def test_every_format_gives_the_same_rows(tmp_path):
+    values, texts = WINE.to_numpy(), NAMED[["sample", "kind"]]
+    listed = texts.assign(vector=list(values))
+    NAMED.set_index(np.arange(178)[::-1]).to_parquet(tmp_path / "wide.parquet", row_group_size=50)
+    listed.to_parquet(tmp_path / "lists.parquet")
+    NAMED.to_json(tmp_path / "wide.jsonl", orient="records", lines=True)
+    listed.to_json(tmp_path / "lists.jsonl", orient="records", lines=True)
+    np.savez_compressed(tmp_path / "wine.npz", X=values, **{name: texts[name].to_numpy(str) for name in texts})
+    for name, matrix in {"dense": values, "csr": sparse.csr_matrix(values), "csc": sparse.csc_matrix(values)}.items():
+        cells = anndata.AnnData(matrix, obs=texts.set_axis(texts["sample"].to_numpy()), obsm={"X_pca": values[:, :2]})
+        cells.write_h5ad(tmp_path / f"{name}.h5ad")
+    assert len(files := data_files(tmp_path)) == 8
+    for path in files:
+        found, _, ids, labels = read(path, Reading("sample", "kind"))
+        assert np.allclose(found, values, rtol=1e-9), path
+        assert (ids, labels) == (list(texts["sample"]), list(texts["kind"])), path
+    found, _, ids, _ = read(tmp_path / "csr.h5ad", Reading(key="X_pca"))
+    assert np.array_equal(found, values[:, :2])
+    assert ids == list(texts["sample"])
+
+
+def test_arrays_in_any_layout(tmp_path):
+    values = np.arange(60_000).reshape(-1, 3)
+    for array in values.astype(">i4"), np.asfortranarray(values):
+        np.save(tmp_path / "rows.npy", array)
+        np.savez(tmp_path / "rows.npz", array)
+        assert np.array_equal(read(tmp_path / "rows.npy")[0], values)
+        assert np.array_equal(read(tmp_path / "rows.npz")[0], values)
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, values.tolist())))
+    assert np.array_equal(read(tmp_path / "rows.jsonl")[0], values)
+
+
+def test_broken_files_are_named(tmp_path):
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    np.save(tmp_path / "short.npy", np.zeros((9, 9)))
+    (tmp_path / "short.npy").write_bytes((tmp_path / "short.npy").read_bytes()[:-8])
+    np.savez(tmp_path / "two.npz", a=np.eye(2), b=np.eye(2))
+    pd.DataFrame({"v": [[1.0, 2], [3.0, 4], [5.0]]}).to_parquet(tmp_path / "ragged.parquet")
+    (tmp_path / "ragged.jsonl").write_text('{"v": [1, 2]}\n{"v": [1, 2, 3]}\n')
+    for suffix in "npy", "npz", "parquet", "h5ad", "jsonl":
+        (tmp_path / f"junk.{suffix}").write_bytes(b"junk")
+    for path in data_files(tmp_path):
+        with pytest.raises(InputError, match=path.name):
+            read(path)

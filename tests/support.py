@@ -1,0 +1,138 @@
+"""Data, training and real servers for the tests."""
+
+import io
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx2
+import numpy as np
+from scipy.linalg import orthogonal_procrustes, subspace_angles
+
+from eigenserve import Model
+from eigenserve.arrays import nrmse
+from eigenserve_train.config import Settings
+from eigenserve_train.dataset import InMemory
+from eigenserve_train.pipeline import train
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "eigenserve"]
+
+
+def fit(rows, folder=None, labels=None, **settings):
+    """A model with no network unless one is asked for."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = folder or Path(scratch, "model")
+        train(InMemory(rows, labels), folder, Settings(**{"network": False, "effort": "quick", **settings}))
+        return Model.load(folder)
+
+
+def sheet(count, width=6, seed=0):
+    """A curved, noisy rectangle whose sides differ, so that its eigenvalues are distinct."""
+    random = np.random.default_rng(seed)
+    u, v = random.uniform(0, 3, count), random.uniform(0, 1.3, count)
+    flat = np.column_stack([np.sin(u), np.cos(u), v, 0.2 * u * v])
+    frame = np.linalg.qr(np.random.default_rng(99).normal(size=(width, 4)))[0]
+    return flat @ frame.T + 0.01 * random.normal(size=(count, width))
+
+
+def graph_of(model):
+    """The dense kernel that a kNN model's own rule gives its training points."""
+    index, rule = model.nystrom.index, model.nystrom.rule
+    edges = rule.attach(index, index.points())
+    kernel = np.zeros((index.size, index.size))
+    kernel[edges.rows, edges.ids] = edges.weights * rule.surroundings.presence(edges)
+    return kernel
+
+
+def angle(one, other):
+    return subspace_angles(np.asarray(one, float), np.asarray(other, float)).max()
+
+
+def rigid_map(source, target):
+    """The rotation and shift that best take source to target."""
+    rotation = orthogonal_procrustes(source - source.mean(0), target - target.mean(0))[0]
+    return lambda rows: (rows - source.mean(0)) @ rotation + target.mean(0)
+
+
+def close(estimate, truth, tolerance):
+    assert nrmse(np.asarray(estimate), np.asarray(truth)) <= tolerance
+
+
+def cli(*arguments, ok=True, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+    assert (done.returncode == 0) == ok, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
+
+
+class Server(httpx2.Client):
+    """`eigenserve serve` in a process of its own, and a client for it."""
+
+    def __init__(self, process, log_path):
+        self.process, self.log_path = process, log_path
+        self.url = eventually(lambda: self.logged("listening"))[0]["url"]
+        self.port = int(self.url.rsplit(":", 1)[1])
+        super().__init__(base_url=self.url, timeout=60, trust_env=False)
+
+    def logged(self, start):
+        text = self.log_path.read_text()
+        assert self.process.poll() is None, text
+        lines = [json.loads(line) for line in text.split("\n")[:-1] if line.startswith("{")]
+        return [line for line in lines if line["message"].startswith(start)]
+
+    def embed(self, rows, **options):
+        return self.post("/embed", json={"inputs": np.asarray(rows).tolist(), **options})
+
+    def metric(self, name):
+        lines = [line for line in self.get("/metrics").text.splitlines() if line.startswith(name)]
+        return sum(float(line.split()[-1]) for line in lines)
+
+    def stalled_upload(self):
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=30)
+        connection.sendall(b"POST /embed HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\n\r\n{")
+        return connection
+
+
+@contextmanager
+def running(command, **options):
+    process = subprocess.Popen([str(part) for part in command], **options)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(20)
+        except subprocess.TimeoutExpired:
+            process.kill()
+
+
+@contextmanager
+def serving(bundle, *flags, workers=1, **environment):
+    command = [*COMMAND, "serve", bundle, "--port", 0, "--workers", workers, *flags]
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        running(command, stderr=log, env=os.environ | environment) as process,
+        Server(process, Path(log.name)) as server,
+    ):
+        eventually(lambda: len(server.logged("ready")) == workers)
+        yield server
