@@ -1,10 +1,12 @@
 """What the benchmarks share: cached models, the fidelity protocols, timers and result files."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,10 +27,10 @@ class Run:
     peak_gb: float  # resident, mapped files included
 
 
-def measured(command: Sequence[Any]) -> Run:
+def measured(command: Sequence[Any], **options: Any) -> Run:
     """A whole process's wall time and peak memory."""
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen([str(part) for part in command], stdout=sys.stderr)
+    process = psutil.Popen([str(part) for part in command], stdout=sys.stderr, **options)
     while process.poll() is None:
         peak = max(peak, high_water(process.pid))
         time.sleep(0.05)
@@ -104,3 +106,27 @@ def report(name: str, rows: Sequence[dict[str, Any]]) -> None:
         before, found, after = page.read_text().partition(opening)
         if found:
             page.write_text(before + opening + table + after[after.index(closing) :])
+
+
+@contextmanager
+def figure(name: str, size: tuple[float, float]) -> Iterator[Any]:
+    """A matplotlib figure that is saved among the docs' images."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context({"axes.spines.top": False, "axes.spines.right": False, "font.size": 9}):
+        yield (drawing := Figure(size, layout="constrained"))
+        (DOCS / "images").mkdir(exist_ok=True)
+        drawing.savefig(DOCS / "images" / f"{name}.png", dpi=120)
+
+
+def environment(name: str, *packages: str) -> Path:
+    """The Python of a separate environment, for a peer whose pins clash with ours."""
+    python, uv = CACHE / f"env-{name}/bin/python", shutil.which("uv") or Path(sys.executable).with_name("uv")
+    if not (python.parent / "ready").exists():
+        subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, python.parent.parent], check=True)
+        subprocess.run(
+            [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *packages], check=True
+        )
+        (python.parent / "ready").touch()
+    return python

@@ -62,7 +62,8 @@ def match_columns(names: Sequence[str], width: int, columns: Columns) -> list[in
     """Where each of a model's features is among `names`. Position decides only if one side has no names."""
     features = [at for at, name in enumerate(names) if not is_saved_index(name)]
     plain = numbered(width)
-    if columns is not None and ([names[at] for at in features] != plain or set(columns) == set(plain)):
+    unnamed = [names[at] for at in features] == numbered(len(features))
+    if columns is not None and (not unnamed or set(columns) <= set(names)):
         return find_columns(names, columns)
     if set(plain) <= set(names) and str(width) not in names:
         return find_columns(names, plain)

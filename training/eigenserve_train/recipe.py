@@ -12,7 +12,7 @@ FULL_ROWS = 100_000
 _EFFORTS = {  # width, depth, steps, synthetic rows
     "quick": (160, 5, 6_000, 200_000),
     "normal": (192, 6, 26_000, 800_000),
-    "high": (320, 6, 70_000, 3_000_000),
+    "high": (288, 6, 60_000, 2_800_000),
 }
 
 

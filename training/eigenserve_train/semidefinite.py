@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import minimize
 
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.errors import ConvergenceError
 
-STIFFNESS = 100.0
-"""In a basis, edge lengths are kept by a penalty. A uniform stretch of about 1 / (2 × this) is what it allows."""
+BASIS_STIFFNESS, STIFFNESS = 10.0, 300.0
+"""On large inputs a penalty keeps the edge lengths: loosely within the basis, and firmly in the refinement."""
 
-_GUARDED_EDGES = 200
+_SPARE, _REFINEMENTS, _HELD = 2, 600, 0.02
 
 
 @dataclass(frozen=True)
@@ -32,44 +33,67 @@ def unfold_exactly(links: Links, size: int) -> Array:
     kept = sparse.csr_array((values, slots.ravel(), 3 * np.arange(len(slots) + 1)), shape=(len(slots), len(rows)))
     # Any shift off centre is charged more than it gains. A constraint would leave the cone no interior.
     gain = ((rows == columns) - 2 / size) * scale
-    factor = _solve({"c": -gain / size}, kept, links.squares, "z", size, 1e-5)
+    factor = _solve({"c": -gain / size}, kept, links.squares, size, 1e-5)
     return np.asarray(factor - factor.mean(axis=0))
 
 
-def unfold_in_basis(links: Links, basis: Array) -> Array:
-    """The same with K = Q Z Qᵀ on a few smooth, centred functions Q. Those cannot keep every length exactly."""
-    weights = 1 / (links.squares + np.median(links.squares))
-    parts = list(spans(len(weights), 4096))
-
-    def steps(edges: Array | slice) -> Array:
-        return np.asarray((basis[links.low[edges]] - basis[links.high[edges]]) * np.sqrt(weights[edges, None]))
-
-    # Rescaled so that each function costs the same edge length and none is correlated with another.
-    energies, axes = np.linalg.eigh(sum(steps(part).T @ steps(part) for part in parts) / len(weights))
+def unfold_in_basis(links: Links, basis: Array, dim: int) -> Array:
+    """The same with K = Q Z Qᵀ on a few smooth functions Q, then refined row by row (Weinberger et al., 2006)."""
+    count, ends = len(links.low), np.column_stack([links.low, links.high]).ravel()
+    roots = np.repeat((links.squares + np.median(links.squares)) ** -0.5, 2) * np.tile([1, -1], count)
+    # Differences along the edges, scaled so that long edges and short ones count about alike.
+    steps = sparse.csr_array((roots, ends, 2 * np.arange(count + 1)), shape=(count, len(basis)))
+    targets, parts = links.squares * roots[::2] ** 2, list(spans(count, 4096))
+    energies, axes = np.linalg.eigh(basis.T @ (steps.T @ steps @ basis) / count)
     basis = basis @ (axes / np.sqrt(np.maximum(energies, 1e-14 * energies[-1])))
+    # An edge that alone holds parts of the graph together would stretch at little cost, so it weighs more.
+    weights = 1 + np.concatenate([squared_norms(steps[part] @ basis) for part in parts]) / basis.shape[1]
+    weights /= weights @ targets**2
+
     rows, columns, scale = _triangle(basis.shape[1])
-
-    def lengths(edges: Array | slice) -> Array:
-        """The linear map from Z to these edges' weighted squared lengths."""
-        step = steps(edges)
-        return np.asarray(step[:, rows] * step[:, columns] * scale)
-
-    targets = links.squares * weights
     curvature, pull = np.zeros((len(rows), len(rows))), np.zeros(len(rows))
     for part in parts:
-        block = lengths(part)
-        curvature += block.T @ block
-        pull += targets[part] @ block
-    spread, penalty = basis.T @ basis, 2 / (targets @ targets)
-    gain = spread[rows, columns] * scale / (np.linalg.eigvalsh(spread)[-1] * targets.mean() * STIFFNESS)
-    # A penalty hardly feels one edge, so those that alone hold parts of the graph together may not stretch at all.
-    guarded = np.argsort(np.concatenate([squared_norms(steps(part)) for part in parts]))[-_GUARDED_EDGES:]
-    limits = lengths(guarded)
-    norms = np.linalg.norm(limits, axis=1)
-    objective = {"P": sparse.csc_matrix(np.triu(penalty * curvature)), "c": -gain - penalty * pull}
-    factor = _solve(objective, limits / norms[:, None], targets[guarded] / norms, "l", basis.shape[1], 1e-6)
-    placed = basis @ factor
-    return np.asarray(placed @ np.linalg.eigh(placed.T @ placed)[1][:, ::-1])
+        step = steps[part] @ basis * weights[part, None] ** 0.25
+        lengths = step[:, rows] * step[:, columns] * scale
+        curvature += lengths.T @ lengths
+        pull += (targets[part] * np.sqrt(weights[part])) @ lengths
+    spread = basis.T @ basis
+    gain = spread[rows, columns] * scale / (np.linalg.eigvalsh(spread)[-1] * targets.mean() * BASIS_STIFFNESS)
+    objective = {"P": sparse.csc_matrix(np.triu(2 * curvature)), "c": -gain - 2 * pull}
+    placed = _principal(basis @ _solve(objective, np.empty((0, len(rows))), np.empty(0), basis.shape[1], 1e-6))
+    refined = _refined(placed[:, : dim + _SPARE], basis, steps, targets, weights)
+    # Where so few dimensions cannot hold the lengths, refinement only fills the coordinates with noise.
+    strain = np.sqrt(weights @ (squared_norms(steps @ refined) - targets) ** 2)
+    return _principal(refined) if strain < _HELD else placed
+
+
+def _refined(start: Array, basis: Array, steps: Any, targets: Array, weights: Array) -> Array:
+    """Ascend log tr(K) − STIFFNESS · Σ (an edge's error)², with every row free to move."""
+    size, back = len(start), steps.T.tocsr()
+    stride = np.sqrt(size / 2 / np.mean(steps.data**2))
+
+    def placed(moves: Array) -> Array:
+        # Moves along the basis are redundant, but without them the smooth changes would take thousands of steps.
+        moves = moves.reshape(-1, start.shape[1])
+        return np.asarray(start + stride * moves[:size] + basis @ moves[size:])
+
+    def loss(moves: Array) -> tuple[float, Array]:
+        points = placed(moves)
+        points -= points.mean(axis=0)
+        along, trace = steps @ points, np.vdot(points, points)
+        excess = squared_norms(along) - targets
+        along *= (4 * STIFFNESS * weights * excess)[:, None]
+        slope = back @ along - 2 * points / trace
+        return STIFFNESS * weights @ excess**2 - np.log(trace), np.append(stride * slope, basis.T @ slope)
+
+    moves = np.zeros((size + basis.shape[1]) * start.shape[1])
+    options = {"maxiter": _REFINEMENTS, "maxcor": 5, "ftol": 1e-10, "gtol": 0}
+    return placed(minimize(loss, moves, jac=True, method="L-BFGS-B", options=options).x)
+
+
+def _principal(points: Array) -> Array:
+    points = points - points.mean(axis=0)
+    return np.asarray(points @ np.linalg.eigh(points.T @ points)[1][:, ::-1])
 
 
 def _triangle(size: int) -> tuple[Array, Array, Array]:
@@ -78,13 +102,13 @@ def _triangle(size: int) -> tuple[Array, Array, Array]:
     return rows, columns, np.where(rows == columns, 1, np.sqrt(2))
 
 
-def _solve(objective: dict[str, Any], constraints: Any, bounds: Array, kind: str, size: int, accuracy: float) -> Array:
+def _solve(objective: dict[str, Any], constraints: Any, bounds: Array, size: int, accuracy: float) -> Array:
     import scs
 
     rows, columns, scale = _triangle(size)
     matrix = sparse.csc_matrix(sparse.vstack([sparse.csr_array(constraints), -sparse.eye_array(len(rows))]))
     data = {**objective, "A": matrix, "b": np.append(bounds, np.zeros(len(rows)))}
-    cones = {kind: len(bounds), "s": [size]}
+    cones = {"z": len(bounds), "s": [size]}
     solution = scs.SCS(data, cones, eps_abs=accuracy, eps_rel=accuracy, max_iters=8000, verbose=False).solve()
     if solution["info"]["status_val"] not in (scs.SOLVED, scs.SOLVED_INACCURATE):
         raise ConvergenceError(

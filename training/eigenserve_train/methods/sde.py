@@ -64,7 +64,10 @@ def _unfold(problem: Problem) -> Embedding:
     upper, size = sparse.triu(lengths, format="coo"), lengths.shape[0]
     unit = np.sqrt(np.mean(upper.data**2))
     links = Links(upper.row, upper.col, (upper.data / unit) ** 2)
-    placed = unfold_exactly(links, size) if size <= EXACT_ROWS else unfold_in_basis(links, _basis(problem, lengths))
+    if size <= EXACT_ROWS:
+        placed = unfold_exactly(links, size)
+    else:
+        placed = unfold_in_basis(links, _basis(problem, lengths), problem.dim)
     parts = spans(len(links.low), 65_536)
     kept = np.concatenate([squared_norms(placed[links.low[part]] - placed[links.high[part]]) for part in parts])
     strain = np.linalg.norm(np.sqrt(kept) - np.sqrt(links.squares)) / np.sqrt(len(kept))

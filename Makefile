@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock
+
+.PHONY: demo test lint install-check lock openapi image bench bench-http
+
+demo: .venv/train
+	$(BIN)/eigenserve demo
+
+test: .venv/dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install-check: .venv/dev
+	scripts/check-install
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 --all-extras \
+		--group dev --group bench --no-annotate --custom-compile-command 'make lock' -o requirements.lock
+
+openapi: .venv/dev
+	$(BIN)/python scripts/openapi.py
+
+image:
+	scripts/check-image
+
+bench: .venv/bench
+	for name in fidelity training paper peers methods job cluster gallery; do \
+		$(BIN)/python benchmarks/$$name.py || exit 1; done
+
+bench-http: .venv/bench
+	$(BIN)/python benchmarks/serving.py
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/train: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable '.[train]' && touch $@
+
+.venv/dev .venv/bench: .venv/%: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable '.[all]' --group $* && touch $@

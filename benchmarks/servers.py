@@ -1,0 +1,120 @@
+"""Servers on core 0, and wrk on core 1. Everything stays on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+
+from data import CACHE
+from harness import EIGENSERVE, environment
+
+APPS = Path(__file__).parent / "apps"
+SCRIPT = """
+local requests, at = {}, 0
+function init(args)
+  local file = io.open(args[1], "rb")
+  for size in function() return file:read("*l") end do
+    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = args[2], Accept = args[2]}, file:read(tonumber(size)))
+  end
+end
+function request() at = at % #requests + 1; return requests[at] end
+function done(s, latency)
+  io.write(string.format('{"rate": %f, "median_ms": %f, "p99_ms": %f, "failed": %d, "requests": %d}',
+    s.requests / s.duration * 1e6, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3,
+    s.errors.status + s.errors.connect + s.errors.read + s.errors.write + s.errors.timeout, s.requests))
+end
+"""
+
+
+@dataclass(frozen=True)
+class Running:
+    url: str
+    pid: int
+    start_seconds: float
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def started(command: Sequence[Any], port: int, ready: str, route: str, **variables: str) -> Iterator[Running]:
+    start, pinned = time.perf_counter(), ["taskset", "-c", "0", *map(str, command)]
+    with (CACHE / f"server-{port}.log").open("w") as log:
+        process = subprocess.Popen(pinned, cwd=APPS, env=os.environ | variables, stdout=log, stderr=log)
+    try:
+        while not _answers(port, ready):
+            if process.poll() is not None or time.perf_counter() - start > 60:
+                raise SystemExit(f"{command} did not start; see {log.name}")
+            time.sleep(0.02)
+        yield Running(f"http://127.0.0.1:{port}{route}", process.pid, time.perf_counter() - start)
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def _answers(port: int, path: str) -> bool:
+    try:
+        connection = HTTPConnection("127.0.0.1", port, timeout=30)
+        connection.request("GET", path)
+        return connection.getresponse().status == 200
+    except OSError:
+        return False
+
+
+def eigenserve(bundle: Path, *flags: Any) -> Any:
+    port = free_port()
+    return started([*EIGENSERVE, "serve", bundle, "--port", port, *flags], port, "/health/ready", "/embed")
+
+
+def on_uvicorn(app: str, onnx: Path) -> Any:
+    port = free_port()
+    command = [
+        sys.executable,
+        "-m",
+        "uvicorn",
+        f"{app}:app",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--lifespan",
+        "off",
+    ]
+    command += ["--no-access-log", "--no-proxy-headers", "--no-server-header", "--timeout-keep-alive", 75]
+    return started(command, port, "/openapi.json", "/embed", ONNX_FILE=str(onnx))
+
+
+def mlserver(onnx: Path) -> Any:
+    """In its own environment, with no inference pool and no debug log: its fastest setting on one core."""
+    python, port, folder = environment("mlserver", "mlserver", "onnxruntime"), free_port(), CACHE / "mlserver-model"
+    folder.mkdir(exist_ok=True)
+    ports = {"http_port": port, "grpc_port": free_port(), "metrics_port": free_port()}
+    (folder / "settings.json").write_text(
+        json.dumps({"host": "127.0.0.1", "parallel_workers": 0, "debug": False} | ports)
+    )
+    (folder / "model-settings.json").write_text(json.dumps({"name": "m", "implementation": "mlserver_model.Embedder"}))
+    variables = {"ONNX_FILE": str(onnx), "PYTHONPATH": str(APPS), "MLSERVER_METRICS_DIR": str(folder / "metrics")}
+    variables["MLSERVER_ENVIRONMENTS_DIR"] = str(folder / "environments")
+    return started(
+        [python.with_name("mlserver"), "start", folder], port, "/v2/models/m/ready", "/v2/models/m/infer", **variables
+    )
+
+
+def wrk(
+    url: str, bodies: Sequence[bytes], connections: int, seconds: int, media: str = "application/json"
+) -> dict[str, float]:
+    (CACHE / "wrk.lua").write_text(SCRIPT)
+    (CACHE / "wrk.bodies").write_bytes(b"".join(b"%d\n%s" % (len(body), body) for body in bodies))
+    command = ["taskset", "-c", "1", "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "20s"]
+    printed = subprocess.check_output([*command, "-s", CACHE / "wrk.lua", url, "--", CACHE / "wrk.bodies", media])
+    return json.loads(printed.splitlines()[-1])
