@@ -15,7 +15,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from eigenserve import Model
 from eigenserve_train import BMatchingClassifier
 
-SKLEARN = "import sys, numpy, sklearn.manifold as m; m.Isomap(n_neighbors=30, n_components=10, n_jobs=-1).fit(numpy.load(sys.argv[1]))"
+SKLEARN = """
+import sys, numpy
+from sklearn.manifold import Isomap
+Isomap(n_neighbors=30, n_components=10, n_jobs=-1).fit(numpy.load(sys.argv[1]))
+"""
 
 
 def scale() -> None:

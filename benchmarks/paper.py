@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 from data import speech, split
+from fitting import EXACT, quick_model
 from harness import best_seconds, figure, report, trained, truth
 from scipy.spatial import KDTree
-from training import EXACT, quick_model
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse

@@ -22,7 +22,8 @@ local requests, at = {}, 0
 function init(args)
   local file = io.open(args[1], "rb")
   for size in function() return file:read("*l") end do
-    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = args[2], Accept = args[2]}, file:read(tonumber(size)))
+    local headers = {["Content-Type"] = args[2], Accept = args[2]}
+    requests[#requests + 1] = wrk.format("POST", nil, headers, file:read(tonumber(size)))
   end
 end
 function request() at = at % #requests + 1; return requests[at] end

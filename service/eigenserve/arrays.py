@@ -69,7 +69,7 @@ def as_rows(data: Any, width: int | None = None, columns: Columns = None) -> Arr
             data = data.toarray()
         elif not hasattr(data, "__array__"):
             raise InputError("inputs must be a vector, a list of vectors, or a list of objects keyed by column name")
-    rows: Array = np.asarray(data.astype(float).filled(np.nan) if isinstance(data, np.ma.MaskedArray) else data)
+    rows: Array = np.asarray(np.ma.filled(data.astype(float), np.nan) if isinstance(data, np.ma.MaskedArray) else data)
     if rows.dtype.kind == "O":
         return _from_lists(rows.tolist() if rows.ndim else [None], width, columns)
     if rows.dtype.kind not in "fiub":
@@ -124,7 +124,7 @@ def _convert(rows: Sequence[Any], first_row: int, width: int, columns: Columns) 
     # numpy alone would read true as 1 and "2" as 2, so the types are checked first, in C loops.
     try:
         kinds = set(map(type, chain.from_iterable(rows)))
-        if kinds <= _PLAIN or all(issubclass(kind, Real) and kind is not bool for kind in kinds):
+        if kinds <= _PLAIN or (bool not in kinds and all(issubclass(kind, Real) for kind in kinds)):
             matrix = np.array(rows, np.float64)
             if matrix.shape == (len(rows), width):
                 return matrix

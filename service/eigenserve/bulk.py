@@ -56,7 +56,7 @@ def embed_files(
                 write(_embed(model, table, first.layout, batch, job, counts))
                 advance(counts["rows"], first.count if len(files) == 1 else None)
         if not counts["rows"]:
-            ids, labels = ([] if present else None for present in _text_columns(first))
+            ids, labels = (list[str]() if present else None for present in _text_columns(first))
             write(
                 _embed(model, first, first.layout, Batch(0, np.empty((0, model.width)), ids, labels, {}), job, counts)
             )

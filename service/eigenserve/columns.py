@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from eigenserve.errors import InputError, quoted
 
@@ -17,8 +19,15 @@ def folded(name: str) -> str:
     return name.strip().casefold()
 
 
-def is_saved_index(name: str) -> bool:
+def is_saved_index(name: str, values: Callable[[], Any] = tuple) -> bool:
+    """A column that is merely called "index" is a measurement after all if its `values` hold fractions."""
+    if folded(name) == "index" and (found := np.asarray(values())).dtype.kind == "f":
+        return not np.any(found > np.floor(found))
     return _INDEX.fullmatch(folded(name)) is not None
+
+
+def without_saved_index(frame: Any) -> Any:
+    return frame.loc[:, [not is_saved_index(str(name), column.to_numpy) for name, column in frame.items()]]
 
 
 def numbered(width: int) -> list[str]:

@@ -82,14 +82,17 @@ def test_watching_survives_a_bad_bundle_written_in_place(copy, other, model, uns
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_sigterm_finishes_real_work_and_gives_up_on_a_stalled_upload(bundle, workers):
-    with serving(bundle, "--drain-seconds", 2, workers=workers) as server:
-        with server.stalled_upload() as stalled, server.stalled_upload() as slow:
-            eventually(lambda: server.metric("eigenserve_queue_depth") == 2)
-            server.process.terminate()
-            slow.sendall(b'"inputs": []}'.ljust(999))
-            assert slow.recv(99).split()[1] == b"200"
-            assert server.process.wait(20) == 0
-            assert b"200" not in stalled.recv(12)
+    with (
+        serving(bundle, "--drain-seconds", 2, workers=workers) as server,
+        server.stalled_upload() as stalled,
+        server.stalled_upload() as slow,
+    ):
+        eventually(lambda: server.metric("eigenserve_queue_depth") == 2)
+        server.process.terminate()
+        slow.sendall(b'"inputs": []}'.ljust(999))
+        assert slow.recv(99).split()[1] == b"200"
+        assert server.process.wait(20) == 0
+        assert b"200" not in stalled.recv(12)
 
 
 def test_two_workers_count_together_and_share_one_mapping(bundle, model, unseen):

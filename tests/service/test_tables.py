@@ -80,6 +80,11 @@ def test_numbers_survive_exactly(values, marks, header, index):
     assert np.array_equal(read(text)[0], values)
 
 
+def test_a_measurement_called_index_is_kept():
+    assert read("index,a,b\n7,1.5,2\n3,2.5,4\n")[1] == ["a", "b"]
+    assert read("index,a,b\n1.52,1.5,2\n1.33,2.5,4\n")[1] == ["index", "a", "b"]
+
+
 def test_numpy_savetxt(tmp_path):
     for options in {}, {"delimiter": ","}, {"delimiter": ",", "header": "a,b,c"}, {"header": "a b c"}:
         np.savetxt(tmp_path / "rows.txt", WINE.iloc[:, :3], **options)
@@ -134,8 +139,8 @@ def test_every_format_gives_the_same_rows(tmp_path):
     for name, matrix in {"dense": values, "csr": sparse.csr_matrix(values), "csc": sparse.csc_matrix(values)}.items():
         cells = anndata.AnnData(matrix, obs=texts.set_axis(texts["sample"].to_numpy()), obsm={"X_pca": values[:, :2]})
         cells.write_h5ad(tmp_path / f"{name}.h5ad")
-    assert len(files := data_files(tmp_path)) == 8
-    for path in files:
+    assert len(data_files(tmp_path)) == 8
+    for path in data_files(tmp_path):
         found, _, ids, labels = read(path, Reading("sample", "kind"))
         assert np.allclose(found, values, rtol=1e-9), path
         assert (ids, labels) == (list(texts["sample"]), list(texts["kind"])), path

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.errors import InputError
-from eigenserve_train.matching import match
+from eigenserve_train.matching import Matching, match
 
 
 class BMatchingClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -20,6 +20,12 @@ class BMatchingClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     `fit` solves the b-matching. A new row takes the rows with the least d² − price, so a hub, whose price is low,
     votes less often than under kNN. Each prediction is independent of the other rows predicted with it.
     """
+
+    classes_: Array
+    matching_: Matching
+    _codes: Array
+    _center: Array
+    _points: Array
 
     def __init__(self, b: int = 5) -> None:
         self.b = b

@@ -38,7 +38,7 @@ class Settings:
     def __post_init__(self) -> None:
         for name, least in (("dim", 1), ("neighbors", 2), ("pca", 1), ("hidden", 1), ("seed", 0)):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and least <= value < 2**31):
+            if value is not None and not (isinstance(value, Integral) and least <= int(value) < 2**31):
                 raise InputError(f"--{name} must be a whole number from {least} to 2^31 - 1, not {value}")
         _choice("scale", self.scale, get_args(Scale))
         _choice("effort", self.effort, get_args(Effort))

@@ -11,7 +11,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, as_rows, require_finite, spans
 from eigenserve.catalog import Labels, Texts
-from eigenserve.columns import find_columns, is_saved_index, numbered
+from eigenserve.columns import find_columns, numbered, without_saved_index
 from eigenserve.errors import InputError
 from eigenserve.files import replacing
 from eigenserve.tables import Batch, Layout, Reading, Table
@@ -98,7 +98,7 @@ class InMemory:
         if expected:
             rows, columns = as_rows(rows, expected.width, expected.columns), list(expected.columns or []) or None
         elif hasattr(rows, "iloc"):
-            rows = rows.loc[:, [not is_saved_index(str(name)) for name in rows.columns]]
+            rows = without_saved_index(rows)
             columns = [str(name) for name in rows.columns]
             find_columns(columns, columns)  # refuses a repeated name
         rows = as_rows(rows)

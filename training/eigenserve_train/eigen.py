@@ -149,9 +149,10 @@ def _rayleigh_ritz(workers: Workers, filtered: list[Handle], stripes: list[slice
 def _lowest_eigenvalue(operator: Operator, seed: int) -> float:
     """A lower bound on the spectrum. A tight one shortens every filter."""
     size, matrix = operator.matrix.size, operator.matrix.matrix.astype(np.float64)
-    product = (lambda v: v - matrix.T @ (matrix @ v)) if operator.gram else (lambda v: matrix @ v)
     start = np.random.default_rng(seed).standard_normal(size)
-    shifted = LinearOperator((size, size), lambda v: v - product(v), dtype=np.float64)
+    shifted = LinearOperator(
+        (size, size), lambda v: matrix.T @ (matrix @ v) if operator.gram else v - matrix @ v, dtype=np.float64
+    )
     spread = eigsh(shifted, 1, which="LA", v0=start, ncv=16, tol=1e-2, return_eigenvectors=False)[0]
     return float(1 - 1.04 * spread)
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigenserve import Model
 from eigenserve.arrays import Array
-from eigenserve.columns import find_columns, is_saved_index
+from eigenserve.columns import is_saved_index, without_saved_index
 from eigenserve.results import MAX_ERROR, Engine
 from eigenserve_train.config import Effort, Scale, Settings, graph_named, method_named
 from eigenserve_train.dataset import InMemory
@@ -58,7 +58,9 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Class labels in `y` go into the bundle for `neighbors`. The embedding never sees them."""
-        rows = validate_data(self, _without_index(X), ensure_min_samples=2)
+        rows = validate_data(
+            self, without_saved_index(X) if hasattr(X, "iloc") and X.ndim == 2 else X, ensure_min_samples=2
+        )
         seed = self.random_state
         settings = Settings(
             dim=self.n_components,
@@ -82,9 +84,10 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
-        X, names = _without_index(X), getattr(self, "feature_names_in_", [])
-        if hasattr(X, "iloc") and len(names) and sorted(map(str, X.columns)) == sorted(names):
-            X = X.iloc[:, find_columns(list(X.columns), names)]
+        names = list(getattr(self, "feature_names_in_", []))
+        if names and hasattr(X, "iloc") and X.ndim == 2:
+            given = {name for name in X.columns if name in names or not is_saved_index(str(name))}
+            X = X[names] if given == set(names) else X  # any other difference gets scikit-learn's own message
         return self.model_.embed(validate_data(self, X, reset=False), self.engine, self.max_error).embeddings
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -115,14 +118,6 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _without_index(X: Any) -> Any:
-    return (
-        X.loc[:, [not is_saved_index(str(name)) for name in X.columns]]
-        if hasattr(X, "columns") and hasattr(X, "loc")
-        else X
-    )
 
 
 def _class_names(y: Any) -> list[str] | None:

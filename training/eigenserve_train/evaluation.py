@@ -11,7 +11,7 @@ from eigenserve.arrays import Array, nrmse
 from eigenserve.bulk import open_for
 from eigenserve.catalog import vote
 from eigenserve.errors import InputError, naming
-from eigenserve.results import MAX_ERROR, Embedded, Engine, Space
+from eigenserve.results import MAX_ERROR, Embedded, Space
 from eigenserve.summary import aligned, errors_in_words
 from eigenserve.tables import Reading
 
@@ -69,7 +69,7 @@ def _left_out_accuracy(model: Model, rows: Array, numbers: Array, codes: Array, 
 
 def evaluate(model: Model, rows: Array, labels: Array | None = None) -> dict[str, Any]:
     """Every engine on new rows. No exact answer exists for those, so errors are taken against Nyström."""
-    answers: dict[Engine, Embedded] = {}
+    answers: dict[str, Embedded] = {}
     engines: dict[str, dict[str, Any]] = {}
     for engine in model.info()["engines"]:
         start = time.perf_counter()

@@ -55,8 +55,9 @@ def train(
 
 def _train(data: Data, settings: Settings, workspace: Workspace, workers: Workers, progress: Progress) -> Manifest:
     old = Model.load(settings.align_to) if settings.align_to else None
+    expected = Layout(old.width, old.columns, None, None) if old else None
     with progress.stage("read"):
-        dataset = data.read(workspace.fresh("rows"), old and Layout(old.width, old.columns, None, None), workers)
+        dataset = data.read(workspace.fresh("rows"), expected, workers)
         given = read_coordinates(settings.coordinates, dataset) if settings.coordinates else None
         preprocessing = fit_preprocessing(dataset, settings, workers, progress)
         points, parts = prepare(dataset, preprocessing, workspace.fresh("points"), workers)

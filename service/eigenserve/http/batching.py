@@ -38,7 +38,8 @@ class Batcher:
             return await self._run(model, rows, engine, max_error)
         key = model, engine, max_error
         if (others := self._gathering.get(key)) is not None:
-            others.append((rows, answer := asyncio.get_running_loop().create_future()))
+            answer: asyncio.Future[Embedded] = asyncio.get_running_loop().create_future()
+            others.append((rows, answer))
             try:
                 return await answer
             except InputError:  # someone's row spoiled the batch, so each request is run alone

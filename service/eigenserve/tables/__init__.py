@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,17 +64,19 @@ class Table:
         with self._naming_the_file():
             self._source = _open(path, reading, expected)
             names = self._source.names
-            self._id = self._text_column(reading.id, expected and expected.id_column)
-            self._label = self._text_column(reading.label, expected and expected.label_column)
+            self._id = self._text_column(reading.id, expected.id_column if expected else None)
+            self._label = self._text_column(reading.label, expected.label_column if expected else None)
             if self._id is None and path.suffix.lower() == ".h5ad":
                 self._id = min(self._source.aside)
             unused = self._source.aside | {self._id, self._label}
-            features = [at for at, name in enumerate(names) if at not in unused and not is_saved_index(name)]
+            features = [at for at in range(len(names)) if at not in unused]
             if expected:
                 matched = match_columns([names[at] for at in features], expected.width, expected.columns)
                 features = [features[at] for at in matched]
-            elif indexes := [name for at, name in enumerate(names) if at not in unused and is_saved_index(name)]:
-                log.warning("%s: column %s is a saved index, so it is not a feature", path, quoted(indexes[0]))
+            else:
+                for at in [at for at in features if is_saved_index(names[at], partial(self._head, at))]:
+                    log.warning("%s: column %s is a saved index, so it is not a feature", path, quoted(names[at]))
+                    features.remove(at)
             if not features:
                 raise InputError("it has no columns of numbers")
             self._features, self._names = features, [names[at] for at in features]
@@ -109,6 +112,9 @@ class Table:
         if feature is None:
             return cause
         return f"column {quoted(self._names[feature]) if self.layout.columns else feature}: {cause}"
+
+    def _head(self, column: int) -> Array:
+        return next((chunk.values for chunk in self._source.chunks([column], [])), np.empty(0))
 
     def _text_column(self, asked: str | None, remembered: str | None) -> int | None:
         if asked is None and remembered is not None and self.has(remembered):

@@ -61,7 +61,8 @@ def log_error(head: Layers, activations: Any) -> jax.Array:
 
 
 def expected_error(layers: Layers, head: Layers, x: Array) -> Array:
-    return np.exp(np.clip(in_blocks(log_error, head, in_blocks(hidden, layers[:-1], x)), *LOG_ERROR_RANGE))
+    logs = in_blocks(log_error, head, in_blocks(hidden, layers[:-1], x))
+    return np.asarray(np.exp(np.clip(logs, *LOG_ERROR_RANGE)))
 
 
 def in_blocks(function: Callable[[Layers, Any], Any], layers: Layers, x: Array) -> Array:

@@ -52,7 +52,7 @@ class Teacher:
         others = self._neighbors[parents, self._random.integers(self._neighbors.shape[1], size=(3, count))]
         others = np.where(self._is_withheld[others], parents, others)
 
-        along, across = self._random.uniform([[-0.3], [0.2]], [[0.6], [1]], (2, count)).astype(np.float32)[..., None]
+        along, across = self._random.uniform([[-0.3], [0.2]], [[0.6], [1.0]], (2, count)).astype(np.float32)[..., None]
 
         def label(part: slice) -> tuple[Array, Array]:
             x, (a, b, c) = self._nystrom.index.points(parents[part]), self._nystrom.index.points(others[:, part])

@@ -36,7 +36,7 @@ class Pairs:
 
     @property
     def keys(self) -> Array:
-        return self.low * self.size + self.high
+        return np.asarray(self.low * self.size + self.high)
 
     def position(self, one: Array, other: Array) -> Array:
         """Where each given edge is, or would be."""

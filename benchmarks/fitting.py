@@ -1,6 +1,6 @@
 """Whole-process training time and memory: against scikit-learn, on raw images, and as the rows grow.
 
-python benchmarks/training.py [exact] [raw] [scale]
+python benchmarks/fitting.py [exact] [raw] [scale]
 """
 
 import sys
