@@ -57,7 +57,7 @@ class Surroundings:
         rows = np.insert(np.repeat(np.arange(count), found.ids.shape[1]), at, rows)
         return Edges(rows, np.insert(found.ids.ravel(), at, ids), distances, np.ones_like(distances))
 
-    def presence(self, edges: Edges) -> Array:
+    def presence(self, edges: Edges | Found) -> Array:
         """1, falling to 0 as the query closes in on the row.
 
         The graph has no self-loops. With this factor a training row meets exactly its own edges, and the map

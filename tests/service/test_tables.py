@@ -46,6 +46,7 @@ SAVED = {
     "pandas index": csv(index=True),
     "index saved twice": csv(NAMED.reset_index(names="Unnamed: 0"), index=True),
     "R's row names": csv(index=True, index_label=False),
+    "a row of totals": csv(index=True) + ",".join(["Total", *map(str, WINE.sum()), "", ""]),
     "all quoted": csv(quoting=1),
     "spaces": csv(sep=";").replace(";", "; "),
 }
@@ -106,6 +107,7 @@ def test_numpy_savetxt(tmp_path):
         ("a;b\n1,234;5\n2,500;6\n", "'1,234' may hold a decimal mark or a thousands separator.*--decimal"),
         ("a;b\n1,5;5\n2.5;6\n", "'2.5' is no number with the decimal mark ','"),
         ("0,1,2\n5,6,7\n", "--header or --no-header"),
+        ("a,b,c\nkg,m,s\n1,2,3\n4,5,6\n", r"\(line 2\), column 'a': 'kg' is not a number"),
         ("a,a\n1,2\n", "more than one column is named 'a'"),
         ("", "empty"),
     ],

@@ -47,6 +47,7 @@ def train(
         float | None, Option(help="diffusion: steps of the walk.", show_default="1", rich_help_panel=_METHOD)
     ] = None,
     landmarks: Annotated[int | None, Option(help="isomap.", show_default="256", rich_help_panel=_METHOD)] = None,
+    ridge: Annotated[float | None, Option(help="lle: regularises the weights.", rich_help_panel=_METHOD)] = None,
     rounds: Annotated[
         int | None, Option(min=0, help="sde: alternate with b-matching.", rich_help_panel=_METHOD)
     ] = None,
@@ -65,7 +66,7 @@ def train(
             neighbors=neighbors,
             seed=seed,
             graph=config.graph_named(graph),
-            method=config.method_named(method, alpha=alpha, time=time, landmarks=landmarks, rounds=rounds),
+            method=config.method_named(method, alpha=alpha, time=time, landmarks=landmarks, ridge=ridge, rounds=rounds),
             scale=scale,
             pca=pca,
             effort=effort,

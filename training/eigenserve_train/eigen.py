@@ -23,7 +23,7 @@ TOLERANCE = 5e-4
 MAX_PRODUCTS = 30_000
 
 _NARROW_GAP = 1e-3  # below it, polynomials are slow and float32 is too coarse
-_FACTOR_BANDWIDTH = 4000  # a sparse factorisation costs about the cube of this
+_FACTOR_BANDWIDTH = 5000  # a sparse factorisation costs about the cube of this
 _BLOCK_VALUES = 2**23
 
 
@@ -66,11 +66,20 @@ def largest_eigenpairs(operator: Operator, count: int, seed: int, workers: Worke
     matrix = operator.matrix.matrix
     order = reverse_cuthill_mckee(matrix, symmetric_mode=not operator.gram)
     matrix = matrix[order][:, order]
-    bandwidth = np.abs(row_of_each_entry(matrix) - matrix.indices).max()
     operator = Operator(Square.of(matrix), operator.gram, operator.component[order], operator.trivial[order])
-    found = _chebyshev(operator, count, width, seed, workers, may_give_up=bandwidth <= _FACTOR_BANDWIDTH)
+    found = _chebyshev(operator, count, width, seed, workers, may_give_up=_is_narrow(matrix))
     found = found or _shift_invert(operator, count, width, seed)
     return Spectrum(found.values, found.vectors[np.argsort(order)], found.residual)
+
+
+def can_factor(symmetric: Matrix) -> bool:
+    """Whether even the tiniest gaps can be resolved on this graph, because factoring it is affordable."""
+    order = reverse_cuthill_mckee(symmetric, symmetric_mode=True)
+    return _is_narrow(symmetric[order][:, order], 0.7)  # a margin, since another ordering will be the one used
+
+
+def _is_narrow(matrix: Matrix, share: float = 1.0) -> bool:
+    return bool(np.abs(row_of_each_entry(matrix) - matrix.indices).max() <= share * _FACTOR_BANDWIDTH)
 
 
 def _dense(operator: Operator, count: int) -> Spectrum:

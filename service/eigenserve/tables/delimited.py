@@ -1,5 +1,7 @@
 """CSV and TSV, as spreadsheets, pandas, numpy and R save them."""
 
+import logging
+import re
 from collections.abc import Iterator
 from itertools import islice
 from operator import itemgetter
@@ -15,6 +17,9 @@ from eigenserve.tables.source import EMPTY, Chunk, Reading, Upload, chunk_rows, 
 
 _HEAD_CHARACTERS = 2**19
 _TRUTH = {"true": 1.0, "false": 0.0}
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum)\W*", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
 
 
 class Delimited:
@@ -29,8 +34,18 @@ class Delimited:
         mark, size = decimal_mark(self._dialect, features, self._reading), chunk_rows(4 * len(self.names))
         with self._open() as file:
             rows = (row for row in records(file, self._dialect.separator) if row[0] > self._dialect.preamble)
+            sums = np.zeros(len(features))
             while block := list(islice(rows, size)):
-                yield self._convert(block, features, texts, mark)
+                chunk = self._convert(block, features, texts, mark)
+                with np.errstate(all="ignore"):
+                    sums += np.nansum(chunk.values, axis=0)
+                    total = _TOTAL.fullmatch(block[-1][1][0]) and np.allclose(chunk.values[-1], sums / 2, rtol=1e-3)
+                if not total:
+                    yield chunk
+                    continue
+                log.warning("%s: line %d holds the columns' totals, so it is not a row", self._path, block[-1][0])
+                if len(block) > 1:
+                    yield self._convert(block[:-1], features, texts, mark)
 
     def _convert(self, block: list[Record], features: list[int], texts: list[int], mark: str) -> Chunk:
         chunk = Chunk(np.full((len(block), len(features)), np.nan), lines=[line for line, _ in block])

@@ -108,28 +108,32 @@ def _used(cells: list[str]) -> int:
     return max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def _fit(head: list[str], separator: str) -> tuple[bool, float]:
+def _fit(head: list[str], separator: str) -> tuple[bool, int, int]:
     """The right separator splits the lines evenly, into cells that are numbers."""
     try:
         rows = [cells for _, cells in records(head[:60], separator)][-30:]
     except csv.Error:
-        return False, -1
+        return False, -1, 0
     width = _usual(map(len, rows)) if rows else 0
     even = [cells for cells in rows if len(cells) == width]
     numbers = sum(is_number(cell) for cells in even for cell in cells[:200])
     # Decimal commas split into numbers too, but the cells that hold the true separator give them away.
     spoiled = sum(bool(re.search(r"\d[\t;|][-\d]", cell)) for cells in even for cell in cells[:200])
-    return width > 1 and numbers > 0 and spoiled < max(len(even), 1), len(even) * min(numbers, len(even))
+    return (
+        width > 1 and numbers > 0 and spoiled < max(len(even), 1),
+        len(even) * min(numbers, len(even)),
+        0 if numbers else width,
+    )
 
 
 def _is_title(cells: list[str], following: list[str], width: int) -> bool:
     filled = [cell for cell in cells if cell.strip()]
     if all(map(is_number, filled)) or (not cells[0].strip() and len(filled) == width - 1):
         return False
-    heads_rows = any(map(is_number, following))
     if len(filled) < width - 1 or len(filled) == 1 < width:
         return 2 * sum(map(is_number, filled)) <= len(filled)
-    return not heads_rows and not any(map(is_number, cells[2:]))
+    # As wide as a narrow table. A full row of words above another is a header above its units, and stays.
+    return not any(map(is_number, following)) and (len(filled) < width or any(map(is_number, filled)))
 
 
 def _is_header(first: list[str], body: list[list[str]], named: set[str], expected: Columns) -> bool:

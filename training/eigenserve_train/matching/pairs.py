@@ -1,6 +1,7 @@
 """Sets of undirected edges, with their costs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -34,7 +35,7 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.low)
 
-    @property
+    @cached_property
     def keys(self) -> Array:
         return np.asarray(self.low * self.size + self.high)
 

@@ -11,6 +11,8 @@ from eigenserve.arrays import Array, squared_norms
 from eigenserve_train.matching.pairs import Pairs
 from eigenserve_train.matching.relaxation import Relaxed
 
+_TRIES = 4
+
 
 def round_halves(points: Array, relaxed: Relaxed) -> Pairs:
     """The chosen edges. Even circuits of halves round for free; odd ones are joined by cheap alternating paths."""
@@ -18,7 +20,12 @@ def round_halves(points: Array, relaxed: Relaxed) -> Pairs:
     if len(short):
         partners = KDTree(points[short]).query(points[short], min(6, len(short)))[1]
         pairs = relaxed.pairs.plus(Pairs.of(points, np.repeat(short, partners.shape[1]), short[partners].ravel()))
-        chosen, left = _augment(pairs, pairs.among(chosen), set(short.tolist()), relaxed)
+        taken, left, reduced = pairs.among(chosen), set(short.tolist()), pairs.reduced(relaxed.prices)
+        # Cheap paths first. They can use only cheap edges, so most searches see a small part of the graph.
+        for limit in (*(relaxed.typical * 2.0 ** np.arange(-8, 3)), 1e300):
+            if left and (cheap := np.abs(reduced) <= limit).any():
+                taken[cheap] = _augment(pairs.where(cheap), taken[cheap], left, relaxed, limit)
+        chosen = pairs.where(taken)
         while left:
             chosen = _force(points, chosen, left)
     return chosen
@@ -45,8 +52,11 @@ def _alternate(pairs: Pairs, halves: Array) -> tuple[Pairs, Array]:
     return pairs.where(taken), np.array(short, int)
 
 
-def _augment(pairs: Pairs, taken: Array, short: set[int], relaxed: Relaxed) -> tuple[Pairs, set[int]]:
-    """Join short rows in twos. Node i adds an edge at row i, and node n + i drops one; both cost |reduced cost|."""
+def _augment(pairs: Pairs, taken: Array, short: set[int], relaxed: Relaxed, limit: float) -> Array:
+    """Join `short` rows in twos by paths within the limit, and remove them from it. Returns the edges then taken.
+
+    Node i adds an edge at row i, and node n + i drops one. Either costs the edge's |reduced cost|.
+    """
     size, (tails, heads) = pairs.size, pairs.both_ways()
     order = np.argsort(tails, kind="stable")
     slots, arcs, reduced = np.argsort(order).reshape(2, -1), len(order), pairs.reduced(relaxed.prices)
@@ -60,24 +70,29 @@ def _augment(pairs: Pairs, taken: Array, short: set[int], relaxed: Relaxed) -> t
         moves.data[slots[:, edges] + arcs] = np.where(taken[edges], np.maximum(-reduced[edges], 0) + step, np.inf)
 
     update(np.arange(len(pairs)))
-    for limit in (*(relaxed.typical * 4.0 ** np.arange(-2, 2)), 1e300):
-        for start in sorted(short):
-            if start not in short:
-                continue
-            costs, previous = dijkstra(moves, indices=start, return_predecessors=True, limit=limit)
-            ends = [end for end in short - {start} if costs[size + end] < np.inf]
-            for end in sorted(ends, key=lambda row: (costs[size + row], row)):
-                path = [size + end]
-                while path[-1] != start:
-                    path.append(previous[path[-1]])
-                rows = np.array(path) % size
-                edges = pairs.position(rows[:-1], rows[1:])
-                if len(set(edges)) == len(edges):  # around an odd cycle a walk can meet an edge twice
-                    taken[edges] = ~taken[edges]
-                    update(edges)
-                    short -= {start, end}
-                    break
-    return pairs.where(taken), short
+    stuck: set[int] = set()
+    for start in np.repeat(sorted(short), _TRIES).tolist():
+        if start not in short or start in stuck:
+            continue
+        costs, previous = dijkstra(moves, indices=start, return_predecessors=True, limit=limit)
+        end = min(short - {start}, key=lambda row: (costs[size + row], row))
+        if costs[size + end] == np.inf:
+            stuck.add(start)
+            continue
+        path = [size + end]
+        while path[-1] != start:
+            path.append(previous[path[-1]])
+        rows = np.array(path) % size
+        edges = pairs.position(rows[:-1], rows[1:])
+        distinct, uses = np.unique(edges, return_counts=True)
+        if uses.max() > 1:  # the walk went round an odd cycle and came back the same way; close that way and retry
+            twice = slots[:, distinct[uses > 1]]
+            moves.data[twice[0]] = moves.data[twice[0] + arcs] = np.inf
+            continue
+        taken[edges] = ~taken[edges]
+        update(edges)
+        short -= {start, end}
+    return taken
 
 
 def _force(points: Array, chosen: Pairs, short: set[int]) -> Pairs:

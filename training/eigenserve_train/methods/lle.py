@@ -8,10 +8,16 @@ from scipy.sparse import eye_array
 
 from eigenserve.arrays import Array
 from eigenserve.cpus import in_chunks
-from eigenserve.extensions.barycentric import Barycentric, reconstruction_weights
+from eigenserve.errors import InputError
+from eigenserve.extensions.barycentric import RIDGE, Barycentric, reconstruction_weights
+from eigenserve_train.eigen import can_factor
 from eigenserve_train.embedding import Embedding, Problem
 from eigenserve_train.sparse import from_lists
 from eigenserve_train.spectral import spectral_coordinates
+
+
+FIRM_RIDGE = 0.05
+"""For graphs too dense to factor. There the usual ridge leaves a crowd of eigenvalues near 0 that no iteration parts."""
 
 
 @dataclass(frozen=True)
@@ -19,17 +25,33 @@ class Lle:
     name: ClassVar[str] = "lle"
     distributed: ClassVar[bool] = False
 
+    ridge: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.ridge is not None and not 0 < self.ridge < np.inf:
+            raise InputError("--ridge must be above 0")
+
     def embed(self, problem: Problem) -> Embedding:
         """The coordinates that each row's reconstruction weights W rebuild best: least ‖(I − W) y‖."""
         index, neighbors, component = problem.corpus.index, problem.graph.neighbors, problem.graph.component
         # A chosen row that only ties with the radius carries no edge, and may lie in another component.
         neighbors = np.where(component[neighbors] == component[:, None], neighbors, neighbors[:, :1])
+        firm = self.ridge is None and not can_factor(problem.graph.weights.matrix)
+        ridge = self.ridge or (FIRM_RIDGE if firm else RIDGE)
+        if firm:
+            problem.corpus.progress.note(f"The graph is large and high-dimensional, so LLE uses --ridge {ridge}.")
 
         def weights(rows: slice) -> Array:
-            return reconstruction_weights(index, index.points(np.arange(rows.start, rows.stop)), neighbors[rows])
+            points, ids = index.points(np.arange(rows.start, rows.stop)), neighbors[rows]
+            return reconstruction_weights(index, points, ids, np.full(ids.shape, ridge))
 
         rebuilt = from_lists(neighbors, np.vstack(in_chunks(weights, index.size, 4096, problem.corpus.workers.count)))
         rebuilt.sum_duplicates()
         error = eye_array(index.size, format="csr") - rebuilt
         found = spectral_coordinates(problem, error, np.ones(index.size), gram=True)
-        return Embedding(found.vectors, Barycentric(found.vectors), (1 - found.values).tolist(), found.residual)
+        return Embedding(
+            found.vectors,
+            Barycentric(found.vectors, ridge, interpolating=firm),
+            (1 - found.values).tolist(),
+            found.residual,
+        )

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.attachment import MatchingRule
-from eigenserve.extensions import Barycentric
+from eigenserve.extensions.barycentric import RIDGE, Barycentric
 from eigenserve_train.eigen import Operator, largest_eigenpairs
 from eigenserve_train.embedding import Embedding, Problem, signs
 from eigenserve_train.graphs.bmatching import matched_graph
@@ -75,7 +75,7 @@ def _unfold(problem: Problem) -> Embedding:
     coordinates = placed[:, : problem.dim] * unit * problem.length
     coordinates = (coordinates * signs(coordinates)).astype(np.float32)
     spectrum = (variances[: problem.dim] / variances.sum()).tolist()
-    return Embedding(coordinates, Barycentric(coordinates), spectrum, float(strain))
+    return Embedding(coordinates, Barycentric(coordinates, RIDGE, interpolating=True), spectrum, float(strain))
 
 
 def _basis(problem: Problem, lengths: Matrix) -> Array:
