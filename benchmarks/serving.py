@@ -1,6 +1,6 @@
 """eigenserve against the HTTP floor, textbook FastAPI and MLServer, on one ONNX file. Needs wrk and two cores.
 
-python benchmarks/serving.py [compare] [soak]
+python benchmarks/serving.py [compare] [soak] [stress]
 """
 
 import io
@@ -13,6 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from http.client import HTTPConnection
+from itertools import count
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -25,7 +26,7 @@ from load import open_loop
 
 from eigenserve import Model
 
-ROUNDS, SECONDS, SOAK_SECONDS = 3, 2, 300
+ROUNDS, SECONDS, SOAK_MINUTES = 3, 2, 5
 
 
 def bodies(rows: np.ndarray, **options: Any) -> list[bytes]:
@@ -113,51 +114,57 @@ def compare() -> None:
     report("start", [{"start to ready, s": float(np.median(starts))}])
 
 
+def phase(server: servers.Running, name: str, *load: Any, reloads: int = 0) -> dict[str, Any]:
+    """Run wrk with the given load, and probe meanwhile."""
+    process, port, worst = psutil.Process(server.pid), urlsplit(server.url).port, 0.0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(servers.wrk, *load)
+        for tick in count():
+            if running.done():
+                break
+            if tick % 6 == 0 and tick < 6 * reloads:
+                process.send_signal(signal.SIGHUP)
+            probe, start = HTTPConnection("127.0.0.1", port, timeout=30), time.perf_counter()
+            probe.request("GET", "/health/ready")
+            checked({"failed": probe.getresponse().status != 200})
+            worst = max(worst, time.perf_counter() - start)
+            time.sleep(0.1)
+    run, memory = (
+        running.result(),
+        {"MB after": process.memory_info().rss / 1e6, "peak MB": high_water(server.pid) / 1e6},
+    )
+    return {
+        "phase": name,
+        "requests": run["requests"],
+        "not 200": run["failed"],
+        **memory,
+        "slowest probe, ms": 1e3 * worst,
+    }
+
+
 def soak() -> None:
-    """Memory under steady load, then under reloads, overload and huge batches, with a probe's worst wait."""
+    bundle, _, _, test = speech_model()
+    with servers.eigenserve(bundle) as server:
+        minutes = [phase(server, f"minute {at + 1}", server.url, bodies(test), 32, 60) for at in range(SOAK_MINUTES)]
+    report(
+        "soak", [{name: minute[name] for name in ("phase", "requests", "not 200", "MB after")} for minute in minutes]
+    )
+
+
+def stress() -> None:
     bundle, _, train, test = speech_model()
-    table = []
-    with servers.eigenserve(bundle, "--max-in-flight", 64) as server, ThreadPoolExecutor(1) as pool:
-        process, port = psutil.Process(server.pid), urlsplit(server.url).port
-
-        def phase(name: str, *load: Any, reloads: int = 0) -> None:
-            running, worst = pool.submit(servers.wrk, *load), 0.0
-            while not running.done():
-                if reloads:
-                    process.send_signal(signal.SIGHUP)
-                    reloads -= 1
-                probe, start = HTTPConnection("127.0.0.1", port, timeout=30), time.perf_counter()
-                probe.request("GET", "/health/ready")
-                checked({"failed": probe.getresponse().status != 200})
-                worst = max(worst, time.perf_counter() - start)
-                time.sleep(0.6)
-            run, memory = (
-                running.result(),
-                {"MB after": process.memory_info().rss / 1e6, "peak MB": high_water(server.pid) / 1e6},
-            )
-            table.append(
-                {
-                    "phase": name,
-                    "requests": run["requests"],
-                    "not 200": run["failed"],
-                    **memory,
-                    "slowest probe, ms": 1e3 * worst,
-                }
-            )
-
-        for minute in range(SOAK_SECONDS // 60):
-            phase(f"steady, minute {minute + 1}", server.url, bodies(test), 32, 60)
-        phase("20 reloads", server.url, bodies(test), 32, 14, reloads=20)
-        phase(
-            "10 × the in-flight limit", server.url + "?engine=nystrom", [npy(test[:256])], 640, 5, "application/x-npy"
-        )
-        huge = json.dumps({"inputs": train[:70_000].astype(float).round(5).tolist()}).encode()
-        phase(f"{len(huge) / 1e6:.0f} MB JSON bodies", server.url, [huge], 2, 5)
+    huge = json.dumps({"inputs": train[:70_000].astype(float).round(5).tolist()}).encode()
+    with servers.eigenserve(bundle, "--max-in-flight", 64) as server:
+        table = [phase(server, "20 reloads", server.url, bodies(test), 32, 14, reloads=20)]
+        heavy = server.url + "?engine=nystrom", [npy(test[:256])], 640, 5, "application/x-npy"
+        table.append(phase(server, "10 × the in-flight limit", *heavy))
         time.sleep(3)
-        phase("recovered", server.url, bodies(test), 32, 3)
-    report("soak", table)
+        table.append(phase(server, f"{len(huge) / 1e6:.0f} MB JSON bodies", server.url, [huge], 2, 5))
+        time.sleep(3)
+        table.append(phase(server, "afterwards", server.url, bodies(test), 32, 2))
+    report("stress", table)
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("compare", "soak"):
-        {"compare": compare, "soak": soak}[part]()
+    for part in sys.argv[1:] or ("compare", "soak", "stress"):
+        {"compare": compare, "soak": soak, "stress": stress}[part]()

@@ -73,6 +73,15 @@ class Model:
         engines = ["auto", "dnn", "nystrom"] if self.has_network else ["auto", "nystrom"]
         return {"model": self.id, **described, "engines": engines, "degraded": self.degraded, "damage": self.damage}
 
+    def checked(self, rows: Any) -> Array:
+        """The rows as a matrix that no method of this model will refuse."""
+        matrix = as_rows(rows, self.width, self.columns)
+        if len(matrix) <= CHUNK:
+            return self._in_range(matrix, 0)
+        for part in spans(len(matrix), CHUNK):
+            self._in_range(matrix[part], part.start)
+        return matrix
+
     def embed(self, rows: Any, engine: Engine = "auto", max_error: float = MAX_ERROR) -> Embedded:
         """Coordinates, with each row's engine, expected error and outlier flag."""
         if engine not in _ENGINES:
@@ -156,17 +165,20 @@ class Model:
             confidence=np.where(embedded.outlier, 0.0, share),
         )
 
-    def _embed(self, rows: Array, first_row: int, engine: Engine, max_error: float) -> Embedded:
-        count, preprocessing = len(rows), self._preprocessing
+    def _in_range(self, rows: Array, first_row: int) -> Array:
         rows = np.ascontiguousarray(rows, np.float64)
         if not np.vdot(rows, rows) < self._safe_energy:  # one cheap call settles the range for ordinary rows
-            preprocessing.standardize(rows, self.columns, first_row)
+            self._preprocessing.standardize(rows, self.columns, first_row)
+        return rows
+
+    def _embed(self, rows: Array, first_row: int, engine: Engine, max_error: float) -> Embedded:
+        rows, count = self._in_range(rows, first_row), len(rows)
         if self._network is not None and count:
             embeddings, expected, novelty = self._network(rows)
         else:
             embeddings = np.empty((count, self.dim), np.float32)
             expected = np.full(count, NO_NETWORK_ERROR, np.float32)
-            novelty = self.contents.gate.screen.novelty(preprocessing.standardize(rows))
+            novelty = self.contents.gate.screen.novelty(self._preprocessing.standardize(rows))
             engine = "nystrom"
         outlier = novelty > 0
         if np.count_nonzero(outlier):

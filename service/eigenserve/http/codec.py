@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from eigenserve.arrays import Array, as_rows
+from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
 from eigenserve.http.errors import Refusal
 from eigenserve.http.messages import NPY, Reply, Request, to_json
@@ -75,7 +75,7 @@ def parse_query(query: bytes) -> EmbedQuery:
 def checked_rows(inputs: Any, model: Model, limits: Limits) -> Array:
     if isinstance(inputs, (list, np.ndarray)) and len(inputs) and isinstance(inputs[0], (list, dict, np.ndarray)):
         limit_rows(len(inputs), limits)
-    return as_rows(inputs, model.width, model.columns)
+    return model.checked(inputs)
 
 
 def limit_rows(count: int, limits: Limits) -> None:
@@ -103,7 +103,7 @@ def _npy_header(head: bytes) -> Header:
     return read_header(io.BytesIO(head))  # parsing it costs more than embedding ten rows
 
 
-def embedded_json(result: Embedded, model: Model) -> Reply:
+def embedded_json(model: Model, result: Embedded) -> Reply:
     fields = {
         "model": model.id,
         "embeddings": result.embeddings,
@@ -114,7 +114,7 @@ def embedded_json(result: Embedded, model: Model) -> Reply:
     return Reply(to_json(fields))
 
 
-def embedded_npy(result: Embedded, model: Model, every_field: bool) -> Reply:
+def embedded_npy(model: Model, every_field: bool, result: Embedded) -> Reply:
     array = result.embeddings
     if every_field:
         layout = [("embeddings", "<f4", (model.dim,)), ("engines", "<U7"), ("expected_error", "<f4"), ("outlier", "?")]

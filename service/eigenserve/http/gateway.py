@@ -15,11 +15,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from eigenserve.arrays import spans
 from eigenserve.http import metrics
 from eigenserve.http.access import Access
+from eigenserve.http.batching import Deliver
 from eigenserve.http.codec import body_too_large
 from eigenserve.http.errors import Refusal, error_reply
 from eigenserve.http.messages import Reply, Request
 from eigenserve.http.pages import PAGES, page_reply
-from eigenserve.http.service import Service
+from eigenserve.http.service import Encoder, Service
 from eigenserve.http.settings import Settings
 
 PROBES = re.compile(r"/(v2/)?health/(live|ready)")
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 
 class Gateway:
     def __init__(self, app: ASGIApp, service: Service, settings: Settings) -> None:
-        self._app, self._service, self._access = app, service, Access(settings)
+        self._app, self.service, self._access = app, service, Access(settings)
         self._limits, self._access_log = settings.limits, settings.access_log
         self._in_flight = self._bytes = 0
         self._deadlines: dict[asyncio.Task[Any] | None, float] = {}  # transfers under way
@@ -49,7 +50,7 @@ class Gateway:
                 body = await self._read(headers, receive, held, start) if working else b""
                 request = Request(headers, scope["query_string"], body)
                 if route == "/embed":
-                    reply = await self._service.embed(request)
+                    reply = await self.service.embed(request)
                 else:
                     try:
                         reply = await self._routed(scope, request)
@@ -63,13 +64,30 @@ class Gateway:
                     # A browser cannot send a key with its first request. These pages hold no data, and ask for it.
                     shell = page_reply(path)
                     reply = replace(shell, status=401, headers=[*shell.headers, *reply.headers])
-            metrics.count_request(route, reply.status, seconds := perf_counter() - start)
-            if self._access_log:
-                log.info("request", extra={"fields": {"route": route, "status": reply.status, "seconds": seconds}})
+            self.record(route, reply.status, start)
             await self._send(reply, send)
         finally:
             self._in_flight -= working
             self._bytes -= held[0]
+
+    def express(self, request: Request, deliver: Deliver) -> Encoder | None:
+        """Start a whole `/embed` request now, if it is allowed, valid and light. If not, it must come through ASGI."""
+        if self._in_flight >= self._limits.max_in_flight or len(request.body) > self._limits.max_body_bytes:
+            return None
+        try:
+            self._access.check(request.headers, probe=False)
+            work, encode = self.service.embed_request(request, self.service.model)
+        except Exception:  # it will be raised again there, and answered
+            return None
+        if not work.light:
+            return None
+        self.service.batcher.join(work, deliver)
+        return encode
+
+    def record(self, route: str, status: int, start: float) -> None:
+        metrics.count_request(route, status, seconds := perf_counter() - start)
+        if self._access_log:
+            log.info("request", extra={"fields": {"route": route, "status": status, "seconds": seconds}})
 
     async def sweep(self) -> None:
         """Cancel overdue transfers. One sweep for all costs far less than a timer for each request."""

@@ -1,6 +1,6 @@
 """The Open Inference Protocol, v2, over REST, with Triton's binary tensor extension."""
 
-from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Annotated, Any, Literal
 
@@ -10,9 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError
 from eigenserve.http import codec
+from eigenserve.http.batching import Work
 from eigenserve.http.messages import Reply, Request, to_json
 from eigenserve.http.schemas import MaxError
-from eigenserve.http.service import Service
+from eigenserve.http.service import Encoder, Service
 from eigenserve.model import Model
 from eigenserve.results import MAX_ERROR, Embedded, Engine
 
@@ -94,13 +95,6 @@ class InferenceError(BaseModel):
     error: str
 
 
-@dataclass(frozen=True)
-class _Asked:
-    request: InferRequest
-    options: InferParameters
-    rows: Array
-
-
 def metadata(model: Model, name: str) -> Reply:
     outputs = [
         {"name": output, "datatype": kind, "shape": [-1, model.dim] if output == "embeddings" else [-1]}
@@ -113,12 +107,10 @@ def metadata(model: Model, name: str) -> Reply:
 
 
 async def infer(service: Service, request: Request, model: Model, name: str) -> Reply:
-    asked = await service.decoded(lambda request, model: _decode(service, request, model), request, model)
-    result = await service.batcher.embed(model, asked.rows, asked.options.engine, asked.options.max_error)
-    return await service.encoded(_encode, result, asked, model, name)
+    return await service.answer(partial(_decode, service, name), request, model)
 
 
-def _decode(service: Service, request: Request, model: Model) -> _Asked:
+def _decode(service: Service, name: str, request: Request, model: Model) -> tuple[Work, Encoder]:
     body, length = codec.decompressed(request, service.limits), request.headers.get(HEADER_LENGTH)
     if length is not None and not (length.isdigit() and len(length) < 12):
         raise InputError("Inference-Header-Content-Length must be a number of bytes")
@@ -141,23 +133,24 @@ def _decode(service: Service, request: Request, model: Model) -> _Asked:
     rows = codec.checked_rows(inputs, model, service.limits)
     if rows.size != count:
         raise InputError("the input's data disagrees with its shape")
-    return _Asked(asked, asked.parameters or InferParameters(), rows)
+    options = asked.parameters or InferParameters()
+    return Work(model, rows, options.engine, options.max_error), partial(_encode, asked, options, model, name)
 
 
-def _encode(result: Embedded, asked: _Asked, model: Model, name: str) -> Reply:
+def _encode(asked: InferRequest, options: InferParameters, model: Model, name: str, result: Embedded) -> Reply:
     outputs, blobs = [], []
-    for wanted in asked.request.outputs or [RequestedOutput(name=output) for output in _OUTPUT_TYPES]:
+    for wanted in asked.outputs or [RequestedOutput(name=output) for output in _OUTPUT_TYPES]:
         values: Array = getattr(result, wanted.name)
         tensor: dict[str, Any] = {"name": wanted.name, "datatype": _OUTPUT_TYPES[wanted.name], "shape": values.shape}
         binary = wanted.parameters and wanted.parameters.binary_data
-        if asked.options.binary_data_output if binary is None else binary:
+        if options.binary_data_output if binary is None else binary:
             texts = (len(text).to_bytes(4, "little") + text.encode() for text in values.tolist())
             blobs.append(b"".join(texts) if wanted.name == "engines" else values.tobytes())
             tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
         else:
             tensor["data"] = codec.listed(values.ravel())
         outputs.append(tensor)
-    echoed = {} if asked.request.id is None else {"id": asked.request.id}
+    echoed = {} if asked.id is None else {"id": asked.id}
     head = to_json({"model_name": name, "model_version": model.id, **echoed, "outputs": outputs})
     if not blobs:
         return Reply(head)

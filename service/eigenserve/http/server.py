@@ -86,6 +86,8 @@ def _config(app: Any, settings: Settings, *, factory: bool = False) -> uvicorn.C
         app,
         factory=factory,
         workers=settings.workers,
+        http="eigenserve.http.express:ExpressProtocol",
+        interface="asgi3",
         lifespan="on",
         ws="none",
         log_config=None,

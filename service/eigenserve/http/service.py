@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
-from eigenserve.arrays import Array
 from eigenserve.errors import InputError, naming
 from eigenserve.http import codec, metrics
-from eigenserve.http.batching import Batcher
+from eigenserve.http.batching import Batcher, Work
 from eigenserve.http.messages import NPY, Reply, Request, to_json
 from eigenserve.http.schemas import CompareRequest, EmbedQuery, EmbedRequest, NeighborsRequest, SimilarityRequest
 from eigenserve.http.settings import Limits
 from eigenserve.model import Model
-from eigenserve.results import Embedded, Engine
+from eigenserve.results import Embedded
 
-T = TypeVar("T")
+Encoder = Callable[[Embedded], Reply]
+Decoder = Callable[[Request, Model], tuple[Work, Encoder]]
 
 INLINE_BYTES, INLINE_VALUES = 2**16, 2**15
 """A body or a reply above this size is converted in a thread."""
@@ -29,23 +30,33 @@ class Service:
         metrics.show_model(model, self.model)
         self.model = model
 
-    async def decoded(self, decode: Callable[[Request, Model], T], request: Request, model: Model) -> T:
-        if len(request.body) <= INLINE_BYTES and b"content-encoding" not in request.headers:
-            return decode(request, model)
-        return await self.batcher.off_loop(decode, request, model)
-
-    async def encoded(self, encode: Callable[..., Reply], result: Embedded, *arguments: Any) -> Reply:
-        if result.embeddings.size <= INLINE_VALUES:
-            return encode(result, *arguments)
-        return await self.batcher.off_loop(encode, result, *arguments)
+    async def answer(self, decode: Decoder, request: Request, model: Model) -> Reply:
+        small = len(request.body) <= INLINE_BYTES and b"content-encoding" not in request.headers
+        work, encode = decode(request, model) if small else await self.batcher.off_loop(decode, request, model)
+        result = await self.batcher.embed(work)
+        return (
+            encode(result) if result.embeddings.size <= INLINE_VALUES else await self.batcher.off_loop(encode, result)
+        )
 
     async def embed(self, request: Request) -> Reply:
-        model = self.model
-        rows, engine, max_error, query = await self.decoded(self._embed_request, request, model)
-        result = await self.batcher.embed(model, rows, engine, max_error)
+        return await self.answer(self.embed_request, request, self.model)
+
+    def embed_request(self, request: Request, model: Model) -> tuple[Work, Encoder]:
+        query = codec.parse_query(request.query)
+        options: EmbedQuery | EmbedRequest = query
+        if request.media_type == NPY:
+            inputs: Any = codec.parse_npy(codec.decompressed(request, self.limits))
+        else:
+            options = asked = self.parsed(request, EmbedRequest)
+            if request.query:
+                options = asked.model_copy(
+                    update=query.model_dump(include={"engine", "max_error"} - asked.model_fields_set)
+                )
+            inputs = asked.inputs
+        work = Work(model, codec.checked_rows(inputs, model, self.limits), options.engine, options.max_error)
         if NPY in request.headers.get(b"accept", b""):
-            return await self.encoded(codec.embedded_npy, result, model, query.fields == "all")
-        return await self.encoded(codec.embedded_json, result, model)
+            return work, partial(codec.embedded_npy, model, query.fields == "all")
+        return work, partial(codec.embedded_json, model)
 
     def compare(self, request: Request) -> Reply:
         model, asked = self.model, self.parsed(request, CompareRequest)
@@ -75,16 +86,6 @@ class Service:
 
     def parsed(self, request: Request, schema: type[codec.Schema]) -> codec.Schema:
         return codec.parse_json(codec.decompressed(request, self.limits), schema, self.limits)
-
-    def _embed_request(self, request: Request, model: Model) -> tuple[Array, Engine, float, EmbedQuery]:
-        query = codec.parse_query(request.query)
-        if request.media_type == NPY:
-            inputs = codec.parse_npy(codec.decompressed(request, self.limits))
-            return codec.checked_rows(inputs, model, self.limits), query.engine, query.max_error, query
-        asked = self.parsed(request, EmbedRequest)
-        if request.query:
-            asked = asked.model_copy(update=query.model_dump(include={"engine", "max_error"} - asked.model_fields_set))
-        return codec.checked_rows(asked.inputs, model, self.limits), asked.engine, asked.max_error, query
 
     def _limit_cells(self, name: str, cells: int) -> None:
         if cells > self.limits.max_cells:

@@ -31,10 +31,10 @@ class Relaxed:
 
 def relax(points: Array, degrees: Array, near: Pairs) -> Relaxed:
     b, prices = int(degrees.max()), np.zeros(len(points))
-    pairs = near.plus(_ring(points, b))
+    pairs = near.plus(ring := _ring(points, b))
     largest = 2**55 // len(points)  # the solver multiplies costs by the node count
     unit = max(pairs.costs.max() / largest, _RESOLUTION * _typical(near.costs) / 4)
-    for _ in range(_ROUNDS):
+    for done in range(_ROUNDS):
         # With every degree fixed, subtracting prices changes no optimum, and keeps a far outlier's costs small.
         costs = np.clip(np.rint(pairs.reduced(prices) / unit), -largest, largest).astype(np.int64)
         used = _flow(pairs, np.tile(costs, 2), degrees)
@@ -48,6 +48,8 @@ def relax(points: Array, degrees: Array, near: Pairs) -> Relaxed:
         if complete and unit <= _RESOLUTION * typical and saving <= _SLACK * typical * degrees.sum() / 2:
             bound = degrees @ (safe - _round_off(points, safe)) + np.minimum(pairs.reduced(safe), 0).sum() - saving
             return Relaxed(pairs, halves, prices, float(bound), typical)
+        if not done and complete:  # most first candidates are now plainly too dear, and pricing can bring any back
+            pairs = pairs.where((halves > 0) | (pairs.reduced(prices) < typical / 4) | pairs.among(ring))
         pairs, unit = pairs.plus(missing), max(_RESOLUTION * typical / 2, unit / 1e4)
     raise ConvergenceError("b-matching did not settle; remove rows that are extremely far out, or use --graph knn")
 

@@ -15,9 +15,8 @@ from eigenserve_train.embedding import Embedding, Problem
 from eigenserve_train.sparse import from_lists
 from eigenserve_train.spectral import spectral_coordinates
 
-
 FIRM_RIDGE = 0.05
-"""For graphs too dense to factor. There the usual ridge leaves a crowd of eigenvalues near 0 that no iteration parts."""
+"""For graphs too dense to factor. There the usual ridge leaves too many eigenvalues near 0 to tell apart."""
 
 
 @dataclass(frozen=True)
