@@ -30,7 +30,7 @@ image:
 	scripts/check-image
 
 bench: .venv/bench
-	for name in fidelity fitting paper peers methods job cluster gallery; do \
+	for name in fidelity fitting paper peers methods job cluster gallery pages; do \
 		$(BIN)/python benchmarks/$$name.py || exit 1; done
 
 bench-http: .venv/bench

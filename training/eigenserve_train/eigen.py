@@ -118,10 +118,13 @@ def _chebyshev(
     blocks = max(workers.count, min(pieces, width // 8))
     groups = [slice(*ends) for ends in pairwise(np.unique(np.linspace(0, width, blocks + 1).astype(int)))]
     columns = [[workers.submit(_random, size, group, seed)] for group in groups]
+    rows: list[Handle]
     cut, degree, products, precise = (1 + floor) / 2, 8, 0, operator.gram
     while True:
         filtered = [workers.submit(_filter, shared, floor, cut, degree, precise, *parts) for parts in columns]
+        columns, rows = [], []  # the last round's blocks may go as soon as the filters have read them
         values, residuals, rows = _rayleigh_ritz(workers, filtered, stripes)
+        del filtered
         products, gap, residual = products + degree, (1 - values[-1]) / (1 - floor), float(residuals[:count].max())
         goal = min(TOLERANCE * (1 - values[-1]), 1e-4)
         if residual <= max(goal, 1e-13):
@@ -194,7 +197,11 @@ def _filter(
         return image
 
     def deflated(block: Array) -> Array:
-        return np.asarray(block - known @ (known.T @ block), kind)
+        block = block.astype(kind, copy=False)
+        shares = np.sum([known[rows].T @ block[rows] for rows in spans(len(block), 2**16)], axis=0)
+        for rows in spans(len(block), 2**16):
+            block[rows] -= known[rows] @ shares
+        return block
 
     previous = deflated(np.vstack(parts))
     current = doubled(previous) / 2

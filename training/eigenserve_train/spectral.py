@@ -19,7 +19,7 @@ WEAK = 0.01
 A better joined one mixes with its neighbours in the spectrum, and would be skipped in one fit but not the next.
 """
 
-_SPARE = 2
+_ROWS_PER_CLUMP = 80_000  # spare eigenvectors are computed at this rate, since a second solve costs far more
 _CENTROID_SAMPLE = 2000
 
 
@@ -78,7 +78,8 @@ def _contrasts(problem: Problem, rows: Array, component: Array, shares: Array) -
 def _skipping_clumps(problem: Problem, operator: Operator, count: int) -> tuple[Array, Array, float]:
     size = operator.matrix.size
     available = size - operator.component.max() - 1
-    for spare in _SPARE, count + 10:
+    likely = int(np.clip(size // _ROWS_PER_CLUMP, 2, 24))
+    for spare in likely, 2 * likely + count // 2 + 4:
         spectrum = largest_eigenpairs(operator, min(count + spare, available), problem.seed, problem.corpus.workers)
         clump = np.array([_marks_a_clump(vector) for vector in spectrum.vectors.T]) & (1 - spectrum.values < WEAK)
         if np.count_nonzero(~clump) >= count:

@@ -16,7 +16,7 @@ from eigenserve.errors import ConvergenceError
 from eigenserve_train.matching.pairs import Pairs
 
 _RESOLUTION = 1e-5  # the flow solver takes integers: this share of a typical edge's cost is 1
-_SLACK = 2e-4  # pricing stops once missing edges could save no more than this share of the typical total
+_SLACK = 5e-4  # pricing stops once missing edges could save no more than this share of the typical total
 _ROUNDS = 100
 
 

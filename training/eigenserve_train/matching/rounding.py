@@ -12,6 +12,7 @@ from eigenserve_train.matching.pairs import Pairs
 from eigenserve_train.matching.relaxation import Relaxed
 
 _TRIES = 4
+_EDGES_PER_FORCED = 50_000  # joining so few rows directly costs next to nothing, and saves the widest searches
 
 
 def round_halves(points: Array, relaxed: Relaxed) -> Pairs:
@@ -23,7 +24,7 @@ def round_halves(points: Array, relaxed: Relaxed) -> Pairs:
         taken, left, reduced = pairs.among(chosen), set(short.tolist()), pairs.reduced(relaxed.prices)
         # Cheap paths first. They can use only cheap edges, so most searches see a small part of the graph.
         for limit in (*(relaxed.typical * 2.0 ** np.arange(-8, 3)), 1e300):
-            if left and (cheap := np.abs(reduced) <= limit).any():
+            if len(left) > len(chosen) // _EDGES_PER_FORCED and (cheap := np.abs(reduced) <= limit).any():
                 taken[cheap] = _augment(pairs.where(cheap), taken[cheap], left, relaxed, limit)
         chosen = pairs.where(taken)
         while left:
