@@ -80,12 +80,10 @@ def high(splits: tuple[int, ...] = SPLITS) -> None:
     table = []
     for seed in splits:
         train, test = split(speech(), 100_000, 2000, seed)
-        bundle, run = trained(f"speech-high-{seed}", train, "--dim", 30, "--effort", "high")
+        bundle, _ = trained(f"speech-high-{seed}", train, "--dim", 30, "--effort", "high")
         model = Model.load(bundle)
         figures = measure(model, test, truth(model, f"speech-refit-{seed}", [train, test], 40))
-        table.append(
-            {"split": seed, **figures["dnn"], "auto's NRMSE": figures["auto"]["NRMSE"], "training, s": run.seconds}
-        )
+        table.append({"split": seed, **figures["dnn"], "auto's NRMSE": figures["auto"]["NRMSE"]})
         del table[-1]["by the network"]
         report("high", table)
 

@@ -31,7 +31,7 @@ class Relaxed:
 
 def relax(points: Array, degrees: Array, near: Pairs) -> Relaxed:
     b, prices = int(degrees.max()), np.zeros(len(points))
-    pairs = near.plus(ring := _ring(points, b))
+    pairs = near.plus(_ring(points, b))
     largest = 2**55 // len(points)  # the solver multiplies costs by the node count
     unit = max(pairs.costs.max() / largest, _RESOLUTION * _typical(near.costs) / 4)
     for done in range(_ROUNDS):
@@ -49,7 +49,8 @@ def relax(points: Array, degrees: Array, near: Pairs) -> Relaxed:
             bound = degrees @ (safe - _round_off(points, safe)) + np.minimum(pairs.reduced(safe), 0).sum() - saving
             return Relaxed(pairs, halves, prices, float(bound), typical)
         if not done and complete:  # most first candidates are now plainly too dear, and pricing can bring any back
-            pairs = pairs.where((halves > 0) | (pairs.reduced(prices) < typical / 4) | pairs.among(ring))
+            idle = (degrees[pairs.low] == 0) | (degrees[pairs.high] == 0)  # a row of degree 0 still needs a price
+            pairs = pairs.where((halves > 0) | (pairs.reduced(prices) < typical / 6) | idle)
         pairs, unit = pairs.plus(missing), max(_RESOLUTION * typical / 2, unit / 1e4)
     raise ConvergenceError("b-matching did not settle; remove rows that are extremely far out, or use --graph knn")
 
