@@ -89,12 +89,12 @@ def memory(limit: float = 0.8e9) -> None:
     report("cluster-memory", [{**sizes, **peaks, "seconds": run.seconds}])
 
 
-def cost(counts: tuple[int, ...] = (50_000, 150_000, 450_000)) -> None:
+def cost(counts: tuple[int, ...] = (30_000, 100_000, 430_000)) -> None:
     """Fit time to the work that each stage does, and memory and traffic to the rows, then project."""
     from eigenserve_train.search import SHARD_BYTES
 
     def shards(count: float) -> float:
-        return max(2, np.ceil(count * 40 * 4 / SHARD_BYTES))
+        return float(np.ceil(count * 40 * 4 / SHARD_BYTES))
 
     runs = []
     for count in counts:

@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 
 from eigenserve import Model
 from eigenserve.tables import Reading, data_files
+from eigenserve_train import search
 from eigenserve_train.cluster import Cluster
 from eigenserve_train.config import Settings
 from eigenserve_train.dataset import Files
@@ -44,8 +45,7 @@ def test_the_cluster_writes_an_ordinary_bundle(client, shards, tmp_path):
     flags = "--dim 4 --neighbors 12 --id id --method diffusion --effort quick --hidden 32"
     cli("train", shards, "-o", tmp_path / "model", "--scheduler", client.scheduler.address, *flags.split())
     model, local = Model.load(tmp_path / "model"), fit(ROWS, method=Diffusion(), **SETTINGS)
-    assert len(model.manifest.shards) == 2
-    close(np.abs(model.coordinates), np.abs(local.coordinates), 0.02)
+    close(model.coordinates, local.coordinates, 1e-3)
     close(model.embed(ROWS, "nystrom").embeddings, model.coordinates, 0.005)
     close(model.embed(ROWS, "dnn").embeddings, model.coordinates, 0.1)
     assert model.neighbors(ROWS[9999], 1).ids[0, 0] == "09999"
@@ -65,10 +65,14 @@ def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
         return handle
 
     monkeypatch.setattr(Cluster, "submit", submit_and_kill)
+    monkeypatch.setattr(search, "SHARD_BYTES", 80_000)
     settings = Settings(network=False, **SETTINGS)
     train(Files(data_files(shards), Reading("id")), tmp_path / "model", settings, None, client.scheduler.address)
     assert not stages
-    close(np.abs(Model.load(tmp_path / "model").coordinates), np.abs(fit(ROWS, **SETTINGS).coordinates), 0.02)
+    model = Model.load(tmp_path / "model")
+    assert len(model.manifest.shards) == 3
+    close(np.abs(model.coordinates), np.abs(fit(ROWS, **SETTINGS).coordinates), 0.02)
+    close(model.embed(ROWS).embeddings, model.coordinates, 0.005)
     client.wait_for_workers(2)
 
 

@@ -73,7 +73,8 @@ class Corpus:
 def build_shards(parts: list[Part], rows: Array, k: int, folder: Path, seed: int, workers: Workers) -> Shards:
     """Index the given `rows` of `parts`, and find the search breadth that `k` neighbours need."""
     total, width = len(rows), parts[0].width
-    count = max(2, -(-total * width * 4 // SHARD_BYTES)) if workers.remote and total > EXACT_ROWS else 1
+    # Every shard must be searched for every row, and one shard gives exactly one machine's graph, so use few.
+    count = -(-total * width * 4 // SHARD_BYTES) if workers.remote else 1
     groups = np.array_split(rows, count)
     paths = [folder / f"index.{number}.faiss" for number in range(count)]
     threads = 1 if workers.remote else workers.count

@@ -5,11 +5,13 @@ the same checks and the same encoder, and answers in one write. It has no errors
 is handed to uvicorn untouched, and reaches the `Gateway`.
 """
 
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from eigenserve.http.accepting import Backlog
 from eigenserve.http.errors import error_reply
 from eigenserve.http.gateway import Gateway
 from eigenserve.http.messages import Request
@@ -20,8 +22,9 @@ _UNUSUAL = {b"expect", b"transfer-encoding", b"content-encoding", b"upgrade"}
 
 
 class ExpressProtocol(HttpToolsProtocol):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+    def __init__(self, backlog: Backlog, **options: Any) -> None:
+        super().__init__(**options)
+        backlog.drain_soon(partial(ExpressProtocol, backlog, **options))
         self._gateway: Gateway = self.app
         self._held: Request | None = None  # parsed so far, and not yet shown to uvicorn
         self._owed: tuple[Encoder, float] | None = None  # the reply that waits for its batch

@@ -10,11 +10,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 
 from eigenserve.errors import InputError
+from eigenserve.http.accepting import Backlog
 from eigenserve.http.access import require_safe_binding
 from eigenserve.http.logs import log_as_json
 from eigenserve.http.reloading import Watcher
@@ -36,7 +37,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None] = lambda url: None
         if settings.workers == 1:
             from eigenserve.http.worker import create_worker
 
-            server = uvicorn.Server(_config(create_worker(settings, partial(on_ready, url)), settings))
+            server = uvicorn.Server(_config(create_worker(settings, partial(on_ready, url)), sock, settings))
             log.info("listening", extra={"fields": {"url": url}})
             _exit_cleanly_on_sigterm()
             server.run([sock])
@@ -48,7 +49,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None] = lambda url: None
             snapshots.take()
             log.info("listening", extra={"fields": {"url": url}})
             factory = partial(_spawned, replace(settings, bundle=snapshots.current, watch=False))
-            Supervisor(_config(factory, settings, factory=True), sock, snapshots, watcher).run()
+            Supervisor(_config(factory, sock, settings, factory=True), sock, snapshots, watcher).run()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -69,6 +70,12 @@ def _spawned(settings: Settings) -> Any:
     return create_worker(settings)
 
 
+def _protocol(backlog: Backlog, **options: Any) -> Any:
+    from eigenserve.http.express import ExpressProtocol  # not before the metrics' shared folder is set
+
+    return ExpressProtocol(backlog, **options)
+
+
 def _exit_cleanly_on_sigterm() -> None:
     """uvicorn raises the signal again once it has drained. A thread still inside a long request is then not awaited."""
 
@@ -81,12 +88,12 @@ def _exit_cleanly_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, leave)
 
 
-def _config(app: Any, settings: Settings, *, factory: bool = False) -> uvicorn.Config:
+def _config(app: Any, sock: socket.socket, settings: Settings, *, factory: bool = False) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         factory=factory,
         workers=settings.workers,
-        http="eigenserve.http.express:ExpressProtocol",
+        http=cast(Any, partial(_protocol, Backlog(sock))),
         interface="asgi3",
         lifespan="on",
         ws="none",
