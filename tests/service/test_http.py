@@ -32,6 +32,21 @@ def test_every_form_of_inputs(server, model, unseen):
     assert reply.json()["engines"] == ["nystrom"]
 
 
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_large_json_body_reads_as_a_small_one_does(server, model, unseen, indent):
+    rows = np.tile(unseen, (8, 1))
+    body = json.dumps({"max_error": 0, "inputs": rows.tolist(), "engine": "dnn"}, indent=indent)
+    close(server.post("/embed", content=body).json()["embeddings"], model.embed(rows, "dnn").embeddings, 1e-6)
+    assert server.post("/embed", content=body[:-1]).status_code == 400
+    assert server.post("/embed", content=f'{{"other": {body}}}').status_code == 422
+    rows[3000, 7] = np.nan
+    assert (
+        server.post("/embed", content=json.dumps({"inputs": rows.tolist()}))
+        .json()["error"]["message"]
+        .startswith("row 3000, column 'p7'")
+    )
+
+
 def test_npy_in_and_out(server, model, unseen):
     wanted, headers = model.embed(unseen, "nystrom"), {"content-type": NPY, "accept": NPY}
     for rows in unseen.astype("f4"), np.asfortranarray(unseen.astype(">i2")):

@@ -2,6 +2,8 @@
 
 import io
 import json
+import re
+import secrets
 import zlib
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -22,6 +24,9 @@ from eigenserve.results import Embedded
 from eigenserve.tables.npy import Header, read_header
 
 Schema = TypeVar("Schema", bound=BaseModel)
+
+_PIECE_BYTES = 2**18
+_ROWS_OPEN, _ROWS_CLOSE = re.compile(rb'"inputs"\s*:\s*\[\s*\['), re.compile(rb"\]\s*\]")
 
 
 def decompressed(request: Request, limits: Limits) -> bytes:
@@ -45,10 +50,10 @@ def body_too_large(limits: Limits) -> Refusal:
 
 def parse_json(body: bytes, schema: type[Schema], limits: Limits) -> Schema:
     # Millions of empty lists would cost thirty times their bytes, so containers are counted before parsing.
-    if len(body) > 2**20:
+    if len(body) > _PIECE_BYTES:
         limit_rows((body.count(b"[") + body.count(b"{")) // 4, limits)
     try:
-        fields = orjson.loads(body)
+        fields = (len(body) > _PIECE_BYTES and _parse_in_pieces(body)) or orjson.loads(body)
     except orjson.JSONDecodeError as error:
         try:  # this parser lets NaN and 1e999 through, to be refused by row and column
             fields = json.loads(body)
@@ -57,6 +62,27 @@ def parse_json(body: bytes, schema: type[Schema], limits: Limits) -> Schema:
     if not isinstance(fields, dict):
         raise InputError(f"the body must be a JSON object with {', '.join(schema.model_fields)}")
     return validated(fields, schema)
+
+
+def _parse_in_pieces(body: bytes) -> dict[str, Any] | None:
+    """A large list of vectors, some rows at a time: a parser holds Python's lock, and probes must get their turn.
+
+    None for any other body, a malformed one included, which is then parsed whole.
+    """
+    opening = _ROWS_OPEN.search(body)
+    closing = opening and _ROWS_CLOSE.search(body, opening.end())
+    if not (opening and closing):
+        return None
+    start, end, mark, rows = opening.end() - 1, closing.start() + 1, secrets.token_hex(8), []
+    try:
+        fields = orjson.loads(b'%s"inputs":"%s"%s' % (body[: opening.start()], mark.encode(), body[closing.end() :]))
+        while start < end:
+            cut = body.find(b"],", start + _PIECE_BYTES, end) + 1 or end
+            rows += orjson.loads(b"[%s]" % body[start:cut])
+            start = cut + 1
+    except orjson.JSONDecodeError:
+        return None
+    return fields | {"inputs": rows} if isinstance(fields, dict) and fields.get("inputs") == mark else None
 
 
 def validated(fields: dict[str, Any], schema: type[Schema]) -> Schema:
