@@ -35,14 +35,14 @@ def streaming() -> None:
         "parquet": lambda rows, path: pd.DataFrame(rows).rename(columns=str).to_parquet(path),
         "csv": lambda rows, path: np.savetxt(path, rows, "%.3f", ","),
     }
-    for suffix, write in writers.items():
-        runs = []
-        for count in 40_000, 400_000:
-            write(np.asarray(speech()[:count]), path := CACHE / f"streamed.{suffix}")
-            runs.append(measured([*EIGENSERVE, "embed", bundle, path, "-o", CACHE / f"placed.{suffix}"]))
-        small, large = (1000 * run.peak_gb for run in runs)
-        memory = {"peak MB, 40,000 rows": small, "400,000 rows": large, "growth": f"{large / small - 1:.0%}"}
-        table.append({"in and out": suffix, **memory, "rows/s": 400_000 / runs[1].seconds})
+    for suffix, count in ("npy", 40_000), ("csv", 20_000), ("parquet", 40_000), ("parquet", 200_000):
+        peaks = []
+        for rows in count, 10 * count:
+            writers[suffix](np.resize(speech(), (rows, 40)), path := CACHE / f"streamed.{suffix}")
+            command = [*EIGENSERVE, "embed", bundle, path, "-o", CACHE / f"placed.{suffix}", "--engine", "dnn"]
+            peaks.append(1000 * measured(command).peak_gb)
+        memory = {"peak MB": peaks[0], "with ten times the rows": peaks[1], "growth": f"{peaks[1] / peaks[0] - 1:.0%}"}
+        table.append({"in and out": suffix, "rows": count, **memory})
     report("streaming", table)
 
 

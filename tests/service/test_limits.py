@@ -12,7 +12,7 @@ from support import eventually, npy, serving
 
 @pytest.fixture(scope="module")
 def strict(bundle):
-    flags = "--max-body-bytes 1000000 --max-rows 50 --max-k 20 --max-cells 100 --transfer-seconds 3"
+    flags = "--max-body-bytes 1000000 --max-rows 50 --max-k 20 --max-cells 100 --transfer-seconds 6"
     with serving(bundle, *flags.split(), EIGENSERVE_MAX_IN_FLIGHT="4") as server:
         yield server
 
@@ -43,23 +43,23 @@ def test_200_mb_is_refused_without_being_held(strict):
 def test_overload_gets_429_while_probes_answer_and_slow_uploads_are_cut_off(strict, unseen):
     with ExitStack() as stack:
         stalled = [stack.enter_context(strict.stalled_upload()) for _ in range(40)]
+        eventually(lambda: strict.metric("eigenserve_queue_depth") == 4)
         reply = strict.embed(unseen[0])
         assert (reply.status_code, reply.headers["retry-after"]) == (429, "1")
         assert strict.get("/health/live").status_code == strict.get("/health/ready").status_code == 200
-        assert eventually(lambda: strict.metric("eigenserve_queue_depth") == 4)
         assert sorted(connection.recv(99).split()[1] for connection in stalled) == [b"408"] * 4 + [b"429"] * 36
     assert strict.embed(unseen[0]).status_code == 200
 
 
 def test_probes_are_answered_during_a_huge_batch(server, unseen):
-    body, headers = npy(np.tile(unseen, (100, 1)).astype("u1")), {"content-type": "application/x-npy"}
+    body, headers = npy(np.tile(unseen, (200, 1)).astype("u1")), {"content-type": "application/x-npy"}
     with ThreadPoolExecutor(1) as pool:
         before = server.metric("eigenserve_rows_total")
         huge = pool.submit(server.post, "/embed?engine=nystrom", content=body, headers=headers)
         eventually(lambda: server.metric("eigenserve_queue_depth") == 1)
         assert [server.get("/health/ready").status_code for _ in range(5)] == [200] * 5
         assert server.metric("eigenserve_rows_total") == before  # the batch was still running
-        assert len(huge.result().json()["embeddings"]) == 100 * len(unseen)
+        assert len(huge.result().json()["embeddings"]) == 200 * len(unseen)
 
 
 def test_a_client_that_never_reads_is_dropped(bundle, unseen):

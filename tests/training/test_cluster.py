@@ -5,6 +5,8 @@ import os
 import signal
 import socket
 import subprocess
+import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
@@ -28,8 +30,15 @@ SETTINGS = {"dim": 4, "neighbors": 12}
 
 @pytest.fixture(scope="module")
 def client():
+    """With `add_worker`. Dask's nannies may not restart a worker that is killed just as it joins."""
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as connected:
+    with LocalCluster(n_workers=0, **options) as cluster, Client(cluster) as connected, ExitStack() as workers:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--no-nanny"]
+        command += ["--nthreads", 1, "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        connected.add_worker = lambda: workers.enter_context(running(command, stderr=subprocess.DEVNULL))
+        connected.add_worker()
+        connected.add_worker()
+        connected.wait_for_workers(2, timeout=60)
         yield connected
 
 
@@ -58,10 +67,11 @@ def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
         handle = submit(self, task, *arguments)
         if task.__name__ in stages:
             stages.remove(task.__name__)
-            client.wait_for_workers(2)
+            client.wait_for_workers(2, timeout=60)
             pids = client.run(os.getpid)
             os.kill(pids[holder := min(pids)], signal.SIGKILL)
             eventually(lambda: holder not in client.nthreads())
+            client.add_worker()
         return handle
 
     monkeypatch.setattr(Cluster, "submit", submit_and_kill)
@@ -73,7 +83,7 @@ def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
     assert len(model.manifest.shards) == 3
     close(np.abs(model.coordinates), np.abs(fit(ROWS, **SETTINGS).coordinates), 0.02)
     close(model.embed(ROWS).embeddings, model.coordinates, 0.005)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
 
 
 def test_killing_the_client_leaves_no_bundle_and_the_run_resumes(client, shards, tmp_path):

@@ -133,7 +133,7 @@ def _adapted(
             f"--dim {dim} needs at least {needed} distinct rows, but the data has {distinct}; lower --dim or add rows"
         )
     if distinct < dataset.size:
-        progress.note(f"{dataset.size - distinct:,} rows repeat another. Equal rows count once and share coordinates.")
+        progress.note(f"{distinct:,} of {dataset.size:,} rows are distinct. Equal rows share their coordinates.")
     neighbors = settings.neighbors
     if neighbors > distinct - 2:
         neighbors = max(2, distinct // 3)
