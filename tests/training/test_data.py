@@ -59,6 +59,16 @@ def test_a_weakly_attached_clump_uses_up_no_coordinate():
     returns_its_rows(model, rows)
 
 
+def test_more_clumps_than_one_solve_has_room_for():
+    random = np.random.default_rng(0)
+    land = random.uniform(size=(20_000, 5)) * [1.4, 1.3, 1.2, 1.1, 1]
+    beyond_each_face = land.mean(axis=0) + 1.1 * np.vstack([np.eye(5), -np.eye(5)])
+    clumps = np.repeat(beyond_each_face, 15, axis=0) + 0.01 * random.normal(size=(150, 5))
+    model = fit(np.vstack([land, clumps]), dim=4, neighbors=15)
+    assert "Skipped 10 eigenvector" in model.manifest.notes[0]
+    assert model.coordinates[:20_000].std(axis=0).min() > 0.7
+
+
 def test_one_vector_a_hundred_times():
     rows = sheet(500)
     model = fit(repeated := np.vstack([np.tile(rows[7], (100, 1)), rows]), dim=3)

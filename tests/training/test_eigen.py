@@ -13,13 +13,13 @@ from eigenserve_train.workers import Threads
 from support import angle
 
 
-def solve(adjacency, count, threads=2):
-    adjacency = sparse.csr_array(adjacency, dtype=float)
+def solve(adjacency, count, threads=2, found=None):
+    adjacency = sparse.csr_array(adjacency, dtype=float, copy=True)
     degrees, component = adjacency.sum(axis=1), components(adjacency)
     matrix, trivial = scaled(adjacency, degrees**-0.5), np.sqrt(degrees / np.bincount(component, degrees)[component])
     with closing(Threads(threads)) as workers:
         return eigen.largest_eigenpairs(
-            eigen.Operator(Square.of(matrix), False, component, trivial), count, 0, workers
+            eigen.Operator(Square.of(matrix), False, component, trivial, found), count, 0, workers
         ), matrix
 
 
@@ -69,3 +69,16 @@ def test_a_spent_budget_is_a_clear_error(monkeypatch):
     monkeypatch.setattr(eigen, "MAX_PRODUCTS", 9)
     with pytest.raises(ConvergenceError, match="--neighbors"):
         solve(cloud(1500, 0), 6)
+
+
+@pytest.mark.parametrize(
+    "adjacency", [cloud(200, 0), cloud(1500, 0), ring(1500)], ids=["dense", "filtered", "inverted"]
+)
+def test_a_second_solve_carries_on_below_the_first(adjacency):
+    first, matrix = solve(adjacency, 6)
+    second, _ = solve(adjacency, 8, found=first.vectors)
+    values, vectors = (part[..., -2::-1] for part in np.linalg.eigh(matrix.toarray()))
+    assert np.allclose(second.values, values[6:14], atol=1e-6)
+    assert angle(second.vectors, vectors[:, 6:14]) < 5e-3
+    assert angle(second.vectors, vectors[:, :8]) > 1
+    assert np.abs(first.vectors.T @ second.vectors).max() < 1e-4

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 import scipy.linalg
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array, eye_array, hstack
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
@@ -31,22 +31,38 @@ _BLOCK_VALUES = 2**23
 class Operator:
     """S = matrix, or I − matrixᵀ matrix if `gram`. Its largest eigenvalue is 1.
 
-    Each connected component has one known eigenvector there, `trivial` on its rows, and those are left out.
+    Each connected component has one known eigenvector there, `trivial` on its rows. Those are left out, and so are
+    any that an earlier solve `found`.
     """
 
     matrix: Square
     gram: bool
     component: Array  # (n,)
     trivial: Array  # (n,) of unit length on each component
+    found: Array | None = None  # (n, m) orthonormal
+
+    @property
+    def available(self) -> int:
+        """How many eigenvectors are not left out."""
+        return self.matrix.size - sum(basis.shape[1] for basis in self.known())
 
     def explicit(self) -> Matrix:
         """I − S in float64, which keeps the digits of the small eigenvalues."""
         matrix = self.matrix.matrix.astype(np.float64)
         return matrix.T @ matrix if self.gram else eye_array(self.matrix.size) - matrix
 
-    def known(self) -> Matrix:
+    def known(self) -> list[Matrix]:
         size = self.matrix.size
-        return csr_array((self.trivial, self.component, np.arange(size + 1)), shape=(size, self.component.max() + 1))
+        trivial = csr_array((self.trivial, self.component, np.arange(size + 1)), shape=(size, self.component.max() + 1))
+        return [trivial] if self.found is None else [trivial, self.found]
+
+    def deflated(self, block: Array) -> Array:
+        """`block`, with the known eigenvectors taken out of it in place."""
+        for basis in self.known():
+            shares = np.sum([basis[rows].T @ block[rows] for rows in spans(len(block), 2**16)], axis=0)
+            for rows in spans(len(block), 2**16):
+                block[rows] -= basis[rows] @ shares
+        return block
 
 
 @dataclass(frozen=True)
@@ -57,16 +73,16 @@ class Spectrum:
 
 
 def largest_eigenpairs(operator: Operator, count: int, seed: int, workers: Workers) -> Spectrum:
-    """The `count` largest eigenpairs beside the trivial ones."""
-    size = operator.matrix.size
+    """The `count` largest eigenpairs beside the known ones."""
     width = count + max(10, count // 4)
-    if size - operator.component.max() <= max(DENSE_ROWS, 4 * width):
+    if operator.available < max(DENSE_ROWS, 4 * width):
         return _dense(operator, count)
     # Neighbours that are close in memory make every product about twice as fast.
     matrix = operator.matrix.matrix
     order = reverse_cuthill_mckee(matrix, symmetric_mode=not operator.gram)
     matrix = matrix[order][:, order]
-    operator = Operator(Square.of(matrix), operator.gram, operator.component[order], operator.trivial[order])
+    earlier = None if operator.found is None else operator.found[order]
+    operator = Operator(Square.of(matrix), operator.gram, operator.component[order], operator.trivial[order], earlier)
     found = _chebyshev(operator, count, width, seed, workers, may_give_up=_is_narrow(matrix))
     found = found or _shift_invert(operator, count, width, seed)
     return Spectrum(found.values, found.vectors[np.argsort(order)], found.residual)
@@ -83,7 +99,7 @@ def _is_narrow(matrix: Matrix, share: float = 1.0) -> bool:
 
 
 def _dense(operator: Operator, count: int) -> Spectrum:
-    laplacian, known = operator.explicit().toarray(), operator.known().toarray()
+    laplacian, known = operator.explicit().toarray(), hstack([csr_array(basis) for basis in operator.known()]).toarray()
     lift = 2 * np.abs(laplacian).sum(axis=1).max() + 1
     gaps, vectors = scipy.linalg.eigh(laplacian + lift * known @ known.T, subset_by_index=(0, count - 1))
     return Spectrum(1 - gaps, vectors, float(np.linalg.norm(laplacian @ vectors - vectors * gaps, axis=0).max()))
@@ -91,14 +107,13 @@ def _dense(operator: Operator, count: int) -> Spectrum:
 
 def _shift_invert(operator: Operator, count: int, width: int, seed: int) -> Spectrum:
     """Inverse iteration, for curves and surfaces: their gaps are tiny, and their graphs cheap to factor."""
-    laplacian, known = operator.explicit(), operator.known()
+    laplacian = operator.explicit()
     shifted = (laplacian + 1e-13 * eye_array(operator.matrix.size)).tocsc()
     factor = splu(shifted, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     block = np.random.default_rng(seed).standard_normal((operator.matrix.size, width))
     for _ in range(200):
-        block = factor.solve(block - known @ (known.T @ block))
-        block = scipy.linalg.qr(block - known @ (known.T @ block), mode="economic")[0]
-        image = laplacian @ block
+        block = scipy.linalg.qr(operator.deflated(factor.solve(operator.deflated(block))), mode="economic")[0]
+        image = operator.deflated(laplacian @ block)
         gaps, rotation = scipy.linalg.eigh(block.T @ image)
         block, image = block @ rotation, image @ rotation
         residual = float(np.linalg.norm(image - block * gaps, axis=0)[:count].max())
@@ -115,7 +130,7 @@ def _chebyshev(
     floor = workers.gather([workers.submit(_lowest_eigenvalue, shared, seed)])[0]
     pieces = max(workers.count, -(-size * width // _BLOCK_VALUES))
     stripes = list(spans(size, -(-size // pieces)))
-    blocks = max(workers.count, min(pieces, width // 8))
+    blocks = workers.count * max(1, min(pieces, width // 8) // workers.count)
     groups = [slice(*ends) for ends in pairwise(np.unique(np.linspace(0, width, blocks + 1).astype(int)))]
     columns = [[workers.submit(_random, size, group, seed)] for group in groups]
     rows: list[Handle]
@@ -181,7 +196,7 @@ def _filter(
     """(Y, SY), with Y = T_degree(S) · block for the Chebyshev polynomial that stays within ±1 on [floor, cut]."""
     kind = np.float64 if precise else np.float32
     middle, half = float(cut + floor) / 2, float(cut - floor) / 2
-    matrix, known = operator.matrix.matrix, operator.known()
+    matrix = operator.matrix.matrix
     if operator.gram:
         back = (matrix.T * (-2 / half)).tocsr()
     else:
@@ -196,21 +211,15 @@ def _filter(
         image += 2 * (1 - middle) / half * block
         return image
 
-    def deflated(block: Array) -> Array:
-        block = block.astype(kind, copy=False)
-        shares = np.sum([known[rows].T @ block[rows] for rows in spans(len(block), 2**16)], axis=0)
-        for rows in spans(len(block), 2**16):
-            block[rows] -= known[rows] @ shares
-        return block
-
-    previous = deflated(np.vstack(parts))
+    previous = operator.deflated(np.vstack(parts, dtype=kind))
     current = doubled(previous) / 2
     for _ in range(degree - 1):
         following = doubled(current)
         following -= previous
         previous, current = current, following
-    current = deflated(current)
-    return current, doubled(current) * (half / 2) + middle * current
+    image = doubled(operator.deflated(current)) * (half / 2) + middle * current
+    # Found eigenvectors are only as exact as the tolerance, and their error must not count as this block's.
+    return current, image if operator.found is None else operator.deflated(image)
 
 
 def _take_rows(pair: tuple[Array, Array], stripe: slice) -> tuple[Array, Array]:

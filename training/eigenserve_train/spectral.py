@@ -1,6 +1,6 @@
 """From eigenvectors to coordinates, on graphs with several components, islands and clumps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,8 @@ WEAK = 0.01
 A better joined one mixes with its neighbours in the spectrum, and would be skipped in one fit but not the next.
 """
 
-_ROWS_PER_CLUMP = 80_000  # spare eigenvectors are computed at this rate, since a second solve costs far more
+_ROWS_PER_CLUMP = 80_000  # spare eigenvectors are computed at this rate, since a second solve costs more
+_SOLVES = 4
 _CENTROID_SAMPLE = 2000
 
 
@@ -76,18 +77,28 @@ def _contrasts(problem: Problem, rows: Array, component: Array, shares: Array) -
 
 
 def _skipping_clumps(problem: Problem, operator: Operator, count: int) -> tuple[Array, Array, float]:
-    size = operator.matrix.size
-    available = size - operator.component.max() - 1
-    likely = int(np.clip(size // _ROWS_PER_CLUMP, 2, 24))
-    for spare in likely, 2 * likely + count // 2 + 4:
-        spectrum = largest_eigenpairs(operator, min(count + spare, available), problem.seed, problem.corpus.workers)
-        clump = np.array([_marks_a_clump(vector) for vector in spectrum.vectors.T]) & (1 - spectrum.values < WEAK)
-        if np.count_nonzero(~clump) >= count:
+    """Where clumps leave too few eigenvectors, a further solve carries on below those already found."""
+    asked = count + int(np.clip(operator.matrix.size // _ROWS_PER_CLUMP, 2, 24))
+    values, clump, residuals = np.empty(0), np.empty(0, bool), []
+    for solve in range(_SOLVES):
+        # A fresh start each time: the last one has nothing left of a repeated eigenvalue that it only partly found.
+        more = largest_eigenpairs(
+            operator, min(asked, operator.available), problem.seed + solve, problem.corpus.workers
+        )
+        weak = zip(more.vectors.T, 1 - more.values < WEAK, strict=True)
+        clump = np.append(clump, [is_weak and _marks_a_clump(vector) for vector, is_weak in weak])
+        values, vectors = np.append(values, more.values), more.vectors
+        if operator.found is not None:
+            vectors = np.hstack([operator.found, vectors])
+        residuals.append(more.residual)
+        operator, missing = replace(operator, found=vectors), count - np.count_nonzero(~clump)
+        if missing <= 0 or not operator.available:
             break
+        asked = min(2 * missing + np.count_nonzero(clump) // 4 + 2, count + 24)
     kept = np.sort(np.argsort(clump, kind="stable")[:count])
     if skipped := kept[-1] + 1 - count:
         problem.corpus.progress.note(f"Skipped {skipped} eigenvector(s) that each mark one small, weakly joined clump.")
-    return spectrum.values[kept], spectrum.vectors[:, kept], spectrum.residual
+    return values[kept], vectors[:, kept], max(residuals)
 
 
 def _marks_a_clump(vector: Array) -> bool:
