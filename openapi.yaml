@@ -3,7 +3,7 @@ openapi: 3.1.0
 info:
   title: eigenserve
   summary: Places new rows in a fitted graph embedding, with an error bar on each.
-  version: 0.1.0
+  version: 0.2.0
 paths:
   /embed:
     post:

@@ -91,7 +91,7 @@ def memory(limit: float = 0.8e9) -> None:
 
 def cost(counts: tuple[int, ...] = (30_000, 100_000, 430_000)) -> None:
     """Fit time to the work that each stage does, and memory and traffic to the rows, then project."""
-    from eigenserve_train.search import SHARD_BYTES
+    from eigenserve_train.partition import SHARD_BYTES
 
     def shards(count: float) -> float:
         return float(np.ceil(count * 40 * 4 / SHARD_BYTES))

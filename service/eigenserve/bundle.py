@@ -8,10 +8,11 @@ from pathlib import Path
 from eigenserve.arrays import Array
 from eigenserve.attachment import Rule
 from eigenserve.catalog import Catalog
+from eigenserve.cells import Cells
 from eigenserve.errors import BundleError
 from eigenserve.extensions import Extension
 from eigenserve.gate import Gate
-from eigenserve.manifest import NETWORK, REPORT, Manifest, checksum, damaged, read_manifest
+from eigenserve.manifest import CELLS, NETWORK, REPORT, Manifest, checksum, damaged, read_manifest
 from eigenserve.neighbors import Index, Shard
 from eigenserve.network import Network
 from eigenserve.nystrom import Nystrom
@@ -85,7 +86,8 @@ def _read(folder: Path, manifest: Manifest, mmap: bool | None) -> Bundle:
     if mmap is None:
         mmap = size_on_disk(folder, manifest) > MAP_FROM_BYTES
     contents: Contents = load_record(Contents, manifest.contents, folder, mmap=mmap)
-    index = Index([Shard.read(folder / name, mmap=mmap) for name in manifest.shards], contents.breadth)
+    cells = Cells.read(folder / CELLS) if CELLS in manifest.files else None
+    index = Index([Shard.read(folder / name, mmap=mmap) for name in manifest.shards], contents.breadth, cells)
     nystrom = Nystrom(index, contents.rule, contents.extension)
     if NETWORK not in manifest.files:
         return Bundle(manifest, contents, nystrom, None, None)

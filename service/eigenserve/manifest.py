@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from eigenserve.errors import BundleError
 
 FORMAT_VERSION = 1
-MANIFEST, NETWORK, REPORT = "manifest.json", "extender.onnx", "report.html"
+MANIFEST, NETWORK, REPORT, CELLS = "manifest.json", "extender.onnx", "report.html", "cells.npy"
 
 
 class Manifest(BaseModel):

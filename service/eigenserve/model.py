@@ -25,6 +25,7 @@ CHUNK = 512
 """Rows worked on at once, so that a batch needs little memory beyond its input and its answer."""
 
 _ENGINES = get_args(Engine)
+_SURELY = 0.999  # a batch compares in float32, and a row near the limit must be routed as it would be there
 log = logging.getLogger(__name__)
 
 
@@ -175,6 +176,9 @@ class Model:
         rows, count = self._in_range(rows, first_row), len(rows)
         if self._network is not None and count:
             embeddings, expected, novelty = self._network(rows)
+            # For one ordinary row, the array operations below would take a quarter as long as the network.
+            if count == 1 and engine != "nystrom" and novelty.item() <= 0 and expected.item() <= max_error * _SURELY:
+                return Embedded(embeddings, expected, np.zeros(1, bool), np.zeros(1, bool))
         else:
             embeddings = np.empty((count, self.dim), np.float32)
             expected = np.full(count, NO_NETWORK_ERROR, np.float32)

@@ -1,6 +1,6 @@
 """Nearest-neighbour search. The only module that imports FAISS."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ import faiss
 import numpy as np
 
 from eigenserve.arrays import Array, spans, squared_norms
+from eigenserve.cells import Cells
 
 EXACT_ROWS = 8192
 """Up to this many rows, search is exhaustive."""
@@ -40,12 +41,36 @@ def _threads(count: int) -> Iterator[None]:
 
 
 def merge(parts: Sequence[Found], k: int) -> Found:
-    """The k nearest among several shards' answers to the same queries."""
-    if len(parts) == 1:
-        return parts[0]
+    """The k nearest among several answers to the same queries."""
     ids, distances = np.hstack([part.ids for part in parts]), np.hstack([part.distances for part in parts])
     order = np.argsort(distances, axis=1, kind="stable")[:, :k]
     return Found(np.take_along_axis(ids, order, 1), np.take_along_axis(distances, order, 1))
+
+
+def search_across(
+    search: Callable[[int, Array], Found], starts: Array, cells: Cells | None, queries: Array, k: int
+) -> Found:
+    """Search each query's own shard, and then those that lie within reach of the k-th neighbour found there.
+
+    `search` is given a shard's number and some queries. Without `cells`, every shard is a query's own.
+    """
+    if len(starts) == 2:
+        return search(0, queries)
+    k = min(k, starts[-1])
+    gaps = np.zeros((len(queries), len(starts) - 1)) if cells is None else cells.gaps(queries)
+    best = Found(np.zeros((len(queries), k), np.int64), np.full((len(queries), k), np.inf, np.float32))
+
+    def visit(wanted: Array) -> None:
+        for number in np.flatnonzero(wanted.any(axis=0)):
+            rows = np.flatnonzero(wanted[:, number])
+            found = search(int(number), queries[rows])
+            both = Found(best.ids[rows], best.distances[rows]), Found(found.ids + starts[number], found.distances)
+            merged = merge(both, k)
+            best.ids[rows], best.distances[rows] = merged.ids, merged.distances
+
+    visit(gaps == 0)
+    visit((gaps > 0) & (gaps <= best.distances[:, -1:] * 1.0001))
+    return best
 
 
 class Shard:
@@ -107,16 +132,17 @@ class Shard:
 class Index:
     """Shards of consecutive rows, searched as one."""
 
-    def __init__(self, shards: Sequence[Shard], breadth: int | None = None) -> None:
-        self.shards, self.breadth = shards, breadth
+    def __init__(self, shards: Sequence[Shard], breadth: int | None = None, cells: Cells | None = None) -> None:
+        self.shards, self.breadth, self._cells = shards, breadth, cells
         self._starts = np.cumsum([0, *(shard.size for shard in shards)])
         self.size, self.width = int(self._starts[-1]), shards[0].width
 
     def search(self, queries: Array, k: int, threads: int = 1, breadth: int | None = None) -> Found:
         """`breadth` overrides the one that training found sufficient."""
         breadth = breadth or (self.breadth and max(self.breadth, k // 2))
-        found = [shard.search(queries, k, breadth, threads) for shard in self.shards]
-        return merge([Found(f.ids + start, f.distances) for f, start in zip(found, self._starts, strict=False)], k)
+        return search_across(
+            lambda at, some: self.shards[at].search(some, k, breadth, threads), self._starts, self._cells, queries, k
+        )
 
     def points(self, ids: Array | None = None) -> Array:
         """A copy of the given rows, or of all."""
@@ -124,9 +150,10 @@ class Index:
         if len(self.shards) == 1:
             return self.shards[0].points(ids)
         points = np.empty((*ids.shape, self.width), np.float32)
-        for shard, start in zip(self.shards, self._starts, strict=False):
-            here = (ids >= start) & (ids < start + shard.size)
-            points[here] = shard.points(ids[here] - start)
+        holders = np.searchsorted(self._starts, ids, "right") - 1
+        for number in np.flatnonzero(np.bincount(holders.ravel())).tolist():
+            here = holders == number
+            points[here] = self.shards[number].points(ids[here] - self._starts[number])
         return points
 
     def distances(self, queries: Array, rows: Array, ids: Array) -> Array:

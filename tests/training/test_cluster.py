@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 
 from eigenserve import Model
 from eigenserve.tables import Reading, data_files
-from eigenserve_train import search
+from eigenserve_train import partition
 from eigenserve_train.cluster import Cluster
 from eigenserve_train.config import Settings
 from eigenserve_train.dataset import Files
@@ -50,18 +50,33 @@ def shards(tmp_path_factory):
     return folder
 
 
+def test_sharded_points_keep_their_rows_ids_and_network(client, shards, tmp_path, monkeypatch):
+    monkeypatch.setattr(partition, "SHARD_BYTES", 50_000)
+    settings = Settings(effort="quick", hidden=32, **SETTINGS)
+    train(Files(data_files(shards), Reading("id")), tmp_path / "model", settings, None, client.scheduler.address)
+    model = Model.load(tmp_path / "model")
+    assert len(model.manifest.shards) == 4
+    assert "cells.npy" in model.manifest.files
+    assert model.neighbors(ROWS, 1).ids[:, 0].tolist() == IDS
+    assert model.manifest.fidelity["dnn"]["nrmse"] < 0.1
+    close(model.embed(ROWS, "dnn").embeddings, model.coordinates, 0.1)
+    assert not model.embed(ROWS).outlier.any()
+
+
 def test_the_cluster_writes_an_ordinary_bundle(client, shards, tmp_path):
-    flags = "--dim 4 --neighbors 12 --id id --method diffusion --effort quick --hidden 32"
+    flags = "--dim 4 --neighbors 12 --id id --method diffusion --no-network"
     cli("train", shards, "-o", tmp_path / "model", "--scheduler", client.scheduler.address, *flags.split())
     model, local = Model.load(tmp_path / "model"), fit(ROWS, method=Diffusion(), **SETTINGS)
     close(model.coordinates, local.coordinates, 1e-3)
     close(model.embed(ROWS, "nystrom").embeddings, model.coordinates, 0.005)
-    close(model.embed(ROWS, "dnn").embeddings, model.coordinates, 0.1)
     assert model.neighbors(ROWS[9999], 1).ids[0, 0] == "09999"
 
 
 def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
-    stages, submit = {"_read", "_preprocess", "_build", "_search_own", "_filter", "_rotate"}, Cluster.submit
+    stages, submit = (
+        {"_read", "_preprocess", "_homes", "_build", "_search_own", "_filter", "_rotate"},
+        Cluster.submit,
+    )
 
     def submit_and_kill(self, task, *arguments):
         handle = submit(self, task, *arguments)
@@ -75,7 +90,7 @@ def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
         return handle
 
     monkeypatch.setattr(Cluster, "submit", submit_and_kill)
-    monkeypatch.setattr(search, "SHARD_BYTES", 80_000)
+    monkeypatch.setattr(partition, "SHARD_BYTES", 80_000)
     settings = Settings(network=False, **SETTINGS)
     train(Files(data_files(shards), Reading("id")), tmp_path / "model", settings, None, client.scheduler.address)
     assert not stages

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, eye_array, hstack
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
-from eigenserve.arrays import Array, spans
+from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.errors import ConvergenceError
 from eigenserve_train.sparse import Matrix, Square, row_of_each_entry
 from eigenserve_train.workers import Handle, Workers
@@ -25,6 +25,8 @@ MAX_PRODUCTS = 30_000
 _NARROW_GAP = 1e-3  # below it, polynomials are slow and float32 is too coarse
 _FACTOR_BANDWIDTH = 5000  # a sparse factorisation costs about the cube of this
 _BLOCK_VALUES = 2**23
+_LANES = 4  # scipy multiplies 20 columns half as fast again as 21
+_CACHED_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Spectrum:
 
 def largest_eigenpairs(operator: Operator, count: int, seed: int, workers: Workers) -> Spectrum:
     """The `count` largest eigenpairs beside the known ones."""
-    width = count + max(10, count // 4)
+    width = 2 * _LANES * -(-(count + max(10, count // 4)) // (2 * _LANES))
     if operator.available < max(DENSE_ROWS, 4 * width):
         return _dense(operator, count)
     # Neighbours that are close in memory make every product about twice as fast.
@@ -127,13 +129,15 @@ def _chebyshev(
 ) -> Spectrum | None:
     """Filter each block of columns on its own, then solve the small projected problem, block of rows by block."""
     size, shared = operator.matrix.size, workers.share(operator)
-    floor = workers.gather([workers.submit(_lowest_eigenvalue, shared, seed)])[0]
+    lowest = workers.submit(_lowest_eigenvalue, shared, seed)
     pieces = max(workers.count, -(-size * width // _BLOCK_VALUES))
     stripes = list(spans(size, -(-size // pieces)))
     blocks = workers.count * max(1, min(pieces, width // 8) // workers.count)
-    groups = [slice(*ends) for ends in pairwise(np.unique(np.linspace(0, width, blocks + 1).astype(int)))]
+    edges = _LANES * np.unique(np.linspace(0, width // _LANES, blocks + 1).astype(int))
+    groups = [slice(*ends) for ends in pairwise(edges)]
     columns = [[workers.submit(_random, size, group, seed)] for group in groups]
     rows: list[Handle]
+    floor = workers.gather([lowest])[0]
     cut, degree, products, precise = (1 + floor) / 2, 8, 0, operator.gram
     while True:
         filtered = [workers.submit(_filter, shared, floor, cut, degree, precise, *parts) for parts in columns]
@@ -201,7 +205,9 @@ def _filter(
         back = (matrix.T * (-2 / half)).tocsr()
     else:
         matrix = matrix - middle * eye_array(matrix.shape[0], dtype=matrix.dtype, format="csr")
-        matrix = (matrix * (2 / half)).astype(kind)
+        matrix = csr_array(
+            (np.multiply(matrix.data, 2 / half, dtype=kind), matrix.indices, matrix.indptr), matrix.shape
+        )
 
     def doubled(block: Array) -> Array:
         """2 (S − middle) / half · block."""
@@ -217,7 +223,9 @@ def _filter(
         following = doubled(current)
         following -= previous
         previous, current = current, following
-    image = doubled(operator.deflated(current)) * (half / 2) + middle * current
+    image = doubled(operator.deflated(current))
+    image *= half / 2
+    image += middle * current
     # Found eigenvectors are only as exact as the tolerance, and their error must not count as this block's.
     return current, image if operator.found is None else operator.deflated(image)
 
@@ -240,17 +248,17 @@ def _side_by_side(tiles: tuple[tuple[Array, Array], ...], rows: slice) -> list[A
 
 def _grams(*tiles: tuple[Array, Array]) -> Array:
     """YᵀY and YᵀSY over one stripe."""
-    pairs = (_side_by_side(tiles, rows) for rows in spans(len(tiles[0][0]), 4096))
+    pairs = (_side_by_side(tiles, rows) for rows in spans(len(tiles[0][0]), _CACHED_ROWS))
     return np.asarray(sum(np.stack([block.T @ block, block.T @ image]) for block, image in pairs))
 
 
 def _rotate(rotation: Array, values: Array, *tiles: tuple[Array, Array]) -> tuple[Array, Array]:
     """One stripe of the Ritz vectors, and its share of their squared residuals."""
     vectors, squares = np.empty((len(tiles[0][0]), len(values)), tiles[0][0].dtype), np.zeros(len(values))
-    for rows in spans(len(vectors), 4096):
+    for rows in spans(len(vectors), _CACHED_ROWS):
         block, image = (side @ rotation for side in _side_by_side(tiles, rows))
         vectors[rows] = block
-        squares += ((image - block * values) ** 2).sum(axis=0)
+        squares += squared_norms((image - block * values).T)
     return vectors, squares
 
 

@@ -1,9 +1,9 @@
 """A graph's edge lengths, with its components bridged, for the methods that keep distances."""
 
 import numpy as np
+import scipy  # loads scipy.spatial, which is slow to import, on first use
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.spatial.distance import cdist
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.neighbors import Index
@@ -31,7 +31,9 @@ def _bridges(points: Array, component: Array) -> tuple[list[int], list[int]]:
         return int(rows[squared_norms(points[rows] - target).argmin()])
 
     starts, ends = [], []
-    for one, other in zip(*minimum_spanning_tree(cdist(centres, centres) + 1).nonzero(), strict=True):
+    for one, other in zip(
+        *minimum_spanning_tree(scipy.spatial.distance.cdist(centres, centres) + 1).nonzero(), strict=True
+    ):
         start = nearest(members[one], centres[other])
         for _ in range(3):
             end = nearest(members[other], points[start])

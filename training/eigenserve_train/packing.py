@@ -12,7 +12,7 @@ from eigenserve.bundle import Contents, Probes
 from eigenserve.catalog import Catalog, Texts
 from eigenserve.errors import EigenserveError
 from eigenserve.gate import Gate
-from eigenserve.manifest import MANIFEST, NETWORK, REPORT, Manifest, checksum
+from eigenserve.manifest import CELLS, MANIFEST, NETWORK, REPORT, Manifest, checksum
 from eigenserve.network import Network
 from eigenserve.nystrom import Nystrom
 from eigenserve.records import save_record
@@ -45,6 +45,8 @@ def write_bundle(fitted: Fitted, settings: dict[str, Any], notes: list[str], fol
     dataset, layout, embedding = fitted.dataset, fitted.dataset.layout, fitted.embedding
     for path in fitted.corpus.paths:
         link_or_copy(path, folder / path.name)
+    if cells := fitted.corpus.shards.cells:
+        cells.write(folder / CELLS)
     contents = save_record(_contents(fitted, folder), folder, "model")
     manifest = Manifest(
         width=layout.width,
@@ -66,7 +68,8 @@ def write_bundle(fitted: Fitted, settings: dict[str, Any], notes: list[str], fol
     model = Model.load(folder, mmap=True)
     if model.damage:
         raise EigenserveError(f"the new bundle failed its own check: {model.damage}")
-    withheld = fitted.points.first_row[fitted.extender.withheld] if fitted.extender else dataset.sample(_MEASURED, 1)
+    extender = fitted.extender
+    withheld = np.sort(fitted.points.first_row[extender.withheld]) if extender else dataset.sample(_MEASURED, 1)
     manifest.fidelity = withheld_fidelity(model, dataset.take(withheld), withheld)
     if fitted.drift is not None:
         manifest.fidelity["drift"] = fitted.drift

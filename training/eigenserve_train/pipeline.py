@@ -28,7 +28,8 @@ from eigenserve_train.points import Points, fit_preprocessing, prepare, sample_s
 from eigenserve_train.progress import Progress
 from eigenserve_train.recipe import choose_recipe
 from eigenserve_train.screening import fit_gate
-from eigenserve_train.search import Corpus, Shards, build_shards
+from eigenserve_train.search import Corpus
+from eigenserve_train.shards import Indexed, build_shards
 from eigenserve_train.workers import Threads, Workers
 from eigenserve_train.workspace import Stages, Workspace, working_beside
 
@@ -65,10 +66,10 @@ def _train(data: Data, settings: Settings, workspace: Workspace, workers: Worker
     stages = workspace.stages(_fingerprint(dataset, settings, workers, old, given), progress)
     k, seed = settings.neighbors, settings.seed
 
-    shards = stages.run(
-        "index", Shards, lambda: build_shards(parts, points.first_row, k + 2, stages.folder, seed, workers)
+    indexed = stages.run(
+        "index", Indexed, lambda: build_shards(parts, points.first_row, k + 2, stages.folder, seed, workers)
     )
-    corpus = Corpus(stages.folder, shards, workers, progress)
+    points, corpus = points.reordered(indexed.order), Corpus(stages.folder, indexed.shards, workers, progress)
     graph = stages.run("graph", Graph, lambda: settings.graph.build(corpus, k))
     note_components(graph, progress)
 

@@ -24,7 +24,10 @@ _SAMPLE_ROWS, _SAMPLE_VALUES = 100_000, 2**26
 class Points:
     preprocessing: Preprocessing
     of_row: Array  # (rows,) each row's point
-    first_row: Array  # (points,) ascending: the first row that each point stands for
+    first_row: Array  # (points,) the first row that each point stands for
+
+    def reordered(self, order: Array) -> "Points":
+        return Points(self.preprocessing, np.argsort(order).astype(np.int32)[self.of_row], self.first_row[order])
 
 
 def sample_size(dataset: Dataset, workers: Workers, rows: int, values: int) -> int:

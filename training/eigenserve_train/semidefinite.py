@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # loads scipy.optimize, which is slow to import, on first use
 from scipy import sparse
-from scipy.optimize import minimize
 
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.errors import ConvergenceError
@@ -88,7 +88,7 @@ def _refined(start: Array, basis: Array, steps: Any, targets: Array, weights: Ar
 
     moves = np.zeros((size + basis.shape[1]) * start.shape[1])
     options = {"maxiter": _REFINEMENTS, "maxcor": 5, "ftol": 1e-10, "gtol": 0}
-    return placed(minimize(loss, moves, jac=True, method="L-BFGS-B", options=options).x)
+    return placed(scipy.optimize.minimize(loss, moves, jac=True, method="L-BFGS-B", options=options).x)
 
 
 def _principal(points: Array) -> Array:

@@ -91,10 +91,10 @@ def _skipping_clumps(problem: Problem, operator: Operator, count: int) -> tuple[
         if operator.found is not None:
             vectors = np.hstack([operator.found, vectors])
         residuals.append(more.residual)
-        operator, missing = replace(operator, found=vectors), count - np.count_nonzero(~clump)
+        operator, missing = replace(operator, found=vectors), count - int((~clump).sum())
         if missing <= 0 or not operator.available:
             break
-        asked = min(2 * missing + np.count_nonzero(clump) // 4 + 2, count + 24)
+        asked = min(2 * missing + int(clump.sum()) // 4 + 2, count + 24)
     kept = np.sort(np.argsort(clump, kind="stable")[:count])
     if skipped := kept[-1] + 1 - count:
         problem.corpus.progress.note(f"Skipped {skipped} eigenvector(s) that each mark one small, weakly joined clump.")
