@@ -7,21 +7,23 @@ import logging
 import os
 import re
 import shutil
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from data import CACHE, speech, split
 from distributed import Client, LocalCluster
-from harness import EIGENSERVE, Run, high_water, measured, report, truth
+from harness import EIGENSERVE, Run, best_seconds, high_water, measured, report, run_parts, truth
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse
+from eigenserve_train.partition import shard_count
 
 EXACT = "--neighbors", 15, "--dim", 30, "--no-network"
+STAGES = "index", "graph", "embedding"
 
 
 @contextmanager
@@ -49,32 +51,36 @@ def worker_peak_gb(client: Client) -> float:
 
 
 def speed() -> None:
-    rows, test = split(speech(), 100_000, 2000, 0)
-    data, table = sharded(np.array_split(rows, 8)), []
-    local_run, local = train(data, "local", None, *EXACT)
-
-    def fidelity(model: Model) -> dict[str, float]:
-        ours, exact = model.coordinates.astype(float), truth(model, "quick-100000-refit", [rows, test], 40, *EXACT)
-        apart = nrmse(ours @ np.linalg.lstsq(ours, local.coordinates)[0], local.coordinates)
-        return {
-            "NRMSE from the in-process span": round(apart, 6),
-            "Nyström's NRMSE, refit": nrmse(model.embed(test).embeddings, exact),
-        }
-
-    table.append(
-        {
-            "run": "in process, 2 cores",
-            "seconds": local_run.seconds,
-            "client's peak GB": local_run.peak_gb,
-            **fidelity(local),
-        }
-    )
-    for workers in 1, 2:
-        with cluster(workers) as client:
-            run, model = train(data, f"workers-{workers}", client, *EXACT)
-            memory = {"client's peak GB": run.peak_gb, "a worker's peak GB": worker_peak_gb(client)}
-        table.append({"run": f"{workers} one-thread worker(s)", "seconds": run.seconds, **memory, **fidelity(model)})
-    report("cluster", table)
+    """Each time is the median of its runs on one standing cluster, and the client's start-up counts."""
+    table = []
+    for count, repeats in (100_000, 3), (400_000, 1):
+        rows, test = split(speech(), count, 2000, 0)
+        data, seconds = sharded(np.array_split(rows, 8)), []
+        for workers in 0, 1, 2:
+            with cluster(workers) if workers else nullcontext() as client:
+                runs = [train(data, f"workers-{workers}", client, *EXACT) for _ in range(repeats)]
+                peak = {"a worker's peak GB": worker_peak_gb(client)} if client else {}
+            seconds.append(float(np.median([run.seconds for run, _ in runs])))
+            run, model = runs[-1]
+            local, ours = Model.load(CACHE / "workers-0").coordinates, model.coordinates.astype(float)
+            exact = truth(model, f"quick-{count}-refit", [rows, test], 40, *EXACT)
+            alone = Model.load(CACHE / f"workers-{workers}", threads=1)
+            table.append(
+                {
+                    "rows": count,
+                    "one-thread workers": workers or "in process, 2 cores",
+                    "shards": len(model.manifest.shards),
+                    "seconds": seconds[-1],
+                    "× in process": seconds[-1] / seconds[0],
+                    "speed × one worker's": seconds[1] / seconds[2] if workers == 2 else "",
+                    "NRMSE from the in-process span": round(nrmse(ours @ np.linalg.lstsq(ours, local)[0], local), 4),
+                    "Nyström's NRMSE, refit": nrmse(model.embed(test).embeddings, exact),
+                    "Nyström, µs a row": 1e6 * best_seconds(partial(alone.embed, test), 3) / len(test),
+                    "client's peak GB": run.peak_gb,
+                    **peak,
+                }
+            )
+        report("cluster", table)
 
 
 def memory(limit: float = 0.8e9) -> None:
@@ -89,13 +95,8 @@ def memory(limit: float = 0.8e9) -> None:
     report("cluster-memory", [{**sizes, **peaks, "seconds": run.seconds}])
 
 
-def cost(counts: tuple[int, ...] = (30_000, 100_000, 430_000)) -> None:
-    """Fit time to the work that each stage does, and memory and traffic to the rows, then project."""
-    from eigenserve_train.partition import SHARD_BYTES
-
-    def shards(count: float) -> float:
-        return float(np.ceil(count * 40 * 4 / SHARD_BYTES))
-
+def cost(counts: tuple[int, ...] = (60_000, 200_000, 600_000)) -> None:
+    """Fit time to a power of the rows, and memory and traffic to a line, then project."""
     runs = []
     for count in counts:
         data = sharded(np.array_split(split(speech(), count, 0, 0)[0], 8))
@@ -122,17 +123,18 @@ def cost(counts: tuple[int, ...] = (30_000, 100_000, 430_000)) -> None:
         def line(name: str) -> float:
             return float(np.polyval(np.polyfit(counts, [run[name] for run in runs], 1), count))
 
-        slope, level = np.polyfit(np.log(counts), np.log([run["embedding"] for run in runs]), 1)
-        search = runs[-1]["graph"] * count * shards(count) / (counts[-1] * shards(counts[-1]))
-        hours = {"index": line("index"), "graph": search, "embedding": np.exp(level) * count**slope}
-        return hours | {name: line(name) for name in ("client", "worker", "traffic")}
+        def power(name: str) -> float:
+            slope = np.polyfit(np.log(counts), np.log([run[name] for run in runs]), 1)[0]
+            return float(runs[-1][name] * (count / counts[-1]) ** max(slope, 1))
+
+        return {name: (power if name in STAGES else line)(name) for name in (*STAGES, "client", "worker", "traffic")}
 
     table = [
         {
             "rows": count,
             "": "measured" if count in counts else "**projection**",
-            "shards": int(shards(count)),
-            **{f"{stage}, core-minutes": found[stage] * 2 / 60 for stage in ("index", "graph", "embedding")},
+            "shards": shard_count(count, 40),
+            **{f"{stage}, core-minutes": found[stage] * 2 / 60 for stage in STAGES},
             "client GB": found["client"],
             "each of 2 workers, GB": found["worker"],
             "traffic GB": found["traffic"],
@@ -143,5 +145,4 @@ def cost(counts: tuple[int, ...] = (30_000, 100_000, 430_000)) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("speed", "memory", "cost"):
-        {"speed": speed, "memory": memory, "cost": cost}[part]()
+    run_parts(speed, memory, cost)

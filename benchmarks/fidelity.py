@@ -3,12 +3,11 @@
 python benchmarks/fidelity.py [defaults] [high] [population]
 """
 
-import sys
 from typing import Any
 
 import numpy as np
 from data import speech, split
-from harness import fashion_model, report, speech_model, trained, truth
+from harness import fashion_model, report, run_parts, speech_model, trained, truth
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse
@@ -102,5 +101,4 @@ def population(seed: int = 0) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("defaults", "high", "population"):
-        {"defaults": defaults, "high": high, "population": population}[part]()
+    run_parts(defaults, high, population)

@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 from data import CACHE, fashion, speech, split
-from harness import EIGENSERVE, Run, measured, report, saved, trained
+from harness import EIGENSERVE, Run, measured, report, run_parts, saved, trained
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse
@@ -68,5 +68,4 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("exact", "raw", "scale"):
-        {"exact": exact, "raw": raw, "scale": scale}[part]()
+    run_parts(exact, raw, scale)

@@ -3,11 +3,10 @@
 python benchmarks/gallery.py [gallery] [ring]
 """
 
-import sys
 from typing import Any
 
 import numpy as np
-from harness import figure, report
+from harness import figure, report, run_parts
 from scipy import ndimage
 from sklearn.datasets import load_digits, load_sample_image, make_swiss_roll
 from sklearn.neighbors import kneighbors_graph
@@ -98,5 +97,4 @@ def ring() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("gallery", "ring"):
-        {"gallery": gallery, "ring": ring}[part]()
+    run_parts(gallery, ring)

@@ -79,6 +79,13 @@ def fashion_model(seed: int = 0) -> tuple[Path, Run, np.ndarray, np.ndarray]:
     return *trained(f"fashion-{seed}", train, "--pca", 64), train, test
 
 
+def run_parts(*parts: Callable[[], None]) -> None:
+    """Run those that the command line names, or all."""
+    named = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or named:
+        named[name]()
+
+
 def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     times = []
     for _ in range(repeats):

@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 from data import CACHE, fashion, speech, split
-from harness import EIGENSERVE, measured, report, saved, trained
+from harness import EIGENSERVE, measured, report, run_parts, saved, trained
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
@@ -84,5 +84,4 @@ def graphs() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("scale", "isomap", "matching", "graphs"):
-        {"scale": scale, "isomap": isomap, "matching": matching, "graphs": graphs}[part]()
+    run_parts(scale, isomap, matching, graphs)

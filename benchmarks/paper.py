@@ -3,13 +3,12 @@
 python benchmarks/paper.py [sizes] [pretraining]
 """
 
-import sys
 from collections.abc import Callable
 
 import numpy as np
 from data import speech, split
 from fitting import EXACT, quick_model
-from harness import best_seconds, figure, report, trained, truth
+from harness import best_seconds, figure, report, run_parts, trained, truth
 from scipy.spatial import KDTree
 
 from eigenserve import Model
@@ -88,5 +87,4 @@ def pretraining(count: int = 10_000) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("sizes", "pretraining"):
-        {"sizes": sizes, "pretraining": pretraining}[part]()
+    run_parts(sizes, pretraining)

@@ -4,7 +4,6 @@ All get the same 64 principal components of 20,000 images, and give 10 dimension
 """
 
 import json
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -38,11 +37,7 @@ def main() -> None:
         python = environment("datafold", "datafold") if tool == "datafold" else sys.executable
         if not (record := folder / f"{tool}.json").exists():
             training = [*EIGENSERVE, "train", folder / "train.npy", "-o", folder / tool, *ours.get(tool, [])]
-            try:
-                fit = measured(training if tool in ours else [python, PLACING, "fit", tool, folder])
-            except subprocess.CalledProcessError:
-                print(f"{tool} failed to fit, so it has no line")
-                continue
+            fit = measured(training if tool in ours else [python, PLACING, "fit", tool, folder])
             measured([python, PLACING, "time", tool, folder, time.time()])
             record.write_text(json.dumps({"fit, s": fit.seconds} | json.loads(record.read_text())))
         known = Model.load(folder / tool).coordinates if tool in ours else np.load(folder / f"{tool}.npy")

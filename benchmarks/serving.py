@@ -8,7 +8,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -21,7 +20,7 @@ import numpy as np
 import psutil
 import servers
 from data import CACHE
-from harness import EIGENSERVE, best_seconds, figure, high_water, report, speech_model
+from harness import EIGENSERVE, best_seconds, figure, high_water, report, run_parts, speech_model
 from load import open_loop
 
 from eigenserve import Model
@@ -166,5 +165,4 @@ def stress() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("compare", "soak", "stress"):
-        {"compare": compare, "soak": soak, "stress": stress}[part]()
+    run_parts(compare, soak, stress)

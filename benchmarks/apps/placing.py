@@ -25,9 +25,9 @@ def fit() -> None:
 
         cloud = PCManifold(rows.astype(float))
         cloud.optimize_parameters(random_state=0)
-        model = DiffusionMaps(
-            GaussianKernel(cloud.kernel.epsilon, distance={"cut_off": cloud.cut_off}), n_eigenpairs=11
-        )
+        kernel = GaussianKernel(cloud.kernel.epsilon, distance={"cut_off": cloud.cut_off})
+        # Its symmetric solver factors the kernel, which stops with a MemoryError on these rows.
+        model = DiffusionMaps(kernel, n_eigenpairs=11, symmetrize_kernel=False)
         np.save(folder / f"{tool}.npy", model.fit_transform(rows.astype(float))[:, 1:])
     (folder / f"{tool}.pickle").write_bytes(pickle.dumps(model))
 
