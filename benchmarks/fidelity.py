@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from data import speech, split
-from harness import fashion_model, report, run_parts, speech_model, trained, truth
+from harness import fashion_model, medians, report, run_parts, speech_model, trained, truth
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse
@@ -45,10 +45,6 @@ def measure(model: Model, test: np.ndarray, exact: np.ndarray) -> dict[str, dict
             real = rms(row_errors(answer.embeddings, exact, norm))
             figures[engine]["expected / real RMS"] = rms(answer.expected_error) / real
     return figures
-
-
-def medians(runs: list[dict[str, Any]]) -> dict[str, float]:
-    return {name: float(np.median([run[name] for run in runs])) for name in runs[0]}
 
 
 def defaults() -> None:

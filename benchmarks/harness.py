@@ -95,6 +95,10 @@ def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return min(times)
 
 
+def medians(runs: list[dict[str, Any]]) -> dict[str, float]:
+    return {name: float(np.median([run[name] for run in runs])) for name in runs[0]}
+
+
 def report(name: str, rows: Sequence[dict[str, Any]]) -> None:
     """Print a Markdown table, and put it in place of the one that the docs hold under this name."""
 

@@ -4,11 +4,12 @@ python benchmarks/paper.py [sizes] [pretraining]
 """
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 from data import speech, split
 from fitting import EXACT, quick_model
-from harness import best_seconds, figure, report, run_parts, trained, truth
+from harness import best_seconds, figure, medians, report, run_parts, trained, truth
 from scipy.spatial import KDTree
 
 from eigenserve import Model
@@ -40,6 +41,10 @@ def truths(model: Model, count: int) -> dict[str, np.ndarray]:
     return found
 
 
+def against(exact: dict[str, np.ndarray], placed: np.ndarray) -> dict[str, float]:
+    return {f"NRMSE, {protocol}": nrmse(placed[: len(rows)], rows) for protocol, rows in exact.items()}
+
+
 def sizes() -> None:
     table, times = [], {}
     for count in SIZES:
@@ -55,8 +60,7 @@ def sizes() -> None:
         for name, extend in engines.items():
             timed, repeats = (test[:200], 1) if "tree" in name else (test, 20 if name == "network" else 3)
             times.setdefault(name, []).append(1e6 * best_seconds(lambda e=extend, t=timed: e(t), repeats) / len(timed))
-            placed = extend(test)
-            errors = {f"NRMSE, {protocol}": nrmse(placed[: len(rows)], rows) for protocol, rows in exact.items()}
+            errors = against(exact, extend(test))
             speed = {"µs a row": times[name][-1], "× the network": times[name][-1] / times["network"][-1]}
             table.append({"rows": model.manifest.rows, "engine": name, **errors, **speed})
     report("paper", table)
@@ -71,18 +75,17 @@ def sizes() -> None:
 
 
 def pretraining(count: int = 10_000) -> None:
+    """The median of three seeds, since one run's luck is about as large as the effect."""
     train, test = split(speech(), count, 2000, 0)
-    exact, table = truths(quick_model(count)[0], count), []
-    for width in 64, 160, 384:
-        for flag in "--no-pretrain", "--pretrain":
-            bundle, run = trained(f"width-{width}{flag}", train, *EXACT, "--effort", "quick", "--hidden", width, flag)
-            model = Model.load(bundle)
-            placed = model.embed(test, "dnn").embeddings
-            errors = {f"NRMSE, {protocol}": nrmse(placed[: len(rows)], rows) for protocol, rows in exact.items()}
-            errors["against Nyström"] = model.compare(test).nrmse
-            table.append(
-                {"width": width, "pretrained": "no" if "no" in flag else "yes", **errors, "training, s": run.seconds}
-            )
+    table = []
+    for width, flag in product((64, 160, 384), ("--no-pretrain", "--pretrain")):
+        runs = []
+        for seed in range(3):
+            options = "--effort", "quick", "--hidden", width, flag, "--seed", seed
+            model = Model.load(trained(f"width-{width}{flag}-{seed}", train, *EXACT, *options)[0])
+            errors = against(truths(model, count), model.embed(test, "dnn").embeddings)
+            runs.append(errors | {"against Nyström": model.compare(test).nrmse})
+        table.append({"width": width, "pretrained": "no" if "no" in flag else "yes", **medians(runs)})
     report("pretraining", table)
 
 
