@@ -17,7 +17,7 @@ from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.errors import BundleError, InputError, UnavailableError, naming
 from eigenserve.gate import NO_NETWORK_ERROR, widened
 from eigenserve.manifest import NETWORK
-from eigenserve.neighbors import Found, Index, Shard
+from eigenserve.neighbors import Index, Shard
 from eigenserve.preprocessing import LIMIT, unit_length
 from eigenserve.results import MAX_ERROR, Compared, Embedded, Engine, Metric, Neighbors, Space, Timed
 
@@ -140,30 +140,35 @@ class Model:
         if not isinstance(k, Integral) or not 1 <= k <= self.manifest.rows:
             raise InputError(f"k must be a whole number from 1 to the {self.manifest.rows} training rows")
         matrix, catalog = as_rows(rows, self.width, self.columns), self.contents.catalog
-        embedded = self.embed(matrix, "dnn" if space == "input" and self.has_network else "auto")
 
-        def search(part: slice) -> Found:
+        def search(part: slice) -> tuple[Array, Array, Array]:
             if space == "embedding":
-                queries = np.clip(embedded.embeddings[part] / self.contents.norm, -LIMIT, LIMIT)
-                return catalog.rows(self._embedding_index.search(queries, int(k)), k)
-            return catalog.rows(self.nystrom.index.search(self._points(matrix[part]), int(k)), k)
+                embedded = self._embed(matrix[part], part.start, "auto", MAX_ERROR)
+                index, outlier = self._embedding_index, embedded.outlier
+                queries = np.clip(embedded.embeddings / self.contents.norm, -LIMIT, LIMIT)
+            else:
+                scaled = self._preprocessing.standardize(matrix[part], self.columns, part.start)
+                index, queries = self.nystrom.index, self._preprocessing.project(scaled)
+                outlier = self._outliers(matrix[part], self.contents.gate.screen.novelty(scaled))
+            found = catalog.rows(index.search(queries, int(k)), k)
+            return found.ids, found.distances.astype(np.float64), outlier
 
-        parts = in_chunks(search, len(matrix), CHUNK, self.threads) or [Found(np.empty((0, k), int), np.empty((0, k)))]
-        nearest = np.vstack([part.ids for part in parts])
-        unit = self._preprocessing.length if space == "input" else self.contents.norm
-        distances = np.vstack([part.distances for part in parts]).astype(np.float64) * unit
+        nothing = np.empty((0, k), int), np.empty((0, k)), np.empty(0, bool)
+        parts = in_chunks(search, len(matrix), CHUNK, self.threads) or [nothing]
+        nearest, distances, outlier = (np.concatenate(column) for column in zip(*parts, strict=True))
+        distances *= self._preprocessing.length if space == "input" else self.contents.norm
         if catalog.labels is None:
-            return Neighbors(nearest, catalog.names(nearest), distances, embedded.outlier)
+            return Neighbors(nearest, catalog.names(nearest), distances, outlier)
         codes = catalog.labels.codes[nearest]
         winner, share = vote(codes)
         return Neighbors(
             nearest,
             catalog.names(nearest),
             distances,
-            embedded.outlier,
+            outlier,
             labels=catalog.labels.text(codes),
-            predicted=catalog.labels.text(np.where(embedded.outlier, -1, winner)),
-            confidence=np.where(embedded.outlier, 0.0, share),
+            predicted=catalog.labels.text(np.where(outlier, -1, winner)),
+            confidence=np.where(outlier, 0.0, share),
         )
 
     def _in_range(self, rows: Array, first_row: int) -> Array:
@@ -184,10 +189,8 @@ class Model:
             expected = np.full(count, NO_NETWORK_ERROR, np.float32)
             novelty = self.contents.gate.screen.novelty(self._preprocessing.standardize(rows))
             engine = "nystrom"
-        outlier = novelty > 0
+        outlier = self._outliers(rows, novelty)
         if np.count_nonzero(outlier):
-            suspects = self._points(rows[outlier])
-            outlier[outlier] = self.contents.gate.confirm(self.nystrom.index, suspects, novelty[outlier])
             expected[outlier] = widened(expected[outlier], novelty[outlier])
         if engine == "dnn":
             return Embedded(embeddings, expected, outlier, np.zeros(count, bool))
@@ -195,6 +198,13 @@ class Model:
         if np.count_nonzero(by_nystrom):
             embeddings[by_nystrom] = self.nystrom(self._points(rows[by_nystrom]))
         return Embedded(embeddings, expected, outlier, by_nystrom)
+
+    def _outliers(self, rows: Array, novelty: Array) -> Array:
+        outlier: Array = novelty > 0
+        if np.count_nonzero(outlier):
+            suspects = self._points(rows[outlier])
+            outlier[outlier] = self.contents.gate.confirm(self.nystrom.index, suspects, novelty[outlier])
+        return outlier
 
     def _embed_set(self, name: str, rows: Any) -> Array:
         with naming(name):
