@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from eigenserve.arrays import nrmse
+from eigenserve_train.distill import log_correction
 from eigenserve_train.distill.teacher import Teacher
 from eigenserve_train.embedding import Embedding
 from eigenserve_train.evaluation import rms, row_errors
@@ -26,6 +27,15 @@ def test_both_engines_and_the_error_bars_hold_against_an_exact_refit(model, seen
     errors = row_errors(answer.embeddings, truth, model.contents.norm)
     assert rms(answer.expected_error) == pytest.approx(rms(errors), rel=0.25)
     assert spearmanr(answer.expected_error, errors).statistic > 0.5
+
+
+@pytest.mark.parametrize("odd", [0, 15, 500])
+def test_one_wild_prediction_does_not_shrink_the_other_error_bars(odd):
+    random = np.random.default_rng(0)
+    sizes = random.lognormal(0, 0.5, 4000)
+    squares, logs = (sizes * random.normal(size=4000)) ** 2, np.log(sizes / 2).astype(np.float32)
+    logs[0] += odd
+    assert np.exp(log_correction(logs, squares)) == pytest.approx(2, rel=0.15)
 
 
 def test_the_export_runs_raw_float32_rows_in_plain_onnxruntime(bundle, model, unseen, tmp_path):

@@ -119,12 +119,18 @@ def _fit_error_head(layers: list[Array], teacher: Teacher, recipe: Recipe, unit:
     head = optimiser.layers
 
     inputs, targets = teacher.real(teacher.withheld)
-    shape = np.exp(2 * mlp.in_blocks(mlp.log_error, head, mlp.in_blocks(mlp.hidden, layers[:-1], inputs)))
-    correction = _squared_errors(layers, inputs, targets).mean() / (level * shape.mean()) + 1e-30
-    # Errors are heavy-tailed, so a few withheld rows misjudge their level by more than synthetic ones do.
-    trust = len(inputs) / (len(inputs) + _CALIBRATION_PRIOR)
-    head[1][-1] += (np.log(unit**2 * level) + trust * np.log(correction)) / 2
+    logs = mlp.in_blocks(mlp.log_error, head, mlp.in_blocks(mlp.hidden, layers[:-1], inputs))
+    head[1][-1] += np.log(unit**2 * level) / 2 + log_correction(logs, _squared_errors(layers, inputs, targets) / level)
     return head
+
+
+def log_correction(logs: Array, squares: Array) -> float:
+    """What to add to predicted log errors, so that their RMS meets that of the real squared errors."""
+    # The head can be out by many powers of ten on one odd row, which must not shrink every other row's error bar.
+    predicted = np.exp(np.minimum(2 * logs.astype(np.float64), np.log(max(squares.max(), 1))))
+    # Errors are heavy-tailed, so a few withheld rows misjudge their level by more than synthetic ones do.
+    trust = len(logs) / (len(logs) + _CALIBRATION_PRIOR)
+    return float(trust * np.log(squares.mean() / predicted.mean() + 1e-30) / 2)
 
 
 def _squared_errors(layers: list[Array], inputs: Array, targets: Array) -> Array:
