@@ -182,7 +182,7 @@ class Model:
         if self._network is not None and count:
             embeddings, expected, novelty = self._network(rows)
             # For one ordinary row, the array operations below would take a quarter as long as the network.
-            if count == 1 and engine != "nystrom" and novelty.item() <= 0 and expected.item() <= max_error * _SURELY:
+            if count == 1 and engine != "nystrom" and novelty.item() <= 0 and expected.item() / _SURELY <= max_error:
                 return Embedded(embeddings, expected, np.zeros(1, bool), np.zeros(1, bool))
         else:
             embeddings = np.empty((count, self.dim), np.float32)

@@ -75,6 +75,16 @@ def test_cells_are_even_and_spare_most_searches(tmp_path, workers):
     assert (found.ids[: sizes[0]] >= sizes[0]).any()  # the own shard alone would not have done
 
 
+@pytest.mark.parametrize("shape", ["isotropic", "far cluster"])
+def test_no_cell_is_much_fuller_than_its_share(shape, tmp_path, workers):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(20_000, 200 if shape == "isotropic" else 8)).astype(np.float32)
+    if shape == "far cluster":
+        points[:6000] += 1e5
+    homes = partition(stored(points, tmp_path), np.arange(20_000), 20, 0, workers)[1]
+    assert np.bincount(homes).max() < 1500
+
+
 def test_the_second_search_mends_remote_rows(tmp_path, workers, monkeypatch):
     random = np.random.default_rng(0)
     points = (random.normal(size=(9000, 16)) * random.lognormal(0, 0.4, (9000, 1))).astype(np.float32)

@@ -30,10 +30,8 @@ def _bridges(points: Array, component: Array) -> tuple[list[int], list[int]]:
     def nearest(rows: Array, target: Array) -> int:
         return int(rows[squared_norms(points[rows] - target).argmin()])
 
-    starts, ends = [], []
-    for one, other in zip(
-        *minimum_spanning_tree(scipy.spatial.distance.cdist(centres, centres) + 1).nonzero(), strict=True
-    ):
+    starts, ends, apart = [], [], scipy.spatial.distance.cdist(centres, centres)
+    for one, other in zip(*minimum_spanning_tree(apart + 1).nonzero(), strict=True):
         start = nearest(members[one], centres[other])
         for _ in range(3):
             end = nearest(members[other], points[start])
