@@ -57,6 +57,10 @@ def test_sharded_points_keep_their_rows_ids_and_network(client, shards, tmp_path
     model = Model.load(tmp_path / "model")
     assert len(model.manifest.shards) == 4
     assert "cells.npy" in model.manifest.files
+    preprocessing, catalog = model.contents.preprocessing, model.contents.catalog
+    stored = model.nystrom.index.points(catalog.points)
+    assert np.array_equal(stored, preprocessing.project(preprocessing.standardize(ROWS)))
+    assert catalog.names(np.arange(len(ROWS))).tolist() == IDS
     assert np.mean(model.neighbors(ROWS, 1).ids[:, 0] == np.array(IDS)) > 0.999  # HNSW can leave a row unreachable
     assert model.manifest.fidelity["dnn"]["nrmse"] < 0.1
     close(model.embed(ROWS, "dnn").embeddings, model.coordinates, 0.1)
@@ -64,11 +68,12 @@ def test_sharded_points_keep_their_rows_ids_and_network(client, shards, tmp_path
 
 
 def test_the_cluster_writes_an_ordinary_bundle(client, shards, tmp_path):
-    flags = "--dim 4 --neighbors 12 --id id --method diffusion --no-network"
+    flags = "--dim 4 --neighbors 12 --id id --method diffusion --effort quick --hidden 32"
     cli("train", shards, "-o", tmp_path / "model", "--scheduler", client.scheduler.address, *flags.split())
     model, local = Model.load(tmp_path / "model"), fit(ROWS, method=Diffusion(), **SETTINGS)
     close(model.coordinates, local.coordinates, 1e-3)
     close(model.embed(ROWS, "nystrom").embeddings, model.coordinates, 0.005)
+    close(model.embed(ROWS, "dnn").embeddings, model.coordinates, 0.1)
     assert model.neighbors(ROWS[9999], 1).ids[0, 0] == "09999"
 
 
