@@ -20,7 +20,7 @@ from harness import EIGENSERVE, Run, best_seconds, high_water, measured, report,
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse
-from eigenserve_train.partition import shard_count
+from eigenserve_train.search.partition import shard_count
 
 EXACT = "--neighbors", 15, "--dim", 30, "--no-network"
 STAGES = "index", "graph", "embedding"

@@ -11,7 +11,7 @@ from harness import fashion_model, medians, report, run_parts, speech_model, tra
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse
-from eigenserve_train.evaluation import error_summary, rms, row_errors
+from eigenserve_train.output.evaluation import error_summary, rms, row_errors
 
 SPLITS = (0, 1, 2)
 SETS = {"speech": (speech_model, ()), "fashion": (fashion_model, ("--pca", 64))}

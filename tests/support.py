@@ -18,7 +18,7 @@ from scipy.linalg import orthogonal_procrustes, subspace_angles
 from eigenserve import Model
 from eigenserve.arrays import nrmse
 from eigenserve_train.config import Settings
-from eigenserve_train.dataset import InMemory
+from eigenserve_train.data.dataset import InMemory
 from eigenserve_train.pipeline import train
 
 ROOT = Path(__file__).parent.parent

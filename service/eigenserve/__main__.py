@@ -1,4 +1,4 @@
-from eigenserve.cli import main
+from eigenserve.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -10,16 +10,17 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from eigenserve.arrays import Array, as_rows, nrmse, spans, squared_norms
-from eigenserve.bundle import Bundle, read_bundle
-from eigenserve.catalog import vote
+from eigenserve.arrays import Array, nrmse, spans, squared_norms
+from eigenserve.bundle.catalog import vote
+from eigenserve.bundle.manifest import NETWORK
+from eigenserve.bundle.reading import Bundle, read_bundle
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.errors import BundleError, InputError, UnavailableError, naming
-from eigenserve.gate import NO_NETWORK_ERROR, widened
-from eigenserve.manifest import NETWORK
-from eigenserve.neighbors import Index, Shard
-from eigenserve.preprocessing import LIMIT, unit_length
+from eigenserve.inputs.preprocessing import LIMIT, unit_length
+from eigenserve.inputs.rows import as_rows
+from eigenserve.outliers.gate import NO_NETWORK_ERROR, widened
 from eigenserve.results import MAX_ERROR, Compared, Embedded, Engine, Metric, Neighbors, Space, Timed
+from eigenserve.search.index import Index, Shard
 
 CHUNK = 512
 """Rows worked on at once, so that a batch needs little memory beyond its input and its answer."""

@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING, Any
 from eigenserve.errors import needs_extra
 
 if TYPE_CHECKING:
-    from eigenserve_train.classifier import BMatchingClassifier
-    from eigenserve_train.estimator import GraphEmbedding
-    from eigenserve_train.matching import b_matching
+    from eigenserve_train.estimators.classifier import BMatchingClassifier
+    from eigenserve_train.estimators.graph_embedding import GraphEmbedding
+    from eigenserve_train.solvers.matching import b_matching
 
 __all__ = ["BMatchingClassifier", "GraphEmbedding", "b_matching"]
 
-_HOMES = {"BMatchingClassifier": "classifier", "GraphEmbedding": "estimator", "b_matching": "matching"}
+_HOMES = {
+    "BMatchingClassifier": "estimators.classifier",
+    "GraphEmbedding": "estimators.graph_embedding",
+    "b_matching": "solvers.matching",
+}
 
 
 def __getattr__(name: str) -> Any:

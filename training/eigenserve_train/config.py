@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from eigenserve.errors import InputError, quoted
+from eigenserve_train.data.points import Scale
 from eigenserve_train.graphs import GRAPHS, GraphKind
 from eigenserve_train.graphs.bmatching import BMatching
 from eigenserve_train.graphs.knn import Knn
@@ -13,7 +14,6 @@ from eigenserve_train.methods import METHODS, Method
 from eigenserve_train.methods.laplacian import Laplacian
 from eigenserve_train.methods.sde import MAX_DIM, Sde
 
-Scale = Literal["none", "standard", "unit"]
 Effort = Literal["quick", "normal", "high"]
 
 DEFAULT_DIM = 10

@@ -11,27 +11,27 @@ from threadpoolctl import threadpool_limits
 
 from eigenserve import Model
 from eigenserve.arrays import Array
+from eigenserve.bundle.manifest import Manifest
+from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import InputError, needs_extra
-from eigenserve.gate import Gate
-from eigenserve.manifest import Manifest
-from eigenserve.nystrom import Nystrom
+from eigenserve.outliers.gate import Gate
 from eigenserve.tables import Layout
-from eigenserve_train import alignment
 from eigenserve_train.config import DEFAULT_DIM, Settings
-from eigenserve_train.dataset import Data, Dataset
-from eigenserve_train.embedding import Embedding, Problem
-from eigenserve_train.extender import Extender
-from eigenserve_train.graph import Graph, note_components
-from eigenserve_train.imported import interpolating, read_coordinates
-from eigenserve_train.packing import Fitted, write_bundle
-from eigenserve_train.points import Points, fit_preprocessing, prepare, sample_size
-from eigenserve_train.progress import Progress
-from eigenserve_train.recipe import choose_recipe
-from eigenserve_train.screening import fit_gate
-from eigenserve_train.search import Corpus
-from eigenserve_train.shards import Indexed, build_shards
-from eigenserve_train.workers import Threads, Workers
-from eigenserve_train.workspace import Stages, Workspace, working_beside
+from eigenserve_train.data.dataset import Data, Dataset
+from eigenserve_train.data.points import Points, fit_preprocessing, prepare, sample_size
+from eigenserve_train.distill.recipe import choose_recipe
+from eigenserve_train.distill.weights import Extender
+from eigenserve_train.execution.progress import Progress
+from eigenserve_train.execution.workers import Threads, Workers
+from eigenserve_train.execution.workspace import Stages, Workspace, working_beside
+from eigenserve_train.graphs.base import Graph, note_components
+from eigenserve_train.methods import alignment
+from eigenserve_train.methods.base import Embedding, Problem
+from eigenserve_train.methods.given import interpolating, read_coordinates
+from eigenserve_train.outliers.screen import fit_gate
+from eigenserve_train.output.writing import Fitted, write_bundle
+from eigenserve_train.search.corpus import Corpus
+from eigenserve_train.search.shards import Indexed, build_shards
 
 
 def train(
@@ -45,7 +45,7 @@ def train(
     with ExitStack() as stack:
         if scheduler:
             with needs_extra("cluster", "--scheduler"):
-                from eigenserve_train.cluster import Cluster, connect
+                from eigenserve_train.execution.cluster import Cluster, connect
             client = stack.enter_context(connect(scheduler))
         workspace = stack.enter_context(working_beside(target))
         workers = stack.enter_context(closing(Cluster(client, workspace.fresh("shared")) if scheduler else Threads()))
@@ -60,7 +60,7 @@ def _train(data: Data, settings: Settings, workspace: Workspace, workers: Worker
     with progress.stage("read"):
         dataset = data.read(workspace.fresh("rows"), expected, workers)
         given = read_coordinates(settings.coordinates, dataset) if settings.coordinates else None
-        preprocessing = fit_preprocessing(dataset, settings, workers, progress)
+        preprocessing = fit_preprocessing(dataset, settings.scale, settings.pca, settings.seed, workers, progress)
         points, parts = prepare(dataset, preprocessing, workspace.fresh("points"), workers)
     settings = _adapted(settings, dataset, points, old, given, progress)
     stages = workspace.stages(_fingerprint(dataset, settings, workers, old, given), progress)
@@ -104,7 +104,7 @@ def _embed(settings: Settings, graph: Graph, corpus: Corpus, points: Points, old
 
 def _distill(fitted: Fitted, settings: Settings, stages: Stages, progress: Progress) -> Extender:
     def compute() -> Extender:
-        from eigenserve_train.distill import distill  # JAX is slow to import
+        from eigenserve_train.distill.fitting import distill  # JAX is slow to import
 
         index, graph, embedding = fitted.corpus.index, fitted.graph, fitted.embedding
         return distill(

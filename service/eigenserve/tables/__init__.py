@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.columns import find_columns, folded, is_saved_index, match_columns, numbered
 from eigenserve.errors import EigenserveError, InputError, naming, needs_extra, quoted
+from eigenserve.inputs.columns import find_columns, folded, is_saved_index, match_columns, numbered
 from eigenserve.tables.delimited import Delimited
 from eigenserve.tables.jsonl import JsonLines
 from eigenserve.tables.npy import Npy, Npz

@@ -10,8 +10,8 @@ from typing import IO
 
 import numpy as np
 
-from eigenserve.columns import Columns
 from eigenserve.errors import quoted
+from eigenserve.inputs.columns import Columns
 from eigenserve.tables.dialect import Record, decimal_mark, is_number, parse_number, records, sniff
 from eigenserve.tables.source import EMPTY, Chunk, Reading, Upload, chunk_rows, estimated_rows, not_a_number
 

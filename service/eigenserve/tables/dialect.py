@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from eigenserve.columns import Columns, folded, is_saved_index, numbered
 from eigenserve.errors import InputError, quoted
+from eigenserve.inputs.columns import Columns, folded, is_saved_index, numbered
 from eigenserve.tables.source import Reading
 
 Record = tuple[int, list[str]]

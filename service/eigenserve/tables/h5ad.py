@@ -9,8 +9,8 @@ import numpy as np
 from anndata.io import read_elem, sparse_dataset
 
 from eigenserve.arrays import spans
-from eigenserve.columns import numbered
 from eigenserve.errors import InputError, quoted
+from eigenserve.inputs.columns import numbered
 from eigenserve.tables.source import Chunk, chunk_rows
 
 OBS_NAMES = "obs_names"

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from eigenserve.columns import find_columns, numbered, spread
 from eigenserve.errors import InputError, naming, quoted
+from eigenserve.inputs.columns import find_columns, numbered, spread
 from eigenserve.tables.source import EMPTY, Chunk, chunk_rows, estimated_rows, not_a_number
 
 

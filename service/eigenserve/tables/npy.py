@@ -10,8 +10,8 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from eigenserve.arrays import Array, spans
-from eigenserve.columns import folded, numbered
 from eigenserve.errors import InputError, quoted
+from eigenserve.inputs.columns import folded, numbered
 from eigenserve.tables.source import Chunk, Reading, Upload, chunk_rows
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import optax
 
 from eigenserve.arrays import Array
-from eigenserve_train.extender import LOG_ERROR_RANGE
+from eigenserve_train.distill.weights import LOG_ERROR_RANGE
 
 Layers = Sequence[Any]
 Loss = Callable[..., jax.Array]

@@ -4,9 +4,9 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.cpus import available_cpus, in_chunks
-from eigenserve.nystrom import Nystrom
-from eigenserve_train.axes import principal_axes
-from eigenserve_train.embedding import Embedding
+from eigenserve.engines.nystrom import Nystrom
+from eigenserve_train.data.pca import principal_axes
+from eigenserve_train.methods.base import Embedding
 
 MAX_INPUTS = 160
 """Wider points enter the network through this many principal axes."""

@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.attachment import MatchingRule
-from eigenserve_train.graph import Graph, components, surroundings
-from eigenserve_train.search import Corpus
-from eigenserve_train.sparse import Matrix, Square
+from eigenserve.engines.attachment import MatchingRule
+from eigenserve_train.graphs.base import Graph, components, surroundings
+from eigenserve_train.search.corpus import Corpus
+from eigenserve_train.solvers.sparse import Matrix, Square
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class BMatching:
     distributed: ClassVar[bool] = False
 
     def build(self, corpus: Corpus, k: int) -> Graph:
-        from eigenserve_train.matching import match  # OR-Tools is slow to import
+        from eigenserve_train.solvers.matching import match  # OR-Tools is slow to import
 
         matching = match(corpus.index.points(), k)
         summary = f"b-matching with b = {k}, within {matching.gap:.4%} of the least possible length"

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from eigenserve.arrays import Array, spans
-from eigenserve.attachment import CANDIDATES, KnnRule, reach, taper
-from eigenserve_train.graph import Graph, components, surroundings
-from eigenserve_train.search import Corpus
-from eigenserve_train.sparse import Matrix, Square, from_lists
+from eigenserve.engines.attachment import CANDIDATES, KnnRule, reach, taper
+from eigenserve_train.graphs.base import Graph, components, surroundings
+from eigenserve_train.search.corpus import Corpus
+from eigenserve_train.solvers.sparse import Matrix, Square, from_lists
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from eigenserve.engines.extensions import Kernel
 from eigenserve.errors import InputError
-from eigenserve.extensions import Kernel
-from eigenserve_train.embedding import Embedding, Problem
-from eigenserve_train.sparse import scaled
-from eigenserve_train.spectral import spectral_coordinates
+from eigenserve_train.methods.base import Embedding, Problem
+from eigenserve_train.methods.spectral import spectral_coordinates
+from eigenserve_train.solvers.sparse import scaled
 
 MIN_EIGENVALUE = 0.25
 """Nyström divides by μ. Where μ would be smaller, the walk is made lazy, which keeps the eigenvectors."""

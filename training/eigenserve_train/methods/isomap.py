@@ -8,10 +8,11 @@ import scipy.linalg
 from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
 
 from eigenserve.arrays import spans
+from eigenserve.engines.extensions import Geodesic
 from eigenserve.errors import InputError
-from eigenserve.extensions import Geodesic
-from eigenserve_train.embedding import Embedding, Problem, signs
-from eigenserve_train.lengths import edge_lengths
+from eigenserve_train.data.pca import signs
+from eigenserve_train.graphs.lengths import edge_lengths
+from eigenserve_train.methods.base import Embedding, Problem
 
 
 @dataclass(frozen=True)

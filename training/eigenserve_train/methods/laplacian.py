@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from eigenserve_train.embedding import Embedding, Problem
+from eigenserve_train.methods.base import Embedding, Problem
 from eigenserve_train.methods.diffusion import Diffusion
 
 

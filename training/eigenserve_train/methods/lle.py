@@ -8,12 +8,12 @@ from scipy.sparse import eye_array
 
 from eigenserve.arrays import Array
 from eigenserve.cpus import in_chunks
+from eigenserve.engines.extensions.barycentric import RIDGE, Barycentric, reconstruction_weights
 from eigenserve.errors import InputError
-from eigenserve.extensions.barycentric import RIDGE, Barycentric, reconstruction_weights
-from eigenserve_train.eigen import can_factor
-from eigenserve_train.embedding import Embedding, Problem
-from eigenserve_train.sparse import from_lists
-from eigenserve_train.spectral import spectral_coordinates
+from eigenserve_train.methods.base import Embedding, Problem
+from eigenserve_train.methods.spectral import spectral_coordinates
+from eigenserve_train.solvers.eigen import can_factor
+from eigenserve_train.solvers.sparse import from_lists
 
 FIRM_RIDGE = 0.05
 """For graphs too dense to factor. There the usual ridge leaves too many eigenvalues near 0 to tell apart."""

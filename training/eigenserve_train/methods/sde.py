@@ -8,14 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from eigenserve.arrays import Array, spans, squared_norms
-from eigenserve.attachment import MatchingRule
-from eigenserve.extensions.barycentric import RIDGE, Barycentric
-from eigenserve_train.eigen import Operator, largest_eigenpairs
-from eigenserve_train.embedding import Embedding, Problem, signs
+from eigenserve.engines.attachment import MatchingRule
+from eigenserve.engines.extensions.barycentric import RIDGE, Barycentric
+from eigenserve_train.data.pca import signs
 from eigenserve_train.graphs.bmatching import matched_graph
-from eigenserve_train.lengths import edge_lengths
-from eigenserve_train.semidefinite import Links, unfold_exactly, unfold_in_basis
-from eigenserve_train.sparse import Matrix, Square, scaled
+from eigenserve_train.graphs.lengths import edge_lengths
+from eigenserve_train.methods.base import Embedding, Problem
+from eigenserve_train.solvers.eigen import Operator, largest_eigenpairs
+from eigenserve_train.solvers.semidefinite import Links, unfold_exactly, unfold_in_basis
+from eigenserve_train.solvers.sparse import Matrix, Square, scaled
 
 EXACT_ROWS = 120
 BASIS = 32
@@ -41,7 +42,7 @@ class Sde:
         embeddings, rule = [_unfold(problem)], problem.graph.rule
         if not (self.rounds and isinstance(rule, MatchingRule)):
             return embeddings[0]
-        from eigenserve_train.matching import match  # OR-Tools is slow to import
+        from eigenserve_train.solvers.matching import match  # OR-Tools is slow to import
 
         points = problem.corpus.index.points()
         log.info("round 0: cost %.4f", _cost(embeddings[0]))

@@ -1,0 +1,77 @@
+"""The rows that were given to `train`: their ids, labels, and which distinct point each one is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from eigenserve.arrays import Array, ragged_ranges
+from eigenserve.search.index import Found
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Strings end to end in UTF-8, so that one long id does not widen the rest."""
+
+    data: Array
+    offsets: Array
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Self:
+        encoded = [text.encode(errors="replace") for text in texts]
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, positions: Array) -> Array:
+        """An array of str, shaped like `positions`."""
+        distinct, inverse = np.unique(positions, return_inverse=True)
+        texts = [self.data[self.offsets[at] : self.offsets[at + 1]].tobytes().decode() for at in distinct]
+        return np.array(texts, object)[inverse].reshape(positions.shape)
+
+
+@dataclass(frozen=True)
+class Labels:
+    names: Texts
+    codes: Array  # (rows,) positions in names; −1 where the label was empty
+
+    def text(self, codes: Array) -> Array:
+        """The labels' names, with None for −1."""
+        names = np.full(codes.shape, None, object)
+        names[codes >= 0] = self.names.take(codes[codes >= 0])
+        return names
+
+
+def vote(codes: Array) -> tuple[Array, Array]:
+    """Each row's commonest code and its share of the row. −1 abstains, and a tie goes to the nearer neighbour."""
+    keys = (codes + 1) + (codes.max(initial=0) + 2) * np.arange(len(codes))[:, None]
+    _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    support = np.where(codes < 0, 0, counts[inverse].reshape(codes.shape))
+    best = np.arange(len(codes)), support.argmax(axis=1)
+    return codes[best], support[best] / codes.shape[1]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    points: Array  # (rows,) each row's position in the index; equal rows share one
+    ids: Texts | None
+    labels: Labels | None
+
+    def names(self, rows: Array) -> Array:
+        """The rows' ids, or their numbers where `train` was given none."""
+        return rows if self.ids is None else self.ids.take(rows)
+
+    def rows(self, found: Found, k: int) -> Found:
+        """The k nearest rows, duplicates included, from the nearest distinct points."""
+        order, starts = self._groups
+        sizes = starts[found.ids + 1] - starts[found.ids]
+        taken = np.diff(np.minimum(np.cumsum(sizes, axis=1), k), axis=1, prepend=0).ravel()
+        rows = order[ragged_ranges(starts[found.ids].ravel(), taken)]
+        return Found(rows.reshape(-1, k), np.repeat(found.distances.ravel(), taken).reshape(-1, k))
+
+    @cached_property
+    def _groups(self) -> tuple[Array, Array]:
+        return np.argsort(self.points, kind="stable"), np.concatenate([[0], np.cumsum(np.bincount(self.points))])

@@ -1,0 +1,1 @@
+"""The two ways to place a row, and the choice between them."""

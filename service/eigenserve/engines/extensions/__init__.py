@@ -1,0 +1,12 @@
+"""The three forms in which an exact embedding extends to new rows.
+
+Each has `extend(rule, index, queries)`, and `mapped(matrix, shift)`, which gives the same extension in another frame.
+"""
+
+from eigenserve.engines.extensions.barycentric import Barycentric
+from eigenserve.engines.extensions.geodesic import Geodesic
+from eigenserve.engines.extensions.kernel import Kernel
+
+Extension = Kernel | Barycentric | Geodesic
+
+__all__ = ["Barycentric", "Extension", "Geodesic", "Kernel"]

@@ -1,0 +1,44 @@
+"""LLE's extension: a row keeps the weights that rebuild it from its neighbours."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from eigenserve.arrays import Array, spans
+from eigenserve.engines.attachment import Rule
+from eigenserve.search.index import Index
+
+RIDGE = 1e-3
+
+
+def reconstruction_weights(index: Index, queries: Array, ids: Array, ridges: Array) -> Array:
+    """(n, k) weights that sum to 1 and minimise ‖x − Σ wⱼ xⱼ‖² + Σ‖x − xⱼ‖² · Σ ridgesⱼ wⱼ²."""
+    k = ids.shape[1]
+    weights = np.empty(ids.shape)
+    for part in spans(len(ids), max(1, 2**19 // (k * max(k, index.width)))):
+        offsets = index.points(ids[part]).astype(np.float64) - queries[part, None]
+        gram = offsets @ offsets.transpose(0, 2, 1)
+        gram /= np.maximum(np.trace(gram, axis1=1, axis2=2), 1e-300)[:, None, None]
+        weights[part] = np.linalg.solve(gram + ridges[part, None] * np.eye(k), np.ones(k))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+@dataclass(frozen=True)
+class Barycentric:
+    values: Array  # (n, dim)
+    ridge: float
+    interpolating: bool  # a row's ridge fades as the query closes in on it, so y passes through the values
+
+    def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
+        found = rule.nearest(index, queries)
+        ridges = np.full(found.ids.shape, self.ridge)
+        if self.interpolating:
+            ridges *= rule.surroundings.presence(found) ** 2 + 1e-9
+        weights = reconstruction_weights(index, queries, found.ids, ridges)
+        placed: Array = np.einsum("nk,nkd->nd", weights, self.values[found.ids])
+        return placed.astype(np.float32)
+
+    def mapped(self, matrix: Array, shift: Array) -> Self:
+        return replace(self, values=(self.values @ matrix + shift).astype(np.float32))

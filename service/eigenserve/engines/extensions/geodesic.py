@@ -1,0 +1,33 @@
+"""Isomap's extension: distances through the graph to the landmarks, then landmark MDS."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from eigenserve.arrays import Array
+from eigenserve.engines.attachment import Rule
+from eigenserve.search.index import Index
+
+
+@dataclass(frozen=True)
+class Geodesic:
+    """y(x) = g(x)² · projection + shift, with g(x) = minⱼ ‖x − xⱼ‖ + geodesicsⱼ over x's neighbours."""
+
+    geodesics: Array  # (n, landmarks)
+    projection: Array  # (landmarks, dim)
+    shift: Array  # (dim,)
+
+    def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
+        found = rule.nearest(index, queries)
+        paths = np.full((len(queries), len(self.projection)), np.inf, np.float32)
+        for ids, distances in zip(found.ids.T, found.distances.T, strict=True):
+            np.minimum(paths, self.geodesics[ids] + distances[:, None], out=paths)
+        return self.project(paths)
+
+    def project(self, paths: Array) -> Array:
+        placed: Array = paths.astype(np.float64) ** 2 @ self.projection + self.shift
+        return np.clip(placed, -1e30, 1e30).astype(np.float32)  # a far outlier must stay finite in float32
+
+    def mapped(self, matrix: Array, shift: Array) -> Self:
+        return replace(self, projection=self.projection @ matrix, shift=self.shift @ matrix + shift)

@@ -1,0 +1,157 @@
+"""The Open Inference Protocol, v2, over REST, with Triton's binary tensor extension."""
+
+from functools import partial
+from math import prod
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+
+from eigenserve.arrays import Array, spans
+from eigenserve.errors import InputError
+from eigenserve.http.api import codec
+from eigenserve.http.api.batching import Work
+from eigenserve.http.api.handlers import Encoder, Service
+from eigenserve.http.api.schemas import MaxError
+from eigenserve.http.messages import Reply, Request, to_json
+from eigenserve.model import Model
+from eigenserve.results import MAX_ERROR, Embedded, Engine
+
+HEADER_LENGTH = b"inference-header-content-length"
+
+Output = Literal["embeddings", "engines", "expected_error", "outlier"]
+_OUTPUT_TYPES: dict[Output, str] = {
+    "embeddings": "FP32",
+    "engines": "BYTES",
+    "expected_error": "FP32",
+    "outlier": "BOOL",
+}
+_INPUT_TYPES = {"FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
+    f"{name}{bits}": f"<{kind}{bits // 8}" for name, kind in (("INT", "i"), ("UINT", "u")) for bits in (8, 16, 32, 64)
+}
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+class InputParameters(_Strict):
+    binary_data_size: int | None = None
+
+
+class InputTensor(_Strict):
+    name: str
+    shape: list[Annotated[int, Field(ge=0)]] = Field(min_length=1, max_length=2)
+    datatype: str = Field(examples=["FP32"])
+    data: SkipValidation[list[float] | list[list[float]]] = []
+    parameters: InputParameters | None = None
+
+
+class OutputParameters(_Strict):
+    binary_data: bool | None = None
+
+
+class RequestedOutput(_Strict):
+    name: Output
+    parameters: OutputParameters | None = None
+
+
+class InferParameters(_Strict):
+    engine: Engine = "auto"
+    max_error: MaxError = MAX_ERROR
+    binary_data_output: bool = False
+
+
+class InferRequest(_Strict):
+    id: str | None = Field(None, max_length=1024)
+    inputs: list[InputTensor] = Field(min_length=1, max_length=1)
+    outputs: list[RequestedOutput] | None = Field(None, max_length=4)
+    parameters: InferParameters | None = None
+
+
+class Tensor(BaseModel):
+    name: str
+    datatype: str
+    shape: list[int]
+    data: list[float | bool | str] = []
+
+
+class InferReply(BaseModel):
+    model_name: str
+    model_version: str
+    id: str = ""
+    outputs: list[Tensor]
+
+
+class ModelMetadata(BaseModel):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+
+
+class InferenceError(BaseModel):
+    error: str
+
+
+def metadata(model: Model, name: str) -> Reply:
+    outputs = [
+        {"name": output, "datatype": kind, "shape": [-1, model.dim] if output == "embeddings" else [-1]}
+        for output, kind in _OUTPUT_TYPES.items()
+    ]
+    inputs = [{"name": "rows", "datatype": "FP32", "shape": [-1, model.width]}]
+    return Reply(
+        to_json({"name": name, "versions": [model.id], "platform": "eigenserve", "inputs": inputs, "outputs": outputs})
+    )
+
+
+async def infer(service: Service, request: Request, model: Model, name: str) -> Reply:
+    return await service.answer(partial(_decode, service, name), request, model)
+
+
+def _decode(service: Service, name: str, request: Request, model: Model) -> tuple[Work, Encoder]:
+    body, length = codec.decompressed(request, service.limits), request.headers.get(HEADER_LENGTH)
+    if length is not None and not (length.isdigit() and len(length) < 12):
+        raise InputError("Inference-Header-Content-Length must be a number of bytes")
+    split = len(body) if length is None else int(length)
+    asked = codec.parse_json(body[:split], InferRequest, service.limits)
+    tensor = asked.inputs[0]
+    if tensor.datatype not in _INPUT_TYPES:
+        raise InputError(f"the input's datatype must be one of {', '.join(_INPUT_TYPES)}")
+    if tensor.shape[-1] != model.width:
+        raise InputError(f"the input's shape must be [rows, {model.width}]")
+    inputs: Any = tensor.data
+    kind, count = np.dtype(_INPUT_TYPES[tensor.datatype]), prod(tensor.shape)
+    if tensor.parameters and tensor.parameters.binary_data_size is not None:
+        if not tensor.parameters.binary_data_size == len(body) - split == count * kind.itemsize:
+            raise InputError("the binary data's length disagrees with the input's shape and datatype")
+        inputs = np.frombuffer(body, kind, offset=split).reshape(-1, model.width)
+    elif isinstance(inputs, list) and len(inputs) == count and not any(isinstance(v, list) for v in inputs[:1]):
+        codec.limit_rows(count // model.width, service.limits)
+        inputs = [inputs[row] for row in spans(count, model.width)]
+    rows = codec.checked_rows(inputs, model, service.limits)
+    if rows.size != count:
+        raise InputError("the input's data disagrees with its shape")
+    options = asked.parameters or InferParameters()
+    return Work(model, rows, options.engine, options.max_error), partial(_encode, asked, options, model, name)
+
+
+def _encode(asked: InferRequest, options: InferParameters, model: Model, name: str, result: Embedded) -> Reply:
+    outputs, blobs = [], []
+    for wanted in asked.outputs or [RequestedOutput(name=output) for output in _OUTPUT_TYPES]:
+        values: Array = getattr(result, wanted.name)
+        tensor: dict[str, Any] = {"name": wanted.name, "datatype": _OUTPUT_TYPES[wanted.name], "shape": values.shape}
+        binary = wanted.parameters and wanted.parameters.binary_data
+        if options.binary_data_output if binary is None else binary:
+            texts = (len(text).to_bytes(4, "little") + text.encode() for text in values.tolist())
+            blobs.append(b"".join(texts) if wanted.name == "engines" else values.tobytes())
+            tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
+        else:
+            tensor["data"] = codec.listed(values.ravel())
+        outputs.append(tensor)
+    echoed = {} if asked.id is None else {"id": asked.id}
+    head = to_json({"model_name": name, "model_version": model.id, **echoed, "outputs": outputs})
+    if not blobs:
+        return Reply(head)
+    return Reply(b"".join([head, *blobs]), 200, b"application/octet-stream", [(HEADER_LENGTH, b"%d" % len(head))])

@@ -1,0 +1,58 @@
+"""The explorer and the API page, and the data that the explorer asks for."""
+
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from eigenserve.bulk.embedding import open_for
+from eigenserve.errors import InputError
+from eigenserve.http.api import codec
+from eigenserve.http.api.handlers import Service
+from eigenserve.http.api.schemas import CompareRequest
+from eigenserve.http.messages import JSON, NPY, Reply, Request, to_json
+from eigenserve.tables import Reading, Upload
+from eigenserve.web import assemble, asset
+from eigenserve.web.sample import atlas, example_rows
+
+PAGES = {"/": "explorer", "/docs": "api"}
+EXPLORED_ROWS = 500
+
+
+@cache
+def page_reply(path: str) -> Reply:
+    name = PAGES[path]
+    html = assemble(asset(f"{name}.html"), [asset("map.js"), asset("client.js"), asset(f"{name}.js")])
+    return Reply(html.encode(), media_type=b"text/html; charset=utf-8", headers=[(b"x-frame-options", b"DENY")])
+
+
+def map_reply(service: Service) -> Reply:
+    model = service.model
+    return Reply(to_json({**atlas(model), "examples": example_rows(model)}))
+
+
+def explore(service: Service, request: Request) -> Reply:
+    """Everything about a few rows, given as JSON or as the bytes of a CSV or .npy file."""
+    model, ids = service.model, None
+    if request.media_type == JSON:
+        rows = codec.checked_rows(service.parsed(request, CompareRequest).inputs, model, service.limits)
+    else:
+        table = open_for(model, Upload(".npy" if request.media_type == NPY else ".csv", request.body), Reading())
+        batches = list(islice(table.batches(), EXPLORED_ROWS + 1))
+        rows = np.concatenate([np.empty((0, model.width)), *(batch.values for batch in batches)])
+        ids = [text for batch in batches for text in batch.ids or []]
+    if not 0 < len(rows) <= EXPLORED_ROWS:
+        raise InputError(f"the explorer takes 1 to {EXPLORED_ROWS} rows; use `eigenserve embed` for a larger file")
+    auto, found = model.embed(rows), model.neighbors(rows, min(10, model.manifest.rows))
+    fields: dict[str, Any] = {
+        "model": model.id,
+        "ids": ids or list(range(len(rows))),
+        "engines": auto.engines.tolist(),
+        "expected_error": auto.expected_error,
+        "dnn": model.embed(rows, "dnn").embeddings if model.has_network else None,
+        "nystrom": model.embed(rows, "nystrom").embeddings,
+        "neighbors": {name: value if value is None else codec.listed(value) for name, value in vars(found).items()},
+        "places": model.contents.coordinates[model.contents.catalog.points[found.rows]],
+    }
+    return Reply(to_json(fields))

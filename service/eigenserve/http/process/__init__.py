@@ -1,0 +1,1 @@
+"""Starting, reloading and stopping the server's processes."""

@@ -1,0 +1,1 @@
+"""From a socket to a whole request, within the limits, and back."""

@@ -1,0 +1,60 @@
+"""From the user's units to the centred float32 points that the graph was built on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenserve.arrays import Array, squared_norms
+from eigenserve.errors import InputError
+from eigenserve.inputs.columns import Columns
+from eigenserve.inputs.rows import cell, require_finite
+
+LIMIT = 1e15
+"""How many times the data's spread a value may lie from its centre. Beyond it, float32 distances overflow."""
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """points = ((rows [/ their length]) − center) · gain [· basis], in float64 until the last step."""
+
+    unit: bool
+    center: Array  # (width,)
+    gain: Array  # (width,)
+    basis: Array | None  # (width, N) under --pca N
+    length: float  # what a distance of 1 between points is, in the units of the chosen --scale
+
+    def standardize(self, rows: Array, columns: Columns = None, first_row: int = 0) -> Array:
+        """Every step but the projection, with the range checked."""
+        with np.errstate(all="ignore"):
+            scaled = self._scale(rows)
+            if not np.abs(scaled).max(initial=0.0) <= LIMIT:
+                require_finite(rows, columns, first_row)
+                row, column = np.argwhere(~(np.abs(scaled) <= LIMIT))[0]
+                raise InputError(f"{cell(first_row + row, column, columns)}: {TOO_FAR}")
+        return scaled
+
+    def out_of_range(self, rows: Array) -> Array:
+        """(n, width): the cells that `standardize` would refuse."""
+        with np.errstate(all="ignore"):
+            return ~(np.abs(self._scale(rows)) <= LIMIT)
+
+    def project(self, scaled: Array) -> Array:
+        points: Array = (scaled if self.basis is None else scaled @ self.basis).astype(np.float32, order="C")
+        points[np.abs(points) < 1e-9] = 0  # or two distinct points could be at a squared distance of 0
+        return points
+
+    def _scale(self, rows: Array) -> Array:
+        scaled: Array = np.subtract(unit_length(rows) if self.unit else rows, self.center, dtype=np.float64)
+        scaled *= self.gain
+        return scaled
+
+
+TOO_FAR = f"the value is over {LIMIT:.0e} times the data's spread from its centre; check for a missing-value marker"
+
+
+def unit_length(rows: Array) -> Array:
+    """Each row divided by its length, whatever its magnitude. A row of zeros stays zero."""
+    rows = rows.astype(np.float64)
+    rows /= np.maximum(np.abs(rows).max(axis=1, keepdims=True, initial=0.0), np.finfo(np.float64).tiny)
+    rows /= np.maximum(np.sqrt(squared_norms(rows)), 1.0)[:, None]
+    return rows

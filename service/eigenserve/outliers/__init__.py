@@ -1,0 +1,1 @@
+"""Judging whether a row belongs to the reference data."""

@@ -1,0 +1,1 @@
+"""Finding the training rows nearest to a query."""

@@ -1,0 +1,77 @@
+import csv
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from eigenserve.bulk.embedding import Job, embed_files
+from eigenserve.errors import InputError
+from support import cli, close
+
+DIMS = [f"dim_{at}" for at in range(10)]
+
+
+def test_the_command_writes_every_format(bundle, model, digits, unseen, tmp_path):
+    new, wanted = digits[1400:], model.embed(unseen)
+    new[new.columns[::-1]].to_csv(tmp_path / "new.csv", sep=";", decimal=",")
+    cli("embed", bundle, tmp_path / "new.csv", "-o", tmp_path / "out.npy")
+    close(np.load(tmp_path / "out.npy"), wanted.embeddings, 1e-6)
+    cli("embed", bundle, tmp_path / "new.csv", "-o", tmp_path / "out.csv", "--predict")
+    embed_files(model, [tmp_path / "new.csv"], tmp_path / "out.parquet", Job(predict=True))
+    for table in pd.read_csv(tmp_path / "out.csv", dtype={"name": str}), pd.read_parquet(tmp_path / "out.parquet"):
+        close(table[DIMS], wanted.embeddings, 1e-6)
+        close(table["expected_error"], wanted.expected_error, 1e-6)
+        assert list(table["name"]) == list(new["name"])
+        assert (list(table["engine"]), list(table["outlier"])) == (list(wanted.engines), list(wanted.outlier))
+        assert np.mean(table["predicted"] == table["digit"]) > 0.95
+
+
+def test_many_chunks_keep_their_order(model, unseen, tmp_path):
+    np.save(tmp_path / "many.npy", rows := np.tile(unseen, (25, 1)))
+    embed_files(model, [tmp_path / "many.npy"] * 2, tmp_path / "out.npy", Job(engine="dnn"))
+    close(np.load(tmp_path / "out.npy"), np.tile(model.embed(rows, "dnn").embeddings, (2, 1)), 1e-6)
+
+
+def test_a_bad_row_loses_nothing_or_keeps_its_place(model, digits, tmp_path):
+    table, source, out = digits[:5].astype(object), tmp_path / "new.csv", tmp_path / "out.csv"
+    table.loc[1, "p3"], table.loc[2, "p9"], table.loc[3, "p4"] = None, "seven", 1e300
+    table.to_csv(source, index=False)
+    out.write_text("precious")
+    with pytest.raises(InputError, match=r"row 1 \(line 3\), column 'p3'"):
+        embed_files(model, [source], out, Job())
+    assert out.read_text() == "precious"
+    assert sorted(tmp_path.iterdir()) == [source, out]
+
+    assert embed_files(model, [source], out, Job(skip_invalid=True))["skipped"] == 3
+    written = pd.read_csv(out, dtype={"name": str})
+    assert list(written["name"]) == list(table["name"])
+    assert list(written["dim_0"].isna()) == list(written["error"].notna()) == [False, True, True, True, False]
+    assert "'p9': 'seven'" in written["error"][2]
+    close(written[DIMS].dropna(), model.embed(digits.iloc[[0, 4]]).embeddings, 1e-6)
+
+
+def test_ids_and_labels_cannot_become_formulas(model, digits, tmp_path):
+    names = ["=1+1", "@SUM(A1)", "-2+3", "+cmd", "007", "-5"]
+    digits[:6].assign(name=names, digit="=A1").to_csv(tmp_path / "new.csv", index=False)
+    embed_files(model, [tmp_path / "new.csv"], tmp_path / "out.csv", Job())
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [row["name"] for row in rows] == ["'=1+1", "'@SUM(A1)", "'-2+3", "'+cmd", "007", "-5"]
+    assert {row["digit"] for row in rows} == {"'=A1"}
+
+
+def test_mistakes_get_one_message(bundle, unseen, tmp_path):
+    np.save(rows := tmp_path / "rows.npy", unseen)
+    np.save(narrow := tmp_path / "narrow.npy", unseen[:, :9])
+    for arguments, message in [
+        ((bundle, rows, "-o", rows), "also the input"),
+        ((bundle, narrow, "-o", tmp_path / "out.npy"), "9 feature columns, but the model takes 64"),
+        ((bundle, tmp_path / "absent.csv", "-o", tmp_path / "out.npy"), "no such file"),
+        ((tmp_path, rows, "-o", tmp_path / "out.npy"), "not a bundle"),
+    ]:
+        assert message in cli("embed", *arguments, ok=False).stderr
+
+
+def test_info(bundle, model):
+    assert model.id in cli("info", bundle).stdout
+    assert json.loads(cli("info", bundle, "--json").stdout)["fidelity"] == model.manifest.fidelity

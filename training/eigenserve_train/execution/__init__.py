@@ -1,0 +1,1 @@
+"""Where a run computes, and where it keeps its files."""

@@ -1,0 +1,119 @@
+"""The hidden folder beside a bundle where a run keeps its finished stages, and from which the bundle is swapped in."""
+
+import json
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
+
+from eigenserve.bundle.manifest import MANIFEST
+from eigenserve.bundle.records import load_record, save_record
+from eigenserve.errors import InputError, quoted
+from eigenserve.files import replacing, sync
+from eigenserve_train.execution.folders import swap_in
+from eigenserve_train.execution.progress import Progress
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class Stages:
+    """Results kept on disk under one fingerprint of the data and the settings."""
+
+    def __init__(self, folder: Path, progress: Progress) -> None:
+        self.folder, self._progress = folder, progress
+
+    def run(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
+        """The stage's result, from an earlier run that was cut short if there is one."""
+        marker, notes = self.folder / f"{name}.json", self._progress.notes
+        if marker.exists():
+            log.info("%-10s resumed", name)
+            for note in json.loads(marker.read_bytes())["notes"]:
+                self._progress.note(note)
+        else:
+            before = len(notes)
+            with self._progress.stage(name):
+                record = save_record(compute(), self.folder, name)
+            for path in self.folder.glob(f"{name}.*"):
+                sync(path)
+            with replacing(marker) as draft:
+                draft.write_text(json.dumps({"record": record, "notes": notes[before:]}))
+        # Read back mapped, so that a finished stage holds no memory.
+        result: T = load_record(kind, json.loads(marker.read_bytes())["record"], self.folder, mmap=True)
+        return result
+
+
+class Workspace:
+    def __init__(self, target: Path, root: Path) -> None:
+        self.target, self._root = target, root
+
+    def fresh(self, name: str) -> Path:
+        shutil.rmtree(self._root / name, ignore_errors=True)
+        (self._root / name).mkdir()
+        return self._root / name
+
+    def stages(self, fingerprint: str, progress: Progress) -> Stages:
+        folder = self._root / f"stages-{fingerprint}"
+        for stale in set(self._root.glob("stages-*")) - {folder}:
+            shutil.rmtree(stale)
+        folder.mkdir(exist_ok=True)
+        return Stages(folder, progress)
+
+    def publish(self, draft: Path) -> None:
+        """Make `draft` the bundle. At every instant the target is the whole old bundle or the whole new one."""
+        require_replaceable(self.target)
+        swap_in(draft, self.target, self._root / "previous")
+
+
+@contextmanager
+def working_beside(target: Path) -> Iterator[Workspace]:
+    """A locked workspace. It outlives only a run that was interrupted, which the next one then resumes."""
+    target = target.resolve()
+    require_replaceable(target)
+    root = target.with_name(f".{target.name}.training")
+    root.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(root / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another run is writing {target}; wait for it, or choose another -o") from None
+    finished = False
+    try:
+        if (root / "previous").exists() and not target.exists():  # a crash fell between the swap's two renames
+            (root / "previous").rename(target)
+        yield Workspace(target, root)
+        finished = True
+    except InputError:
+        finished = not any(root.glob("stages-*/embedding.json"))  # a typing mistake must not cost a long run
+        raise
+    finally:
+        if finished:
+            shutil.rmtree(root, ignore_errors=True)
+        lock.release()
+
+
+def require_replaceable(target: Path) -> None:
+    """Only nothing, an empty folder, or a bundle with nothing else in it may be replaced."""
+    if not target.exists():
+        return
+    if os.path.ismount(target) or Path.cwd().is_relative_to(target):
+        raise InputError(f"{target} is a mount point or the current folder; name a new folder inside it")
+    present = {path.name for path in target.iterdir()} - {".DS_Store"} if target.is_dir() else {""}
+    if not present:
+        return
+    try:
+        manifest = json.loads((target / MANIFEST).read_bytes())
+        extra = (
+            present - {MANIFEST, *manifest["files"]} if manifest["format_version"] and manifest["shards"] else present
+        )
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"{target} exists and is not a bundle, so it is left alone; choose another -o") from None
+    if extra:
+        raise InputError(
+            f"{target} holds {quoted(min(extra))}, which is not the bundle's; move it or choose another -o"
+        )

@@ -1,0 +1,55 @@
+"""The one graph type, whichever way it was built."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from eigenserve.arrays import Array
+from eigenserve.engines.attachment import Rule, Surroundings
+from eigenserve_train.execution.progress import Progress
+from eigenserve_train.solvers.sparse import Matrix, Square
+
+ISLAND_SHARE = 0.01
+"""A component under this share of the largest is an island: it is reported, and gets no coordinate of its own."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    weights: Square  # symmetric, with no self-loops
+    neighbors: Array  # (n, k) the rows that each row chose
+    rule: Rule  # how a new row joins
+    component: Array  # (n,) numbered by size, largest first
+    summary: str  # one line for the user
+
+    @property
+    def sizes(self) -> Array:
+        return np.bincount(self.component)
+
+    @property
+    def mainland(self) -> Array:
+        """(n,) false on islands."""
+        sizes = self.sizes
+        large: Array = sizes >= ISLAND_SHARE * sizes[0]
+        return np.asarray(large[self.component])
+
+
+def components(weights: Matrix) -> Array:
+    # On a symmetric matrix strong components are the components, and scipy finds them without a transposed copy.
+    labels = connected_components(weights, connection="strong")[1]
+    _, first, sizes = np.unique(labels, return_index=True, return_counts=True)
+    return np.asarray(np.argsort(np.lexsort((first, -sizes)))[labels], np.int32)
+
+
+def surroundings(spacing: Array, far: Matrix) -> Surroundings:
+    return Surroundings(spacing, far.indptr.astype(np.int64), far.indices.astype(np.int32))
+
+
+def note_components(graph: Graph, progress: Progress) -> None:
+    sizes, islands = graph.sizes, len(np.unique(graph.component[~graph.mainland]))
+    if len(sizes) > 1:
+        listed = ", ".join(f"{size:,}" for size in sizes[:12]) + (", ..." if len(sizes) > 12 else "")
+        small = f" {islands} of them are small islands, placed beside the rows nearest to them." if islands else ""
+        progress.note(
+            f"The graph has {len(sizes)} components, of {listed} rows.{small} More --neighbors may join them."
+        )

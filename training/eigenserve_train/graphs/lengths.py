@@ -1,0 +1,41 @@
+"""A graph's edge lengths, with its components bridged, for the methods that keep distances."""
+
+import numpy as np
+import scipy  # loads scipy.spatial, which is slow to import, on first use
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+from eigenserve.arrays import Array, squared_norms
+from eigenserve.search.index import Index
+from eigenserve_train.graphs.base import Graph, components
+from eigenserve_train.solvers.sparse import Matrix, from_lists, row_of_each_entry
+
+
+def edge_lengths(graph: Graph, index: Index) -> Matrix:
+    """A symmetric, connected matrix of Euclidean lengths, in the points' units."""
+    chosen = from_lists(graph.neighbors, np.ones(graph.neighbors.shape, bool))
+    joined = chosen + chosen.T
+    points = index.points()
+    starts, ends = _bridges(points, components(joined))
+    joined += csr_array((np.ones(2 * len(starts), bool), (starts + ends, ends + starts)), shape=joined.shape)
+    lengths = index.distances(points, row_of_each_entry(joined), joined.indices).astype(np.float64)
+    return csr_array((np.maximum(lengths, 1e-30), joined.indices, joined.indptr), shape=joined.shape)
+
+
+def _bridges(points: Array, component: Array) -> tuple[list[int], list[int]]:
+    """One short edge for each link of the spanning tree over the components' centres."""
+    members = np.split(np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))[:-1])
+    centres = np.stack([points[rows].mean(axis=0, dtype=np.float64) for rows in members])
+
+    def nearest(rows: Array, target: Array) -> int:
+        return int(rows[squared_norms(points[rows] - target).argmin()])
+
+    starts, ends, apart = [], [], scipy.spatial.distance.cdist(centres, centres)
+    for one, other in zip(*minimum_spanning_tree(apart + 1).nonzero(), strict=True):
+        start = nearest(members[one], centres[other])
+        for _ in range(3):
+            end = nearest(members[other], points[start])
+            start = nearest(members[one], points[end])
+        starts.append(start)
+        ends.append(end)
+    return starts, ends

@@ -1,0 +1,1 @@
+"""Fitting what judges whether a row belongs to the reference data."""

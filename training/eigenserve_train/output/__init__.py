@@ -1,0 +1,1 @@
+"""Writing a bundle, measuring it, and reporting on it."""

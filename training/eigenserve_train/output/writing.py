@@ -1,0 +1,117 @@
+"""Writing a bundle, and measuring it as it was written."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eigenserve import Model
+from eigenserve.arrays import Array
+from eigenserve.bundle.catalog import Catalog, Texts
+from eigenserve.bundle.manifest import CELLS, MANIFEST, NETWORK, REPORT, Manifest, checksum
+from eigenserve.bundle.reading import Contents, Probes
+from eigenserve.bundle.records import save_record
+from eigenserve.engines.network import Network
+from eigenserve.engines.nystrom import Nystrom
+from eigenserve.errors import EigenserveError
+from eigenserve.outliers.gate import Gate
+from eigenserve_train.data.dataset import Dataset
+from eigenserve_train.data.points import Points
+from eigenserve_train.distill.weights import Extender
+from eigenserve_train.execution.folders import link_or_copy
+from eigenserve_train.graphs.base import Graph
+from eigenserve_train.methods.base import Embedding
+from eigenserve_train.output.evaluation import withheld_fidelity
+from eigenserve_train.output.report import write_report
+from eigenserve_train.search.corpus import Corpus
+
+_PROBES, _MEASURED = 9, 1000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    dataset: Dataset
+    points: Points
+    corpus: Corpus
+    graph: Graph
+    embedding: Embedding
+    gate: Gate
+    extender: Extender | None
+    drift: float | None
+
+
+def write_bundle(fitted: Fitted, settings: dict[str, Any], notes: list[str], folder: Path) -> Manifest:
+    dataset, layout, embedding = fitted.dataset, fitted.dataset.layout, fitted.embedding
+    for path in fitted.corpus.paths:
+        link_or_copy(path, folder / path.name)
+    if cells := fitted.corpus.shards.cells:
+        cells.write(folder / CELLS)
+    contents = save_record(_contents(fitted, folder), folder, "model")
+    manifest = Manifest(
+        width=layout.width,
+        dim=embedding.coordinates.shape[1],
+        rows=dataset.size,
+        distinct_rows=fitted.corpus.size,
+        columns=None if layout.columns is None else list(layout.columns),
+        id_column=layout.id_column,
+        label_column=layout.label_column,
+        settings=settings,
+        graph=_describe_graph(fitted),
+        notes=notes,
+        shards=fitted.corpus.shards.names,
+        contents=contents,
+        files={path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST},
+    )
+    manifest.write(folder)
+
+    model = Model.load(folder, mmap=True)
+    if model.damage:
+        raise EigenserveError(f"the new bundle failed its own check: {model.damage}")
+    extender = fitted.extender
+    withheld = np.sort(fitted.points.first_row[extender.withheld]) if extender else dataset.sample(_MEASURED, 1)
+    manifest.fidelity = withheld_fidelity(model, dataset.take(withheld), withheld)
+    if fitted.drift is not None:
+        manifest.fidelity["drift"] = fitted.drift
+    write_report(model, manifest, np.diff(fitted.graph.weights.indptr), folder / REPORT)
+    manifest.files[REPORT] = checksum(folder / REPORT)
+    manifest.write(folder)
+    return manifest
+
+
+def _contents(fitted: Fitted, folder: Path) -> Contents:
+    dataset, preprocessing, rule = fitted.dataset, fitted.points.preprocessing, fitted.graph.rule
+    rows: Array = dataset.take(dataset.sample(_PROBES, 0)).astype(np.float64)
+    nystrom, dnn = Nystrom(fitted.corpus.index, rule, fitted.embedding.extension), None
+    if fitted.extender:
+        from eigenserve_train.distill.onnx_graph import build_graph  # onnx is slow to import
+
+        (folder / NETWORK).write_bytes(graph := build_graph(fitted.extender, preprocessing, fitted.gate.screen))
+        dnn = Network(graph)(rows)[0]
+    return Contents(
+        preprocessing,
+        fitted.embedding.coordinates,
+        fitted.embedding.norm,
+        fitted.corpus.shards.breadth,
+        rule,
+        fitted.embedding.extension,
+        fitted.gate,
+        Catalog(fitted.points.of_row, None if dataset.ids is None else Texts.of(dataset.ids), dataset.coded_labels()),
+        Probes(rows, nystrom(preprocessing.project(preprocessing.standardize(rows))), dnn),
+    )
+
+
+def _describe_graph(fitted: Fitted) -> dict[str, Any]:
+    graph, degrees = fitted.graph, np.diff(fitted.graph.weights.indptr)
+    return {
+        "summary": graph.summary,
+        "recall": fitted.corpus.shards.recall,
+        "edges": int(degrees.sum()) // 2,
+        "median_degree": int(np.median(degrees)),
+        "largest_degree": int(degrees.max()),
+        "components": len(graph.sizes),
+        "component_sizes": graph.sizes[:50].tolist(),
+        "island_rows": int((~graph.mainland).sum()),
+        "spectrum": fitted.embedding.spectrum,
+        "residual": fitted.embedding.residual,
+    }

@@ -1,0 +1,1 @@
+"""Indexing the training rows, and finding their neighbours."""

@@ -1,0 +1,1 @@
+"""Eigenproblems, semidefinite programs and matchings. They know nothing of embeddings."""
