@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -40,8 +41,12 @@ def unseen(digits):
 
 @pytest.fixture(scope="session")
 def bundle(digits, tmp_path_factory, worker_id):
-    """Trained once, by the real command with default settings, for all test processes."""
+    """Trained once, by the real command with default settings, for all test processes.
+
+    While working on something else, name a folder in EIGENSERVE_TEST_BUNDLES to keep it between runs.
+    """
     shared = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+    shared = Path(os.environ.get("EIGENSERVE_TEST_BUNDLES", shared))
     with FileLock(shared / "digits.lock"):
         if not (shared / "digits").exists():
             digits[:TRAINED].to_csv(shared / "digits.csv", index=False)
