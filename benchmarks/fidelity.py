@@ -6,7 +6,7 @@ python benchmarks/fidelity.py [defaults] [high] [population]
 from typing import Any
 
 import numpy as np
-from data import speech, split
+from data import split_speech
 from harness import fashion_model, medians, report, run_parts, speech_model, trained, truth
 
 from eigenserve import Model
@@ -74,7 +74,7 @@ def defaults() -> None:
 def high(splits: tuple[int, ...] = SPLITS) -> None:
     table = []
     for seed in splits:
-        train, test = split(speech(), 100_000, 2000, seed)
+        train, test = split_speech(100_000, 2000, seed)
         bundle, _ = trained(f"speech-high-{seed}", train, "--dim", 30, "--effort", "high")
         model = Model.load(bundle)
         figures = measure(model, test, truth(model, f"speech-refit-{seed}", [train, test], 40))
@@ -85,7 +85,7 @@ def high(splits: tuple[int, ...] = SPLITS) -> None:
 
 def population(seed: int = 0) -> None:
     normal, _, train, test = speech_model(seed)
-    more = split(speech(), 102_000, 298_000, seed)[1]
+    more = split_speech(102_000, 298_000, seed)[1]
     bundles = {"normal": normal, "high": trained(f"speech-high-{seed}", train, "--dim", 30, "--effort", "high")[0]}
     table = []
     for effort, bundle in bundles.items():
