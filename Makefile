@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock
 
-.PHONY: demo test lint install-check lock openapi image bench bench-http
+.PHONY: demo test lint install-check lock openapi bundle-docs image bench bench-http
 
 demo: .venv/train
 	$(BIN)/eigenserve demo
@@ -25,6 +25,9 @@ lock: $(BIN)/uv
 
 openapi: .venv/dev
 	$(BIN)/python scripts/openapi.py
+
+bundle-docs: .venv/dev
+	$(BIN)/python scripts/bundle_docs.py
 
 image:
 	scripts/check-image

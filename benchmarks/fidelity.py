@@ -35,12 +35,12 @@ def foreign(train: np.ndarray, test: np.ndarray, random: np.random.Generator) ->
 
 
 def measure(model: Model, test: np.ndarray, exact: np.ndarray) -> dict[str, dict[str, Any]]:
-    figures, norm = {}, model.contents.norm
+    figures, norm = {}, model.spread
     for engine in ("nystrom", "dnn", "auto"):
         answer = model.embed(test, engine)
         errors = error_summary(answer.embeddings, exact, norm)
         figures[engine] = {"NRMSE": errors["nrmse"], "median row": errors["median"], "99th percentile": errors["p99"]}
-        figures[engine]["by the network"] = 1 - answer.by_nystrom.mean()
+        figures[engine]["by the network"] = np.mean(answer.engines == "dnn")
         if engine == "dnn":
             real = rms(row_errors(answer.embeddings, exact, norm))
             figures[engine]["expected / real RMS"] = rms(answer.expected_error) / real

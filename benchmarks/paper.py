@@ -52,7 +52,7 @@ def sizes() -> None:
         engines = {
             "network": lambda rows, model=model: model.embed(rows, "dnn").embeddings,
             "Nyström": lambda rows, model=model: model.nystrom(
-                model.contents.preprocessing.project(model.contents.preprocessing.standardize(rows))
+                model.preprocessing.project(model.preprocessing.standardize(rows))
             ),
             "k-d tree Nyström": tree_nystrom(model, split(speech(), model.manifest.rows, 0, 0)[0]),
         }

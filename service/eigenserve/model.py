@@ -2,11 +2,12 @@
 
 import logging
 import time
+from collections.abc import Callable
 from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeVar, get_args
 
 import numpy as np
 
@@ -15,18 +16,24 @@ from eigenserve.bundle.catalog import vote
 from eigenserve.bundle.manifest import NETWORK
 from eigenserve.bundle.reading import Bundle, read_bundle
 from eigenserve.cpus import available_cpus, in_chunks
+from eigenserve.engines.routing import Router
 from eigenserve.errors import BundleError, InputError, UnavailableError, naming
 from eigenserve.inputs.preprocessing import LIMIT, unit_length
+from eigenserve.inputs.queries import Queries
 from eigenserve.inputs.rows import as_rows
-from eigenserve.outliers.gate import NO_NETWORK_ERROR, widened
+from eigenserve.outliers.judge import Judge
 from eigenserve.results import MAX_ERROR, Compared, Embedded, Engine, Metric, Neighbors, Space, Timed
 from eigenserve.search.index import Index, Shard
+
+T = TypeVar("T")
 
 CHUNK = 512
 """Rows worked on at once, so that a batch needs little memory beyond its input and its answer."""
 
 _ENGINES = get_args(Engine)
-_SURELY = 0.999  # a batch compares in float32, and a row near the limit must be routed as it would be there
+_SIMILARITY_VALUES = 2**20  # differences that `similarity` holds at once
+_PROBE_TOLERANCE, _PROBE_ROUNDING = 1e-3, 1e-6  # of the spread, and of the centre's length, which float32 rounds
+
 log = logging.getLogger(__name__)
 
 
@@ -37,15 +44,15 @@ class Model:
     """
 
     def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
-        self.manifest, self.contents, self.nystrom = bundle.manifest, bundle.contents, bundle.nystrom
+        self.manifest, self._contents, self.nystrom = bundle.manifest, bundle.contents, bundle.nystrom
         self.id, self.width, self.dim = self.manifest.id, self.manifest.width, self.manifest.dim
         self.columns, self.threads = self.manifest.columns, threads or available_cpus()
-        self.damage = bundle.damage
-        self._network, self._preprocessing = bundle.network, bundle.contents.preprocessing
-        with np.errstate(over="ignore"):
-            surely_in_range = (LIMIT / self._preprocessing.gain - np.abs(self._preprocessing.center)).min()
-        self._safe_energy = float(np.clip(surely_in_range, 0, 1e150)) ** 2
+        self.preprocessing, self.catalog = bundle.contents.preprocessing, bundle.contents.catalog
+        self.centre, self.spread = bundle.contents.centre, bundle.contents.spread
+        self._network, self.damage = bundle.network, bundle.damage
         self._replay_probes()
+        self._judge = Judge(bundle.contents.gate, self.nystrom.index)
+        self._router = Router(self._network, self.nystrom, self._judge)
         if self.damage:
             log.warning("degraded, answering by Nyström alone: %s", self.damage)
 
@@ -66,8 +73,13 @@ class Model:
     @cached_property
     def coordinates(self) -> Array:
         """(rows given to train, dim): the exact embedding, in their order, duplicates included. Read-only."""
-        coordinates: Array = self.contents.coordinates[self.contents.catalog.points]
+        coordinates = self.coordinates_of(slice(None))
         coordinates.flags.writeable = False
+        return coordinates
+
+    def coordinates_of(self, rows: Array | slice) -> Array:
+        """`coordinates[rows]`, without a copy of all the others."""
+        coordinates: Array = self._contents.coordinates[self.catalog.points[rows]]
         return coordinates
 
     def info(self) -> dict[str, Any]:
@@ -75,14 +87,14 @@ class Model:
         engines = ["auto", "dnn", "nystrom"] if self.has_network else ["auto", "nystrom"]
         return {"model": self.id, **described, "engines": engines, "degraded": self.degraded, "damage": self.damage}
 
-    def checked(self, rows: Any) -> Array:
-        """The rows as a matrix that no method of this model will refuse."""
+    def checked(self, rows: Any) -> Queries:
+        """The rows in a form that every method of this model takes with no further check."""
+        if isinstance(rows, Queries):
+            return rows
         matrix = as_rows(rows, self.width, self.columns)
-        if len(matrix) <= CHUNK:
-            return self._in_range(matrix, 0)
-        for part in spans(len(matrix), CHUNK):
-            self._in_range(matrix[part], part.start)
-        return matrix
+        for start in range(0, len(matrix), CHUNK):
+            self.preprocessing.check(matrix[start : start + CHUNK], self.columns, start)
+        return Queries(matrix, self.preprocessing)
 
     def embed(self, rows: Any, engine: Engine = "auto", max_error: float = MAX_ERROR) -> Embedded:
         """Coordinates, with each row's engine, expected error and outlier flag."""
@@ -93,22 +105,16 @@ class Model:
         if engine == "dnn" and self._network is None:
             cause = self.damage or "this bundle was trained with --no-network"
             raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
-        matrix = as_rows(rows, self.width, self.columns)
-        if len(matrix) <= CHUNK:
-            return self._embed(matrix, 0, engine, max_error)
-        return Embedded.joined(
-            in_chunks(
-                lambda part: self._embed(matrix[part], part.start, engine, max_error), len(matrix), CHUNK, self.threads
-            )
-        )
+        parts = self._in_chunks(self._router.embed, self.checked(rows), engine, max_error)
+        return Embedded.joined(parts, self.dim)
 
     def compare(self, rows: Any) -> Compared:
         """Both engines on the same rows, each timed."""
-        matrix = as_rows(rows, self.width, self.columns)
+        queries = self.checked(rows)
         start = time.perf_counter()
-        network = self.embed(matrix, "dnn")
+        network = self.embed(queries, "dnn")
         middle = time.perf_counter()
-        parts = in_chunks(lambda part: self.nystrom(self._points(matrix[part])), len(matrix), CHUNK, self.threads)
+        parts = [placed.embeddings for placed in self._in_chunks(self.nystrom.place, queries)]
         dnn = Timed(network.embeddings, middle - start)
         nystrom = Timed(np.concatenate(parts or [dnn.embeddings]), time.perf_counter() - middle)
         return Compared(
@@ -117,7 +123,7 @@ class Model:
             distance=np.linalg.norm(dnn.embeddings.astype(np.float64) - nystrom.embeddings, axis=1),
             cosine=np.clip((unit_length(dnn.embeddings) * unit_length(nystrom.embeddings)).sum(axis=1), -1, 1),
             outlier=network.outlier,
-            nrmse=nrmse(dnn.embeddings, nystrom.embeddings),
+            nrmse=nrmse(dnn.embeddings - self.centre, nystrom.embeddings - self.centre),
             speedup=nystrom.seconds / max(dnn.seconds, 1e-9),
         )
 
@@ -130,7 +136,7 @@ class Model:
             cosines: Array = np.clip(unit_length(left) @ unit_length(right).T, -1, 1)
             return cosines
         distances = np.empty((len(left), len(right)))
-        for part in spans(len(left), max(1, 2**20 // max(right.size, 1))):
+        for part in spans(len(left), max(1, _SIMILARITY_VALUES // max(right.size, 1))):
             distances[part] = np.sqrt(squared_norms(left[part, None] - right))
         return distances
 
@@ -140,24 +146,21 @@ class Model:
             raise InputError("space must be input or embedding")
         if not isinstance(k, Integral) or not 1 <= k <= self.manifest.rows:
             raise InputError(f"k must be a whole number from 1 to the {self.manifest.rows} training rows")
-        matrix, catalog = as_rows(rows, self.width, self.columns), self.contents.catalog
+        catalog = self.catalog
 
-        def search(part: slice) -> tuple[Array, Array, Array]:
+        def search(queries: Queries) -> tuple[Array, Array, Array]:
             if space == "embedding":
-                embedded = self._embed(matrix[part], part.start, "auto", MAX_ERROR)
-                index, outlier = self._embedding_index, embedded.outlier
-                queries = np.clip(embedded.embeddings / self.contents.norm, -LIMIT, LIMIT)
+                embedded = self._router.embed(queries, "auto", MAX_ERROR)
+                index, points, outlier = self._embedding_index, self._as_points(embedded.embeddings), embedded.outlier
             else:
-                scaled = self._preprocessing.standardize(matrix[part], self.columns, part.start)
-                index, queries = self.nystrom.index, self._preprocessing.project(scaled)
-                outlier = self._outliers(matrix[part], self.contents.gate.screen.novelty(scaled))
-            found = catalog.rows(index.search(queries, int(k)), k)
+                index, points, outlier = self.nystrom.index, queries.points, self._judge.verdict(queries)[0]
+            found = catalog.rows(index.search(points, int(k)), k)
             return found.ids, found.distances.astype(np.float64), outlier
 
         nothing = np.empty((0, k), int), np.empty((0, k)), np.empty(0, bool)
-        parts = in_chunks(search, len(matrix), CHUNK, self.threads) or [nothing]
+        parts = self._in_chunks(search, self.checked(rows)) or [nothing]
         nearest, distances, outlier = (np.concatenate(column) for column in zip(*parts, strict=True))
-        distances *= self._preprocessing.length if space == "input" else self.contents.norm
+        distances *= self.preprocessing.length if space == "input" else self.spread
         if catalog.labels is None:
             return Neighbors(nearest, catalog.names(nearest), distances, outlier)
         codes = catalog.labels.codes[nearest]
@@ -172,64 +175,36 @@ class Model:
             confidence=np.where(outlier, 0.0, share),
         )
 
-    def _in_range(self, rows: Array, first_row: int) -> Array:
-        rows = np.ascontiguousarray(rows, np.float64)
-        if not np.vdot(rows, rows) < self._safe_energy:  # one cheap call settles the range for ordinary rows
-            self._preprocessing.standardize(rows, self.columns, first_row)
-        return rows
-
-    def _embed(self, rows: Array, first_row: int, engine: Engine, max_error: float) -> Embedded:
-        rows, count = self._in_range(rows, first_row), len(rows)
-        if self._network is not None and count:
-            embeddings, expected, novelty = self._network(rows)
-            # For one ordinary row, the array operations below would take a quarter as long as the network.
-            if count == 1 and engine != "nystrom" and novelty.item() <= 0 and expected.item() / _SURELY <= max_error:
-                return Embedded(embeddings, expected, np.zeros(1, bool), np.zeros(1, bool))
-        else:
-            embeddings = np.empty((count, self.dim), np.float32)
-            expected = np.full(count, NO_NETWORK_ERROR, np.float32)
-            novelty = self.contents.gate.screen.novelty(self._preprocessing.standardize(rows))
-            engine = "nystrom"
-        outlier = self._outliers(rows, novelty)
-        if np.count_nonzero(outlier):
-            expected[outlier] = widened(expected[outlier], novelty[outlier])
-        if engine == "dnn":
-            return Embedded(embeddings, expected, outlier, np.zeros(count, bool))
-        by_nystrom = (expected > min(max_error, LIMIT)) | outlier if engine == "auto" else np.ones(count, bool)
-        if np.count_nonzero(by_nystrom):
-            embeddings[by_nystrom] = self.nystrom(self._points(rows[by_nystrom]))
-        return Embedded(embeddings, expected, outlier, by_nystrom)
-
-    def _outliers(self, rows: Array, novelty: Array) -> Array:
-        outlier: Array = novelty > 0
-        if np.count_nonzero(outlier):
-            suspects = self._points(rows[outlier])
-            outlier[outlier] = self.contents.gate.confirm(self.nystrom.index, suspects, novelty[outlier])
-        return outlier
+    def _in_chunks(self, work: Callable[..., T], queries: Queries, *options: Any) -> list[T]:
+        if 0 < len(queries) <= CHUNK:
+            return [work(queries, *options)]
+        return in_chunks(lambda part: work(queries[part], *options), len(queries), CHUNK, self.threads)
 
     def _embed_set(self, name: str, rows: Any) -> Array:
         with naming(name):
             return self.embed(rows).embeddings.astype(np.float64)
 
-    def _points(self, rows: Array) -> Array:
-        return self._preprocessing.project(self._preprocessing.standardize(rows))
+    def _as_points(self, coordinates: Array) -> Array:
+        """Coordinates as `_embedding_index` holds them: centred, with a spread of 1."""
+        return np.asarray(np.clip((coordinates - self.centre) / self.spread, -LIMIT, LIMIT), np.float32)
 
     @cached_property
     def _embedding_index(self) -> Index:
-        return Index([Shard.build(self.contents.coordinates / np.float32(self.contents.norm), exact=True)])
+        return Index([Shard.build(self._as_points(self._contents.coordinates), exact=True)])
 
     def _replay_probes(self) -> None:
         """Catch a library that reads the files but computes something else. It also warms both engines."""
-        probes, tolerance = self.contents.probes, 1e-3 * self.contents.norm
+        probes, queries = self._contents.probes, Queries(self._contents.probes.rows, self.preprocessing)
+        tolerance = _PROBE_TOLERANCE * self.spread + _PROBE_ROUNDING * np.linalg.norm(self.centre)
 
         def strays(answer: Array, stored: Array) -> bool:
             # On another processor a tie may fall the other way for a row or two; a real fault moves most rows.
             return not np.median(np.linalg.norm(answer - stored, axis=1)) <= tolerance
 
-        if strays(self.nystrom(self._points(probes.rows)), probes.nystrom):
+        if strays(self.nystrom.place(queries).embeddings, probes.nystrom):
             raise BundleError(
                 f"{self.manifest.shards[0]} does not reproduce the bundle's probe rows; "
                 "install the faiss-cpu version that trained it, or retrain"
             )
-        if self._network and probes.dnn is not None and strays(self._network(probes.rows)[0], probes.dnn):
+        if self._network and probes.dnn is not None and strays(self._network.place(queries).embeddings, probes.dnn):
             self._network, self.damage = None, f"{NETWORK} does not reproduce the bundle's probe rows"

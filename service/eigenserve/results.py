@@ -14,26 +14,37 @@ Space = Literal["input", "embedding"]
 MAX_ERROR = 0.1
 """Above this expected error, `auto` answers by Nyström."""
 
-_ENGINES = np.array(["dnn", "nystrom"])
+ENGINES = ("dnn", "nystrom")
+_NAMES = np.array(ENGINES)
 
 
 @dataclass(slots=True)
 class Embedded:
     embeddings: Array  # (n, dim) float32
-    expected_error: Array  # (n,) of the network, as a fraction of the embedding's RMS norm
+    expected_error: Array  # (n,) of the network, as a fraction of the embedding's spread
     outlier: Array  # (n,) bool
-    by_nystrom: Array  # (n,) bool
+    engine_codes: Array  # (n,) positions in ENGINES
 
     @property
     def engines(self) -> Array:
         """(n,) "dnn" or "nystrom": the engine that answered."""
-        return _ENGINES.take(self.by_nystrom)
+        return _NAMES.take(self.engine_codes)
+
+    def count(self, engine: str) -> int:
+        """How many rows that engine answered."""
+        return int(np.count_nonzero(self.engine_codes == ENGINES.index(engine)))
 
     def part(self, rows: slice) -> "Embedded":
-        return Embedded(self.embeddings[rows], self.expected_error[rows], self.outlier[rows], self.by_nystrom[rows])
+        return Embedded(self.embeddings[rows], self.expected_error[rows], self.outlier[rows], self.engine_codes[rows])
 
     @staticmethod
-    def joined(parts: list["Embedded"]) -> "Embedded":
+    def joined(parts: list["Embedded"], dim: int) -> "Embedded":
+        if len(parts) == 1:
+            return parts[0]
+        if not parts:
+            return Embedded(
+                np.empty((0, dim), np.float32), *(np.empty(0, kind) for kind in (np.float32, bool, np.uint8))
+            )
         return Embedded(*(np.concatenate([getattr(part, name) for part in parts]) for name in Embedded.__slots__))
 
 

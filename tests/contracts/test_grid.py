@@ -58,7 +58,7 @@ def test_a_disconnected_graph(pair):
     model = fit(rows, dim=3, **pair)
     one, other = model.coordinates[:150], model.coordinates[150:]
     assert model.manifest.graph["component_sizes"] == [150, 150]
-    assert cdist(one, other).min() > 0.5 * model.contents.norm
+    assert cdist(one, other).min() > 0.5 * model.spread
     close(model.embed(rows).embeddings, model.coordinates, 0.03)
 
 

@@ -18,7 +18,7 @@ def test_a_row_does_not_depend_on_its_batch(model, unseen, engine):
     for at, row in enumerate(rows):
         alone = model.embed(row, engine)
         for other in together, crowded:
-            assert np.linalg.norm(alone.embeddings[0] - other.embeddings[at]) <= 1e-4 * model.contents.norm
+            assert np.linalg.norm(alone.embeddings[0] - other.embeddings[at]) <= 1e-4 * model.spread
             assert (alone.engines[0], alone.outlier[0]) == (other.engines[at], other.outlier[at])
 
 
@@ -47,7 +47,7 @@ def test_auto_routes_by_expected_error_and_outlier(model, unseen):
     auto, doubted = model.embed(rows, max_error=limit), (dnn.expected_error > limit) | dnn.outlier
     assert list(auto.engines) == ["nystrom" if flag else "dnn" for flag in doubted]
     close(auto.embeddings, np.where(doubted[:, None], nystrom.embeddings, dnn.embeddings), 1e-6)
-    assert np.array_equal(model.embed(rows, max_error=10).by_nystrom, dnn.outlier)
+    assert np.array_equal(model.embed(rows, max_error=10).engines == "nystrom", dnn.outlier)
 
 
 def test_foreign_rows_are_outliers_with_finite_coordinates_and_no_label(model, unseen):

@@ -45,7 +45,7 @@ def embed_files(
     suffix, counts = output_format(target), Counter[str]()
     if any(target.exists() and target.samefile(file) for file in files):
         raise InputError(f"{target} is also the input; name another output")
-    if job.predict and (model.contents.catalog.labels is None or suffix == ".npy"):
+    if job.predict and (model.catalog.labels is None or suffix == ".npy"):
         raise InputError("--predict needs a model trained with --label, and a table as output")
     first = open_for(model, files[0], job.reading)
     with replacing(target) as draft, writing(draft, suffix) as write:
@@ -69,7 +69,7 @@ def _text_columns(table: Table) -> tuple[bool, bool]:
 
 def _embed(model: Model, table: Table, layout: Layout, batch: Batch, job: Job, counts: Counter[str]) -> Rows:
     count, invalid = len(batch.values), dict(batch.invalid)
-    beyond = model.contents.preprocessing.out_of_range(batch.values)
+    beyond = model.preprocessing.out_of_range(batch.values)
     for row in np.flatnonzero(beyond.any(axis=1)).tolist():
         invalid.setdefault(row, table.describe(int(beyond[row].argmax()), TOO_FAR))
         if not job.skip_invalid:
@@ -99,7 +99,7 @@ def _embed(model: Model, table: Table, layout: Layout, batch: Batch, job: Job, c
     if job.skip_invalid:
         after["error"] = np.array([invalid.get(row) for row in range(count)], object)
     counts.update(rows=count, skipped=len(invalid), outliers=int(result.outlier.sum()))
-    counts.update(nystrom=int(result.by_nystrom.sum()), dnn=int((~result.by_nystrom).sum()))
+    counts.update(nystrom=result.count("nystrom"), dnn=result.count("dnn"))
     return Rows(spaced(result.embeddings, np.nan), valid, before, after)
 
 

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 from eigenserve.errors import BundleError
 
-FORMAT_VERSION = 1
-MANIFEST, NETWORK, REPORT, CELLS = "manifest.json", "extender.onnx", "report.html", "cells.npy"
+FORMAT_VERSION = 2
+MANIFEST, NETWORK, REPORT, TENSORS = "manifest.json", "extender.onnx", "report.html", "arrays.safetensors"
 
 
 class Manifest(BaseModel):

@@ -5,48 +5,33 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from eigenserve.arrays import Array
-from eigenserve.bundle.catalog import Catalog
-from eigenserve.bundle.manifest import CELLS, NETWORK, REPORT, Manifest, checksum, damaged, read_manifest
-from eigenserve.bundle.records import load_record
-from eigenserve.engines.attachment import Rule
-from eigenserve.engines.extensions import Extension
+from eigenserve.bundle.contents import Contents
+from eigenserve.bundle.manifest import (
+    FORMAT_VERSION,
+    MANIFEST,
+    NETWORK,
+    REPORT,
+    TENSORS,
+    Manifest,
+    checksum,
+    damaged,
+    read_manifest,
+)
+from eigenserve.bundle.migration import migrated
+from eigenserve.bundle.parts import restore
+from eigenserve.bundle.schema.model import MODEL
+from eigenserve.bundle.tensors import read_tensors
 from eigenserve.engines.network import Network
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import BundleError
-from eigenserve.inputs.preprocessing import Preprocessing
-from eigenserve.outliers.gate import Gate
 from eigenserve.search.index import Index, Shard
-from eigenserve.search.regions import Cells
 
 MAP_FROM_BYTES = 2**30
 """A larger bundle is memory-mapped. A smaller one is read, so that nothing done to its folder can harm a `Model`."""
 
+_ATTEMPTS = 3  # to read a bundle that is being replaced
+
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Probes:
-    """Rows with the answers that training saw, replayed at every load."""
-
-    rows: Array
-    nystrom: Array
-    dnn: Array | None
-
-
-@dataclass(frozen=True)
-class Contents:
-    """Every array of a bundle. The field names, all the way down, are the format."""
-
-    preprocessing: Preprocessing
-    coordinates: Array  # (distinct rows, dim)
-    norm: float  # the coordinates' RMS norm
-    breadth: int | None
-    rule: Rule
-    extension: Extension
-    gate: Gate
-    catalog: Catalog
-    probes: Probes
 
 
 @dataclass(frozen=True)
@@ -64,7 +49,7 @@ def size_on_disk(folder: Path, manifest: Manifest) -> int:
 
 def read_bundle(folder: Path, mmap: bool | None = None) -> Bundle:
     """Read one consistent bundle, even if `train` swaps in another meanwhile."""
-    for _ in range(3):
+    for _ in range(_ATTEMPTS):
         manifest = read_manifest(folder)
         try:
             bundle = _read(folder, manifest, mmap)
@@ -85,9 +70,8 @@ def _read(folder: Path, manifest: Manifest, mmap: bool | None) -> Bundle:
             log.warning("%s is damaged: %s; no answer depends on it", folder / name, reason)
     if mmap is None:
         mmap = size_on_disk(folder, manifest) > MAP_FROM_BYTES
-    contents: Contents = load_record(Contents, manifest.contents, folder, mmap=mmap)
-    cells = Cells.read(folder / CELLS) if CELLS in manifest.files else None
-    index = Index([Shard.read(folder / name, mmap=mmap) for name in manifest.shards], contents.breadth, cells)
+    manifest, contents = _read_contents(folder, manifest, mmap)
+    index = Index([Shard.read(folder / name, mmap=mmap) for name in manifest.shards], contents.breadth, contents.cells)
     nystrom = Nystrom(index, contents.rule, contents.extension)
     if NETWORK not in manifest.files:
         return Bundle(manifest, contents, nystrom, None, None)
@@ -95,6 +79,17 @@ def _read(folder: Path, manifest: Manifest, mmap: bool | None) -> Bundle:
         return Bundle(manifest, contents, nystrom, Network(read_network(folder, manifest)), None)
     except Exception as error:  # onnxruntime's errors share no narrower base
         return Bundle(manifest, contents, nystrom, None, f"{NETWORK} cannot be used: {error}")
+
+
+def _read_contents(folder: Path, manifest: Manifest, mmap: bool) -> tuple[Manifest, Contents]:
+    try:
+        if manifest.format_version == FORMAT_VERSION:
+            tensors = read_tensors(folder / TENSORS, mmap=mmap)
+        else:
+            manifest, tensors = migrated(manifest, folder, mmap=mmap)
+        return manifest, restore(manifest.contents, [MODEL], tensors)
+    except (KeyError, TypeError, ValueError) as error:
+        raise damaged(folder / MANIFEST, f"its contents do not fit the format ({error})") from error
 
 
 def read_network(folder: Path, manifest: Manifest) -> bytes:

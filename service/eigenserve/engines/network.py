@@ -8,6 +8,8 @@ import numpy as np
 import onnxruntime
 
 from eigenserve.arrays import Array
+from eigenserve.engines.base import Placed
+from eigenserve.inputs.queries import Queries
 
 onnxruntime.disable_telemetry_events()
 
@@ -17,6 +19,8 @@ OUTPUTS = ["embeddings", "expected_error", "novelty"]
 
 class Network:
     """An ONNX graph from raw float64 rows to `OUTPUTS`. It is safe to call from several threads."""
+
+    name = "dnn"
 
     def __init__(self, graph: bytes) -> None:
         options = onnxruntime.SessionOptions()
@@ -28,3 +32,6 @@ class Network:
     def __call__(self, rows: Array) -> list[Array]:
         outputs: list[Array] = self._session.run(OUTPUTS, {INPUT: np.ascontiguousarray(rows, np.float64)})
         return outputs
+
+    def place(self, queries: Queries) -> Placed:
+        return Placed(*self(queries.rows))

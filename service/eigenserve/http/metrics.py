@@ -39,8 +39,8 @@ def count_request(route: str, status: int, seconds: float) -> None:
 
 
 def count_rows(result: Embedded) -> None:
-    by_nystrom = int(np.count_nonzero(result.by_nystrom))
-    _dnn_rows.inc(len(result.by_nystrom) - by_nystrom)
+    by_nystrom = result.count("nystrom")
+    _dnn_rows.inc(len(result.outlier) - by_nystrom)
     if by_nystrom:
         _nystrom_rows.inc(by_nystrom)
     if outliers := int(np.count_nonzero(result.outlier)):

@@ -1,6 +1,7 @@
 """From the user's units to the centred float32 points that the graph was built on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Preprocessing:
     def standardize(self, rows: Array, columns: Columns = None, first_row: int = 0) -> Array:
         """Every step but the projection, with the range checked."""
         with np.errstate(all="ignore"):
-            scaled = self._scale(rows)
+            scaled = self.scale(rows)
             if not np.abs(scaled).max(initial=0.0) <= LIMIT:
                 require_finite(rows, columns, first_row)
                 row, column = np.argwhere(~(np.abs(scaled) <= LIMIT))[0]
@@ -36,14 +37,28 @@ class Preprocessing:
     def out_of_range(self, rows: Array) -> Array:
         """(n, width): the cells that `standardize` would refuse."""
         with np.errstate(all="ignore"):
-            return ~(np.abs(self._scale(rows)) <= LIMIT)
+            return ~(np.abs(self.scale(rows)) <= LIMIT)
 
     def project(self, scaled: Array) -> Array:
         points: Array = (scaled if self.basis is None else scaled @ self.basis).astype(np.float32, order="C")
         points[np.abs(points) < 1e-9] = 0  # or two distinct points could be at a squared distance of 0
         return points
 
-    def _scale(self, rows: Array) -> Array:
+    def check(self, rows: Array, columns: Columns, first_row: int) -> None:
+        """Refuse what `standardize` would. One cheap call settles it for ordinary rows."""
+        rows = rows.astype(np.float64, copy=False)
+        if not np.vdot(rows, rows) < self._safe_energy:
+            self.standardize(rows, columns, first_row)
+
+    @cached_property
+    def _safe_energy(self) -> float:
+        """Rows whose squares sum to less than this are all in range."""
+        with np.errstate(over="ignore"):
+            room = (LIMIT / self.gain - np.abs(self.center)).min()
+        return float(np.clip(room, 0, np.sqrt(np.finfo(np.float64).max) / 2)) ** 2
+
+    def scale(self, rows: Array) -> Array:
+        """`standardize`, for rows that are known to be in range."""
         scaled: Array = np.subtract(unit_length(rows) if self.unit else rows, self.center, dtype=np.float64)
         scaled *= self.gain
         return scaled

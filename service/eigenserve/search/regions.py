@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -16,14 +14,6 @@ class Cells:
 
     centres: Array  # (cells, width) float64
     offsets: Array  # (cells,)
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        table = np.load(path, allow_pickle=False)
-        return cls(table[:, :-1], table[:, -1])
-
-    def write(self, path: Path) -> None:
-        np.save(path, np.column_stack([self.centres, self.offsets]))
 
     def costs(self, points: Array) -> Array:
         return np.asarray(self.offsets - 2 * (points @ self.centres.T))

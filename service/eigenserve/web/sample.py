@@ -7,14 +7,14 @@ import numpy as np
 from eigenserve.model import Model
 
 POINTS, AXES = 20_000, 10
-_STEPS = 2000  # coordinates are sent as whole multiples of the RMS norm divided by this
+_STEPS = 2000  # coordinates are sent as whole multiples of the spread divided by this
 
 
 def atlas(model: Model) -> dict[str, Any]:
-    contents, catalog, total = model.contents, model.contents.catalog, model.manifest.rows
+    catalog, total = model.catalog, model.manifest.rows
     rows = np.random.default_rng(0).choice(total, min(total, POINTS), replace=False)
-    unit = contents.norm / _STEPS
-    axes = np.rint(contents.coordinates[catalog.points[rows], :AXES] / unit).astype(int).T
+    unit = model.spread / _STEPS
+    axes = np.rint(model.coordinates_of(rows)[:, :AXES] / unit).astype(int).T
     labels = catalog.labels and catalog.labels.text(catalog.labels.codes[rows]).tolist()
     ids = catalog.names(rows).tolist()
     return {"model": model.id, "rows": total, "unit": unit, "axes": axes.tolist(), "ids": ids, "labels": labels}
@@ -22,7 +22,7 @@ def atlas(model: Model) -> dict[str, Any]:
 
 def example_rows(model: Model, count: int = 3) -> list[list[float]]:
     """Rows to try the model on. Each is the mean of a neighbourhood, so that no training row is given away."""
-    index, preprocessing = model.nystrom.index, model.contents.preprocessing
+    index, preprocessing = model.nystrom.index, model.preprocessing
     seeds = index.points(np.random.default_rng(0).integers(index.size, size=count))
     points = index.points(index.search(seeds, 10).ids).mean(axis=1, dtype=np.float64)
     scaled = points if preprocessing.basis is None else points @ preprocessing.basis.T

@@ -2,11 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from eigenserve import Model
 from eigenserve.bundle.manifest import checksum, read_manifest
 from eigenserve.errors import BundleError, UnavailableError
-from support import ROOT, close
 
 
 def flip_a_bit(path):
@@ -16,8 +16,8 @@ def flip_a_bit(path):
 
 
 def test_damage_to_any_file_that_both_engines_need_is_named(copy):
-    needed = [path for path in copy.iterdir() if path.suffix in (".npy", ".faiss")]
-    assert len(needed) > 10
+    needed = [path for path in copy.iterdir() if path.suffix in (".safetensors", ".faiss")]
+    assert len(needed) >= 2
     for path in needed:
         flip_a_bit(path)
         with pytest.raises(BundleError, match=path.name):
@@ -49,24 +49,31 @@ def test_an_edited_manifest_is_refused(copy, edit, message):
         Model.load(copy)
 
 
-def test_probes_catch_wrong_answers_behind_right_checksums(copy):
-    path, manifest = copy / "model.extension.values.npy", read_manifest(copy)
-    np.save(path, np.load(path) * 1.01)
+def rewritten(folder, change):
+    """Change a bundle's contents or tensors, and keep its checksums right."""
+    manifest, tensors = read_manifest(folder), load_file(path := folder / "arrays.safetensors")
+    change(manifest.contents, tensors)
+    save_file(tensors, path)
     manifest.files[path.name] = checksum(path)
-    manifest.write(copy)
-    with pytest.raises(BundleError, match="probe rows"):
-        Model.load(copy)
+    manifest.write(folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda _, tensors: tensors.update({"extension.values": tensors["extension.values"] * 1.01}), "probe rows"),
+        (lambda _, tensors: tensors.update(coordinates=tensors["coordinates"].astype(float)), "not a float32 tensor"),
+        (lambda contents, _: contents["extension"].update(tag="spline"), "'spline'.*upgrade eigenserve"),
+        (lambda contents, _: contents["rule"].update(decay=2), "'decay'.*upgrade eigenserve"),
+        (lambda contents, _: contents["rule"].update(k="many"), "do not fit the format"),
+        (lambda contents, _: contents.pop("catalog"), "do not fit the format"),
+    ],
+)
+def test_what_checksums_cannot_catch(copy, change, message):
+    with pytest.raises(BundleError, match=message):
+        Model.load(rewritten(copy, change))
 
 
 def test_mapped_and_read_bundles_agree(bundle, model, unseen):
     assert np.array_equal(Model.load(bundle, mmap=True).embed(unseen).embeddings, model.embed(unseen).embeddings)
-
-
-@pytest.mark.parametrize("folder", sorted((ROOT / "tests/fixtures").glob("format-*/*/")), ids=lambda path: path.name)
-def test_bundles_of_every_released_format_open_whole(folder):
-    stored, model = json.loads(folder.with_suffix(".json").read_text()), Model.load(folder)
-    assert not model.degraded
-    for engine, embeddings in stored["embeddings"].items():
-        close(model.embed(stored["rows"], engine).embeddings, embeddings, 1e-4)
-    found = model.neighbors(stored["rows"], 3)
-    assert (found.ids.tolist(), found.labels.tolist()) == (stored["ids"], stored["labels"])

@@ -25,7 +25,7 @@ def test_both_engines_and_the_error_bars_hold_against_an_exact_refit(model, seen
     close(model.embed(unseen, "nystrom").embeddings, truth, 0.04)
     close(answer.embeddings, truth, 0.07)
     assert nrmse(answer.embeddings[::-1], truth) > 1
-    errors = row_errors(answer.embeddings, truth, model.contents.norm)
+    errors = row_errors(answer.embeddings, truth, model.spread)
     assert rms(answer.expected_error) == pytest.approx(rms(errors), rel=0.25)
     assert spearmanr(answer.expected_error, errors).statistic > 0.5
 
@@ -66,7 +66,7 @@ def test_the_network_learns_behind_any_preprocessing(width, offset, settings):
 
 def test_withheld_rows_stay_out_of_training_and_synthesis():
     model = fit(rows := sheet(200), dim=2)
-    embedding = Embedding(model.contents.coordinates, model.contents.extension, [], 0.0)
+    embedding = Embedding(model.coordinates, model.nystrom.extension, [], 0.0)
     teacher = Teacher(model.nystrom, model.neighbors(rows, 10).rows[:, 1:], embedding, 0)
     used, points = [], model.nystrom.index.points
     model.nystrom.index.points = lambda ids: (ids.ndim == 2 and used.extend(ids.ravel())) or points(ids)

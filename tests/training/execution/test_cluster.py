@@ -56,8 +56,8 @@ def test_sharded_points_keep_their_rows_ids_and_network(client, shards, tmp_path
     train(Files(data_files(shards), Reading("id")), tmp_path / "model", settings, None, client.scheduler.address)
     model = Model.load(tmp_path / "model")
     assert len(model.manifest.shards) == 4
-    assert "cells.npy" in model.manifest.files
-    preprocessing, catalog = model.contents.preprocessing, model.contents.catalog
+    assert model.manifest.contents["regions"]
+    preprocessing, catalog = model.preprocessing, model.catalog
     stored = model.nystrom.index.points(catalog.points)
     assert np.array_equal(stored, preprocessing.project(preprocessing.standardize(ROWS)))
     assert catalog.names(np.arange(len(ROWS))).tolist() == IDS

@@ -99,7 +99,7 @@ def test_the_bmatching_graph_is_the_matching_and_keeps_hubs_down_out_of_sample()
     rows, new = np.random.default_rng(0).normal(size=(2, 500, 60))
     model = fit(rows, dim=3, neighbors=6, graph=BMatching())
     assert angle(model.coordinates, np.linalg.eigh(b_matching(rows, 6).adjacency.toarray())[1][:, -4:-1]) < 1e-3
-    points = model.contents.preprocessing.project(model.contents.preprocessing.standardize(new))
+    points = model.preprocessing.project(model.preprocessing.standardize(new))
     chosen = model.nystrom.rule.nearest(model.nystrom.index, points).ids
     assert np.bincount(chosen.ravel()).max() < np.bincount(model.neighbors(new, 6).rows.ravel()).max() / 3
 

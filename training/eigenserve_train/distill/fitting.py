@@ -44,7 +44,7 @@ def distill(
         if recipe.pretrain:
             layers = _pretrain(layers, real[0], recipe, random, progress)
         layers = _fine_tune(layers, teacher, real, recipe, random, progress)
-        head = _fit_error_head(layers, teacher, recipe, teacher.scale / embedding.norm, random)
+        head = _fit_error_head(layers, teacher, recipe, teacher.scale / embedding.spread, random)
         layers[-1] *= teacher.scale
         layers[-1][-1] += teacher.shift
         inputs = preprocessing.project(preprocessing.standardize(checks)) @ teacher.axes

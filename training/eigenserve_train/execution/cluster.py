@@ -12,8 +12,8 @@ from typing import Any
 from distributed import Client, KilledWorker
 from threadpoolctl import threadpool_limits
 
-from eigenserve.bundle.records import load_record, save_record
 from eigenserve.errors import EigenserveError, InputError
+from eigenserve_train.execution.records import load_record, save_record
 from eigenserve_train.execution.workers import Handle
 
 CONNECT_SECONDS = 5

@@ -12,11 +12,11 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 
 from eigenserve.bundle.manifest import MANIFEST
-from eigenserve.bundle.records import load_record, save_record
 from eigenserve.errors import InputError, quoted
 from eigenserve.files import replacing, sync
 from eigenserve_train.execution.folders import swap_in
 from eigenserve_train.execution.progress import Progress
+from eigenserve_train.execution.records import load_record, save_record
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

@@ -29,4 +29,5 @@ def align(embedding: Embedding, old: Model, rows: Array, points: Array) -> tuple
     targets, checked = answer.embeddings[known].astype(np.float64), np.arange(len(known)) % 5 == 0
     sizes = np.maximum(np.abs(sources).max(axis=0), 1e-300)
     affine = np.linalg.lstsq(sources[~checked] / sizes, targets[~checked], rcond=1e-6)[0] / sizes[:, None]
-    return embedding.mapped(affine[:-1], affine[-1]), nrmse(sources[checked] @ affine, targets[checked])
+    drift = nrmse(sources[checked] @ affine - old.centre, targets[checked] - old.centre)
+    return embedding.mapped(affine[:-1], affine[-1]), drift

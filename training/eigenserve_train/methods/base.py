@@ -26,12 +26,18 @@ class Embedding:
     extension: Extension
     spectrum: list[float]  # one value for each coordinate, in the method's own terms
     residual: float  # the solver's, as checked
+    origin: Array | None = None  # (dim,) the centre, where that is not 0
 
     @property
-    def norm(self) -> float:
-        """The coordinates' RMS norm, which every error is a fraction of."""
-        return float(np.sqrt(squared_norms(self.coordinates).mean(dtype=np.float64))) or 1.0
+    def centre(self) -> Array:
+        return np.zeros(self.coordinates.shape[1]) if self.origin is None else self.origin
+
+    @property
+    def spread(self) -> float:
+        """The coordinates' RMS distance from their centre, which every error is a fraction of."""
+        offsets = self.coordinates - self.centre.astype(np.float32)
+        return float(np.sqrt(squared_norms(offsets).mean(dtype=np.float64))) or 1.0
 
     def mapped(self, matrix: Array, shift: Array) -> Self:
-        coordinates = (self.coordinates @ matrix + shift).astype(np.float32)
-        return replace(self, coordinates=coordinates, extension=self.extension.mapped(matrix, shift))
+        coordinates, origin = (self.coordinates @ matrix + shift).astype(np.float32), self.centre @ matrix + shift
+        return replace(self, coordinates=coordinates, extension=self.extension.mapped(matrix, shift), origin=origin)

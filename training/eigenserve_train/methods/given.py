@@ -46,4 +46,4 @@ def interpolating(coordinates: Array, points: Points) -> Embedding:
     counts = np.bincount(points.of_row)
     means = np.stack([np.bincount(points.of_row, column) / counts for column in coordinates.T], axis=1)
     means, ones = means.astype(np.float32), np.ones(len(counts), np.float32)
-    return Embedding(means, Kernel(means, ones, ones, SHARPNESS), [], 0.0)
+    return Embedding(means, Kernel(means, ones, ones, SHARPNESS), [], 0.0, means.mean(axis=0, dtype=np.float64))

@@ -44,14 +44,14 @@ def calibration(expected: Array, errors: Array) -> dict[str, Any]:
 
 def withheld_fidelity(model: Model, rows: Array, numbers: Array) -> dict[str, Any]:
     """On the training `rows` with the given `numbers`, which no network was shown."""
-    exact, norm = model.contents.coordinates[model.contents.catalog.points[numbers]], model.contents.norm
+    exact, norm = model.coordinates_of(numbers), model.spread
     measured: dict[str, Any] = {"nystrom_on_training_rows": nrmse(model.embed(rows, "nystrom").embeddings, exact)}
     if model.has_network:
         answer = model.embed(rows, "dnn")
         measured["dnn"] = error_summary(answer.embeddings, exact, norm)
         measured["calibration"] = calibration(answer.expected_error, row_errors(answer.embeddings, exact, norm))
         measured["network_share"] = float(np.mean(answer.expected_error <= MAX_ERROR))
-    labels = model.contents.catalog.labels
+    labels = model.catalog.labels
     if labels is not None and (known := np.flatnonzero(labels.codes[numbers] >= 0)[:1000]).size:
         spaces: tuple[Space, ...] = ("input", "embedding")
         measured["label_accuracy"] = {
@@ -75,16 +75,16 @@ def evaluate(model: Model, rows: Array, labels: Array | None = None) -> dict[str
         start = time.perf_counter()
         answers[engine] = model.embed(rows, engine)
         engines[engine] = {"microseconds_per_row": 1e6 * (time.perf_counter() - start) / len(rows)}
-    teacher, norm = answers["nystrom"], model.contents.norm
+    teacher, norm = answers["nystrom"], model.spread
     inside = ~teacher.outlier
     report = {"model": model.id, "rows": len(rows), "outlier_share": float(teacher.outlier.mean()), "engines": engines}
-    engines["auto"]["network_share"] = float(1 - answers["auto"].by_nystrom.mean())
+    engines["auto"]["network_share"] = answers["auto"].count("dnn") / len(rows)
     if model.has_network and inside.any():
         for engine in ("dnn", "auto"):
             engines[engine] |= error_summary(answers[engine].embeddings[inside], teacher.embeddings[inside], norm)
         errors = row_errors(answers["dnn"].embeddings, teacher.embeddings, norm)
         report["calibration"] = calibration(teacher.expected_error[inside], errors[inside])
-    if labels is not None and model.contents.catalog.labels is not None and (known := labels != "").any():
+    if labels is not None and model.catalog.labels is not None and (known := labels != "").any():
         predicted = model.neighbors(rows[known], min(VOTERS, model.manifest.rows)).predicted
         report["label_accuracy"] = float(np.mean(predicted == labels[known]))
     return report
@@ -117,7 +117,7 @@ def sample_files(model: Model, files: list[Path], reading: Reading) -> tuple[Arr
     for file in files:
         for batch in open_for(model, file, reading).batches():
             with naming(file):
-                model.contents.preprocessing.standardize(batch.values, model.columns, batch.start)
+                model.preprocessing.standardize(batch.values, model.columns, batch.start)
             count = len(batch.values)
             kept.append((batch.values, np.array(batch.labels or [""] * count, object), random.random(count)))
             if sum(len(rows) for rows, *_ in kept) > 2 * most:

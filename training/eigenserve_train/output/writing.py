@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors.numpy import save_file
 
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Catalog, Texts
-from eigenserve.bundle.manifest import CELLS, MANIFEST, NETWORK, REPORT, Manifest, checksum
-from eigenserve.bundle.reading import Contents, Probes
-from eigenserve.bundle.records import save_record
+from eigenserve.bundle.contents import Contents, Probes
+from eigenserve.bundle.manifest import MANIFEST, NETWORK, REPORT, TENSORS, Manifest, checksum
+from eigenserve.bundle.parts import store
+from eigenserve.bundle.schema.model import MODEL
 from eigenserve.engines.network import Network
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import EigenserveError
@@ -45,9 +47,9 @@ def write_bundle(fitted: Fitted, settings: dict[str, Any], notes: list[str], fol
     dataset, layout, embedding = fitted.dataset, fitted.dataset.layout, fitted.embedding
     for path in fitted.corpus.paths:
         link_or_copy(path, folder / path.name)
-    if cells := fitted.corpus.shards.cells:
-        cells.write(folder / CELLS)
-    contents = save_record(_contents(fitted, folder), folder, "model")
+    tensors: dict[str, Array] = {}
+    contents = store(_contents(fitted, folder), [MODEL], tensors)
+    save_file(tensors, folder / TENSORS)
     manifest = Manifest(
         width=layout.width,
         dim=embedding.coordinates.shape[1],
@@ -91,8 +93,10 @@ def _contents(fitted: Fitted, folder: Path) -> Contents:
     return Contents(
         preprocessing,
         fitted.embedding.coordinates,
-        fitted.embedding.norm,
+        fitted.embedding.centre,
+        fitted.embedding.spread,
         fitted.corpus.shards.breadth,
+        fitted.corpus.shards.cells,
         rule,
         fitted.embedding.extension,
         fitted.gate,

@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import numpy as np
-
-from eigenserve.arrays import Array
 from eigenserve.http import metrics
+from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.results import Embedded, Engine
 
@@ -25,7 +23,7 @@ class Work:
     """Rows that `Model.checked` has passed, so that they cannot spoil a batch."""
 
     model: Model
-    rows: Array
+    rows: Queries
     engine: Engine
     max_error: float
 
@@ -39,7 +37,7 @@ class Batcher:
     def __init__(self, threads: int) -> None:
         # Two at least, so that one long request does not hold up every other that needs a thread.
         self._pool = ThreadPoolExecutor(max(2, threads), "eigenserve")
-        self._waiting: dict[tuple[Model, Engine, float], list[tuple[Array, Deliver]]] = {}
+        self._waiting: dict[tuple[Model, Engine, float], list[tuple[Queries, Deliver]]] = {}
         self._rows = 0
 
     async def off_loop(self, work: Callable[..., T], *arguments: Any) -> T:
@@ -70,7 +68,7 @@ class Batcher:
         for (model, engine, max_error), requests in waiting.items():
             alone = len(requests) == 1
             try:
-                rows = requests[0][0] if alone else np.concatenate([rows for rows, _ in requests])
+                rows = requests[0][0] if alone else Queries.joined([rows for rows, _ in requests])
                 result = model.embed(rows, engine, max_error)
             except Exception as error:
                 for _, deliver in requests:

@@ -19,6 +19,7 @@ from eigenserve.http.api.schemas import EmbedQuery
 from eigenserve.http.errors import Refusal
 from eigenserve.http.messages import NPY, Reply, Request, to_json
 from eigenserve.http.settings import Limits
+from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.results import Embedded
 from eigenserve.tables.npy import Header, read_header
@@ -98,7 +99,7 @@ def parse_query(query: bytes) -> EmbedQuery:
     return validated(dict(parse_qsl(query.decode("latin-1"))), EmbedQuery)
 
 
-def checked_rows(inputs: Any, model: Model, limits: Limits) -> Array:
+def checked_rows(inputs: Any, model: Model, limits: Limits) -> Queries:
     if isinstance(inputs, (list, np.ndarray)) and len(inputs) and isinstance(inputs[0], (list, dict, np.ndarray)):
         limit_rows(len(inputs), limits)
     return model.checked(inputs)

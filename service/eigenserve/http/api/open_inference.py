@@ -131,7 +131,7 @@ def _decode(service: Service, name: str, request: Request, model: Model) -> tupl
         codec.limit_rows(count // model.width, service.limits)
         inputs = [inputs[row] for row in spans(count, model.width)]
     rows = codec.checked_rows(inputs, model, service.limits)
-    if rows.size != count:
+    if len(rows) * model.width != count:
         raise InputError("the input's data disagrees with its shape")
     options = asked.parameters or InferParameters()
     return Work(model, rows, options.engine, options.max_error), partial(_encode, asked, options, model, name)

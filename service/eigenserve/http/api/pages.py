@@ -40,7 +40,7 @@ def explore(service: Service, request: Request) -> Reply:
     else:
         table = open_for(model, Upload(".npy" if request.media_type == NPY else ".csv", request.body), Reading())
         batches = list(islice(table.batches(), EXPLORED_ROWS + 1))
-        rows = np.concatenate([np.empty((0, model.width)), *(batch.values for batch in batches)])
+        rows = model.checked(np.concatenate([np.empty((0, model.width)), *(batch.values for batch in batches)]))
         ids = [text for batch in batches for text in batch.ids or []]
     if not 0 < len(rows) <= EXPLORED_ROWS:
         raise InputError(f"the explorer takes 1 to {EXPLORED_ROWS} rows; use `eigenserve embed` for a larger file")
@@ -53,6 +53,6 @@ def explore(service: Service, request: Request) -> Reply:
         "dnn": model.embed(rows, "dnn").embeddings if model.has_network else None,
         "nystrom": model.embed(rows, "nystrom").embeddings,
         "neighbors": {name: value if value is None else codec.listed(value) for name, value in vars(found).items()},
-        "places": model.contents.coordinates[model.contents.catalog.points[found.rows]],
+        "places": model.coordinates_of(found.rows),
     }
     return Reply(to_json(fields))

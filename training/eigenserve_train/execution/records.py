@@ -1,4 +1,4 @@
-"""Frozen dataclasses of arrays, stored as JSON and `.npy` files. Nothing that is read back can run code."""
+"""A run's passing results, frozen dataclasses of arrays, as JSON and `.npy` files that only this release reads."""
 
 from dataclasses import fields, is_dataclass
 from pathlib import Path

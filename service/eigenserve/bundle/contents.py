@@ -1,0 +1,35 @@
+"""What a bundle holds beside its index and its network. `schema` says how each part is stored."""
+
+from dataclasses import dataclass
+
+from eigenserve.arrays import Array
+from eigenserve.bundle.catalog import Catalog
+from eigenserve.engines.attachment import Rule
+from eigenserve.engines.extensions import Extension
+from eigenserve.inputs.preprocessing import Preprocessing
+from eigenserve.outliers.gate import Gate
+from eigenserve.search.regions import Cells
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Rows with the answers that training saw, replayed at every load."""
+
+    rows: Array
+    nystrom: Array
+    dnn: Array | None
+
+
+@dataclass(frozen=True)
+class Contents:
+    preprocessing: Preprocessing
+    coordinates: Array  # (distinct rows, dim)
+    centre: Array  # (dim,)
+    spread: float  # the coordinates' RMS distance from the centre, which every error is a fraction of
+    breadth: int | None
+    cells: Cells | None
+    rule: Rule
+    extension: Extension
+    gate: Gate
+    catalog: Catalog
+    probes: Probes

@@ -1,0 +1,32 @@
+"""How the training rows' ids and labels are stored."""
+
+from eigenserve.bundle.catalog import Catalog, Labels, Texts
+from eigenserve.bundle.schema.fields import Nested, Part, Tensor
+
+_TEXTS = Part(
+    "texts",
+    Texts,
+    "strings, end to end",
+    {"data": Tensor("uint8", "bytes", "UTF-8"), "offsets": Tensor("int64", "strings + 1", "where each one starts")},
+)
+
+_CLASSES = Part(
+    "classes",
+    Labels,
+    "a class for each row",
+    {
+        "names": Nested((_TEXTS,), "of the classes"),
+        "codes": Tensor("int32", "rows", "positions in `names`, or −1 for no label"),
+    },
+)
+
+CATALOG = Part(
+    "catalog",
+    Catalog,
+    "the rows that were given to `train`",
+    {
+        "points": Tensor("int32", "rows", "each row's point; equal rows share one"),
+        "ids": Nested((_TEXTS,), "from `--id`", optional=True),
+        "labels": Nested((_CLASSES,), "from `--label`", optional=True),
+    },
+)

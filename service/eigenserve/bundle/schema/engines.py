@@ -1,0 +1,74 @@
+"""How Nyström's rules and extensions are stored."""
+
+from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
+from eigenserve.engines.attachment import KnnRule, MatchingRule, Surroundings
+from eigenserve.engines.extensions import Barycentric, Geodesic, Kernel
+
+_SURROUNDINGS = Part(
+    "surroundings",
+    Surroundings,
+    "what both rules know of each point",
+    {
+        "spacing": Tensor("float32", "points", "the distance to the nearest other point"),
+        "far_starts": Tensor("int64", "points + 1", "offsets into `far_ids`"),
+        "far_ids": Tensor("int32", "far edges", "a point's graph neighbours that are not among its own nearest"),
+    },
+)
+
+RULES = (
+    Part(
+        "knn",
+        KnnRule,
+        "a new row joins its nearest points, and those that would choose it",
+        {
+            "k": Value(int, "neighbours"),
+            "plateau": Tensor("float32", "points", "up to this distance an edge weighs 1"),
+            "radius": Tensor("float32", "points", "at this distance it weighs 0"),
+            "surroundings": Nested((_SURROUNDINGS,), "of the points"),
+        },
+    ),
+    Part(
+        "matching",
+        MatchingRule,
+        "a new row joins the b points with the least d² − price",
+        {
+            "b": Value(int, "neighbours"),
+            "prices": Tensor("float64", "points", "the matching's dual variables"),
+            "surroundings": Nested((_SURROUNDINGS,), "of the points"),
+        },
+    ),
+)
+
+EXTENSIONS = (
+    Part(
+        "kernel",
+        Kernel,
+        "a weighted mean over the row's edges",
+        {
+            "values": Tensor("float32", "points, dim", "what is averaged"),
+            "bias": Tensor("float32", "points", "a factor on each edge to the point"),
+            "loops": Tensor("float32", "points", "the weight of the point's edge to itself"),
+            "sharpness": Value(float, "edges are divided by their length to this power"),
+        },
+    ),
+    Part(
+        "barycentric",
+        Barycentric,
+        "the weights that rebuild the row from its neighbours",
+        {
+            "values": Tensor("float32", "points, dim", "what is averaged"),
+            "ridge": Value(float, "regularises the weights"),
+            "interpolating": Value(bool, "the ridge fades as the row closes in on a point"),
+        },
+    ),
+    Part(
+        "geodesic",
+        Geodesic,
+        "squared path lengths to the landmarks × projection + shift",
+        {
+            "geodesics": Tensor("float32", "points, landmarks", "path lengths through the graph"),
+            "projection": Tensor("float64", "landmarks, dim", "landmark MDS"),
+            "shift": Tensor("float64", "dim", "added last"),
+        },
+    ),
+)

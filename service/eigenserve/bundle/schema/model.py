@@ -1,0 +1,39 @@
+"""The root of the schema: the manifest's "contents"."""
+
+from eigenserve.bundle.contents import Contents, Probes
+from eigenserve.bundle.schema.catalog import CATALOG
+from eigenserve.bundle.schema.engines import EXTENSIONS, RULES
+from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
+from eigenserve.bundle.schema.inputs import PREPROCESSING
+from eigenserve.bundle.schema.outliers import GATE
+from eigenserve.bundle.schema.search import REGIONS
+
+_PROBES = Part(
+    "probes",
+    Probes,
+    "rows with the answers that training saw",
+    {
+        "rows": Tensor("float64", "probes, width", "as `embed` takes them"),
+        "nystrom": Tensor("float32", "probes, dim", "Nyström's answers"),
+        "dnn": Tensor("float32", "probes, dim", "the network's", optional=True),
+    },
+)
+
+MODEL = Part(
+    "model",
+    Contents,
+    "the root",
+    {
+        "preprocessing": Nested((PREPROCESSING,), "from rows to points"),
+        "coordinates": Tensor("float32", "points, dim", "the exact embedding"),
+        "centre": Tensor("float64", "dim", "of the coordinates"),
+        "spread": Value(float, "their RMS distance from the centre: the unit of every error"),
+        "breadth": Value(int, "the length of HNSW's candidate list", optional=True),
+        "regions": Nested((REGIONS,), "of the shards; without them all are searched", optional=True, attribute="cells"),
+        "rule": Nested(RULES, "how a new row joins the graph"),
+        "extension": Nested(EXTENSIONS, "how it takes its coordinates from its neighbours"),
+        "gate": Nested((GATE,), "how it is judged"),
+        "catalog": Nested((CATALOG,), "ids and labels"),
+        "probes": Nested((_PROBES,), "replayed at every load"),
+    },
+)

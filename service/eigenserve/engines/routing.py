@@ -1,0 +1,31 @@
+"""Which engine answers each row."""
+
+import numpy as np
+
+from eigenserve import results
+from eigenserve.engines.base import Engine
+from eigenserve.inputs.preprocessing import LIMIT
+from eigenserve.inputs.queries import Queries
+from eigenserve.outliers.judge import Judge
+from eigenserve.results import ENGINES, Embedded
+
+
+class Router:
+    """The fast engine sees every row. The exact one takes over those that are in doubt, or all where it is alone."""
+
+    def __init__(self, fast: Engine | None, exact: Engine, judge: Judge) -> None:
+        self._first, self._exact, self._judge = fast or exact, exact, judge
+        self._codes = np.array([ENGINES.index(self._first.name), ENGINES.index(exact.name)], np.uint8)
+
+    def embed(self, queries: Queries, choice: results.Engine, max_error: float) -> Embedded:
+        placed = self._first.place(queries)
+        outlier, expected_error = self._judge.verdict(queries, placed.novelty, placed.expected_error)
+        if self._first is self._exact or choice == self._first.name:
+            doubted = np.zeros(len(outlier), bool)
+        elif choice == self._exact.name:
+            doubted = np.ones(len(outlier), bool)
+        else:
+            doubted = (expected_error > min(max_error, LIMIT)) | outlier  # a larger bound would overflow float32
+        if np.count_nonzero(doubted):
+            placed.embeddings[doubted] = self._exact.place(queries[doubted]).embeddings
+        return Embedded(placed.embeddings, expected_error, outlier, self._codes.take(doubted))
