@@ -18,6 +18,10 @@ DataPath = Annotated[
 ]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids.", rich_help_panel=_FILES)]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of labels.", rich_help_panel=_FILES)]
+Group = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Rows that share a value here are withheld together.", rich_help_panel=_FILES),
+]
 Key = Annotated[str | None, Option(help="The array in a .npz, or the obsm entry in a .h5ad.", rich_help_panel=_FILES)]
 Decimal = Annotated[
     Literal["point", "comma"] | None, Option(help="A CSV's decimal mark, if ambiguous.", rich_help_panel=_FILES)

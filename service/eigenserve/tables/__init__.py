@@ -43,6 +43,7 @@ class Batch:
     ids: list[str] | None
     labels: list[str] | None
     invalid: dict[int, str]  # position in the batch: why the row cannot be used
+    groups: list[str] | None = None
 
 
 def data_files(path: Path) -> list[Path]:
@@ -66,9 +67,10 @@ class Table:
             names = self._source.names
             self._id = self._text_column(reading.id, expected.id_column if expected else None)
             self._label = self._text_column(reading.label, expected.label_column if expected else None)
+            self._group = self._text_column(reading.group, None)
             if self._id is None and path.suffix.lower() == ".h5ad":
                 self._id = min(self._source.aside)
-            unused = self._source.aside | {self._id, self._label}
+            unused = self._source.aside | {self._id, self._label, self._group}
             features = [at for at in range(len(names)) if at not in unused]
             if expected:
                 matched = match_columns([names[at] for at in features], expected.width, expected.columns)
@@ -88,7 +90,7 @@ class Table:
 
     def batches(self, *, skip_invalid: bool = False) -> Iterator[Batch]:
         """The rows in order. An unusable row is an error, or with `skip_invalid` is listed in its batch."""
-        start, texts = 0, [at for at in (self._id, self._label) if at is not None]
+        start, texts = 0, [at for at in (self._id, self._label, self._group) if at is not None]
         with self._naming_the_file():
             for chunk in self._source.chunks(self._features, texts):
                 finite = np.isfinite(chunk.values)
@@ -101,8 +103,10 @@ class Table:
                     row = min(invalid)
                     line = "" if chunk.lines is None else f" (line {chunk.lines[row]})"
                     raise InputError(f"row {start + row}{line}, {invalid[row]}")
-                ids = None if self._id is None else chunk.texts[0]
-                yield Batch(start, chunk.values, ids, None if self._label is None else chunk.texts[-1], invalid)
+                ids, labels, groups = (
+                    None if at is None else chunk.texts[texts.index(at)] for at in (self._id, self._label, self._group)
+                )
+                yield Batch(start, chunk.values, ids, labels, invalid, groups)
                 start += len(chunk.values)
 
     def has(self, column: str) -> bool:

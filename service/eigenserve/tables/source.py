@@ -25,6 +25,7 @@ class Reading:
     key: str | None = None  # an array in a .npz, or an obsm entry in a .h5ad
     decimal: Literal["point", "comma"] | None = None
     header: bool | None = None
+    group: str | None = None
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class Dataset:
     low: Array  # (width,) each column's least value
     high: Array
     digest: str
+    groups: list[str] | None = None
 
     @property
     def size(self) -> int:
@@ -93,6 +94,7 @@ class InMemory:
     rows: Any
     labels: list[str] | None = None
     columns: list[str] | None = None
+    groups: list[str] | None = None
 
     def read(self, folder: Path, expected: Layout | None, workers: Workers) -> Dataset:
         rows, columns = self.rows, self.columns
@@ -109,7 +111,7 @@ class InMemory:
         width = rows.shape[1]
         layout = Layout(width, None if columns == numbered(width) else columns, None, "label" if self.labels else None)
         batches = (Batch(part.start, rows[part], None, None, {}) for part in spans(len(rows), 1 + PART_VALUES // width))
-        return _joined([replace(_store(batches, layout, folder / "0", None), labels=self.labels)])
+        return _joined([replace(_store(batches, layout, folder / "0", None), labels=self.labels, groups=self.groups)])
 
 
 Data = Files | InMemory
@@ -128,6 +130,7 @@ def _store(batches: Iterable[Batch], layout: Layout, stem: Path, in_place: Path 
     waiting: list[Array] = []
     ids: list[str] = []
     labels: list[str] = []
+    groups: list[str] = []
 
     def flush() -> None:
         count, offset = sum(map(len, waiting)), parts[-1].offset + parts[-1].count if parts and in_place else 0
@@ -142,12 +145,13 @@ def _store(batches: Iterable[Batch], layout: Layout, stem: Path, in_place: Path 
         digest.update(batch.values.dtype.str.encode() + batch.values.tobytes())
         ids += batch.ids or []
         labels += batch.labels or []
+        groups += batch.groups or []
         waiting.append(batch.values)
         if sum(block.size for block in waiting) >= PART_VALUES:
             flush()
     if waiting:
         flush()
-    return Dataset(parts, layout, ids or None, labels or None, low, high, digest.hexdigest())
+    return Dataset(parts, layout, ids or None, labels or None, low, high, digest.hexdigest(), groups or None)
 
 
 def _joined(files: list[Dataset]) -> Dataset:
@@ -166,4 +170,5 @@ def _joined(files: list[Dataset]) -> Dataset:
         np.min([file.low for file in files], axis=0),
         np.max([file.high for file in files], axis=0),
         hashlib.sha256(repr([files[0].layout.width, *(file.digest for file in files)]).encode()).hexdigest(),
+        [text for file in files for text in file.groups or []] or None,
     )
