@@ -57,12 +57,13 @@ def test_the_cost_is_the_complete_graphs_optimum(size, b, shape, seed):
 
 @pytest.mark.parametrize("shape", ["cloud", "clumps", "outliers", "ties"])
 @pytest.mark.parametrize("b", [1, 4, 5])
-def test_without_the_milp_the_bound_is_the_complete_graphs_lp(monkeypatch, shape, b):
+def test_without_the_milp_the_bound_is_the_lps_and_the_cost_is_near_the_optimum(monkeypatch, shape, b):
     monkeypatch.setattr(matching, "OPTIMAL_ROWS", 0)
-    found, relaxed = checked(rows := drawn(150, shape, 1), b), on_the_complete_graph(drawn(150, shape, 1), b, False)
+    rows = drawn(80, shape, 1)
+    found, relaxed = checked(rows, b), on_the_complete_graph(rows, b, integral=False)
     assert relaxed * (1 - 1e-3) - 1e-3 <= found.lower_bound <= relaxed * (1 + 1e-9) + 1e-12
-    assert found.cost >= relaxed * (1 - 1e-9)
-    assert len(rows) == 150
+    best = on_the_complete_graph(rows, b)
+    assert best * (1 - 1e-9) <= found.cost <= 1.15 * best
 
 
 def test_far_outliers_small_clumps_and_duplicates_still_solve():
