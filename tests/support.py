@@ -17,6 +17,7 @@ from scipy.linalg import orthogonal_procrustes, subspace_angles
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse
+from eigenserve.cli import main
 from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import InMemory
 from eigenserve_train.pipeline import train
@@ -31,6 +32,11 @@ def fit(rows, folder=None, labels=None, **settings):
         folder = folder or Path(scratch, "model")
         train(InMemory(rows, labels), folder, Settings(**{"network": False, "effort": "quick", **settings}))
         return Model.load(folder)
+
+
+def command(*arguments):
+    """The command line, in this process, which spares the test a start-up. A mistake is raised."""
+    main.application()([str(word) for word in arguments], standalone_mode=False)
 
 
 def sheet(count, width=6, seed=0):

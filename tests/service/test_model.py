@@ -26,7 +26,11 @@ def test_nystrom_returns_training_rows_with_no_lookup(model, seen):
     close(model.embed(seen, "nystrom").embeddings, model.coordinates, 1e-3)
     moved = model.embed(seen + 1e-4, "nystrom").embeddings
     close(moved, model.coordinates, 1e-3)
-    assert not np.array_equal(moved, model.coordinates)
+    # A lookup of the nearest row would answer a small step with no movement at all, or with a jump.
+    step = np.random.default_rng(0).normal(size=seen.shape)
+    start, short, long = (model.embed(seen + size * step, "nystrom").embeddings for size in (0, 0.01, 0.02))
+    ratios = np.linalg.norm(long - start, axis=1) / np.maximum(np.linalg.norm(short - start, axis=1), 1e-12)
+    assert np.median(ratios) == pytest.approx(2, rel=0.1)
 
 
 def test_embedding_changes_neither_the_model_nor_the_rows(model, unseen):

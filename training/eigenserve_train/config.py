@@ -5,27 +5,28 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from eigenserve.bundle.manifest import read_manifest
 from eigenserve.errors import InputError, quoted
 from eigenserve_train.data.points import Scale
 from eigenserve_train.graphs import GRAPHS, GraphKind
-from eigenserve_train.graphs.bmatching import BMatching
-from eigenserve_train.graphs.knn import Knn
-from eigenserve_train.methods import METHODS, Method
-from eigenserve_train.methods.laplacian import Laplacian
-from eigenserve_train.methods.sde import MAX_DIM, Sde
+from eigenserve_train.methods import METHODS
+from eigenserve_train.methods.base import Method
 
 Effort = Literal["quick", "normal", "high"]
 
-DEFAULT_DIM = 10
+DEFAULT_GRAPH, DEFAULT_METHOD = next(iter(GRAPHS)), next(iter(METHODS))
+
+_COUNTS = {"dim": 1, "neighbors": 2, "pca": 1, "hidden": 1}  # the least that each may be
+_MOST, _LAST_SEED = 2**31 - 1, 2**32 - 1  # what FAISS counts to, and what scikit-learn takes as a seed
 
 
 @dataclass(frozen=True)
 class Settings:
-    dim: int | None = None  # DEFAULT_DIM, unless `align_to` or `coordinates` decides
-    neighbors: int = 30
+    dim: int | None = None  # the method's default, unless `align_to` or `coordinates` decides
+    neighbors: int | None = None  # the method's default
     seed: int = 0
-    graph: GraphKind = field(default_factory=Knn)
-    method: Method = field(default_factory=Laplacian)
+    graph: GraphKind = field(default_factory=lambda: GRAPHS[DEFAULT_GRAPH]())
+    method: Method = field(default_factory=METHODS[DEFAULT_METHOD])
     scale: Scale = "none"
     pca: int | None = None
     effort: Effort = "normal"
@@ -36,19 +37,30 @@ class Settings:
     coordinates: Path | None = None
 
     def __post_init__(self) -> None:
-        for name, least in (("dim", 1), ("neighbors", 2), ("pca", 1), ("hidden", 1), ("seed", 0)):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and least <= int(value) < 2**31):
-                raise InputError(f"--{name} must be a whole number from {least} to 2^31 - 1, not {value}")
+        for name, least in _COUNTS.items():
+            _whole(name, getattr(self, name), least, _MOST)
+        _whole("seed", self.seed, 0, _LAST_SEED)
         _choice("scale", self.scale, get_args(Scale))
         _choice("effort", self.effort, get_args(Effort))
-        if isinstance(self.method, Sde):
-            if (self.dim or 0) > MAX_DIM:
-                raise InputError(f"--method sde gives up to {MAX_DIM} dimensions; lower --dim")
-            if self.method.rounds and not isinstance(self.graph, BMatching):
-                raise InputError("--rounds alternates SDE with b-matching; add --graph bmatching")
-        if self.coordinates and (self.align_to or self.method != Laplacian()):
+        self.method.check(self.graph, self.dimensions)
+        if self.coordinates and (self.align_to or self.method.name != DEFAULT_METHOD):
             raise InputError("--coordinates serves an embedding as it is; leave out --method and --align-to")
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.dim or self.method.default_dim)
+
+    @property
+    def k(self) -> int:
+        return int(self.neighbors or self.method.default_neighbors)
+
+    def require_distributed(self) -> None:
+        if not (self.graph.distributed and self.method.distributed):
+            graphs = " or ".join(name for name, kind in GRAPHS.items() if kind.distributed)
+            methods = " or ".join(name for name, kind in METHODS.items() if kind.distributed)
+            raise InputError(
+                f"--scheduler covers --graph {graphs} with --method {methods}; run other choices without it"
+            )
 
     def describe(self) -> dict[str, Any]:
         """The settings as JSON, without the user's paths."""
@@ -59,17 +71,38 @@ class Settings:
         return {name: value.item() if hasattr(value, "item") else value for name, value in plain.items()}
 
 
-def graph_named(name: str) -> GraphKind:
-    return GRAPHS[_choice("graph", name, tuple(GRAPHS))]()
+def settings_from(options: dict[str, Any]) -> Settings:
+    """Settings from the names that `describe` uses. One that is None is the aligned-to model's, or the default."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if "align_to" in given:
+        given = _inherited(read_manifest(given["align_to"]).settings, given.get("method")) | given
+    graph = GRAPHS[_choice("graph", given.pop("graph", DEFAULT_GRAPH), tuple(GRAPHS))]
+    method = METHODS[_choice("method", given.pop("method", DEFAULT_METHOD), tuple(METHODS))]
+    own = {name: given.pop(name) for name in _names(method) & given.keys()}
+    if foreign := given.keys() - _names(Settings):
+        raise InputError(
+            f"--{min(foreign)} is not an option of --method {method.name}; leave it out or change the method"
+        )
+    return Settings(graph=graph(), method=method(**own), **given)
 
 
-def method_named(name: str, **options: Any) -> Method:
-    """The method, with those of its options that are not None."""
-    kind = METHODS[_choice("method", name, tuple(METHODS))]
-    given = {option: value for option, value in options.items() if value is not None}
-    if foreign := sorted(given.keys() - {f.name for f in fields(kind)}):
-        raise InputError(f"--{foreign[0]} is not an option of --method {name}; leave it out or change the method")
-    return kind(**given)
+def _inherited(old: dict[str, Any], method: str | None) -> dict[str, Any]:
+    """An old model's settings. Another method takes neither its method's options nor that method's default."""
+    kind, names = METHODS.get(old["method"]), _names(Settings) - {"align_to", "method"}
+    if kind and method in (None, kind.name):
+        names |= {"method", *_names(kind)}
+    elif old["neighbors"] == (kind or Method).default_neighbors:
+        names.remove("neighbors")
+    return {name: value for name, value in old.items() if name in names and value is not None}
+
+
+def _names(kind: type[Any]) -> set[str]:
+    return {f.name for f in fields(kind)}
+
+
+def _whole(option: str, value: Any, least: int, most: int) -> None:
+    if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise InputError(f"--{option} must be a whole number from {least} to {most:,}, not {value}")
 
 
 def _choice(option: str, value: str, allowed: tuple[str, ...]) -> str:

@@ -16,7 +16,7 @@ from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import InputError, needs_extra
 from eigenserve.outliers.gate import Gate
 from eigenserve.tables import Layout
-from eigenserve_train.config import DEFAULT_DIM, Settings
+from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Data, Dataset
 from eigenserve_train.data.points import Points, fit_preprocessing, prepare, sample_size
 from eigenserve_train.distill.recipe import choose_recipe
@@ -33,15 +33,17 @@ from eigenserve_train.output.writing import Fitted, write_bundle
 from eigenserve_train.search.corpus import Corpus
 from eigenserve_train.search.shards import Indexed, build_shards
 
+_UNITS = 1e12  # coordinates this large, or small, can still be squared in float32
+_LEAST_ROWS = 4  # distinct ones: a row, two neighbours, and one more to give it a radius
+
 
 def train(
     data: Data, target: Path, settings: Settings, progress: Progress | None = None, scheduler: str | None = None
 ) -> Manifest:
     """Fit `data` and write the bundle at `target`, on this machine or on a Dask cluster."""
-    if scheduler and not (settings.graph.distributed and settings.method.distributed):
-        raise InputError(
-            "--scheduler covers --graph knn with --method laplacian or diffusion; run other choices without it"
-        )
+    if scheduler:
+        settings.require_distributed()
+    old = Model.load(settings.align_to) if settings.align_to else None
     with ExitStack() as stack:
         if scheduler:
             with needs_extra("cluster", "--scheduler"):
@@ -51,12 +53,13 @@ def train(
         workers = stack.enter_context(closing(Cluster(client, workspace.fresh("shared")) if scheduler else Threads()))
         # The work is split across cores by task, and BLAS threads inside each would only compete.
         stack.enter_context(threadpool_limits(1, "blas"))
-        return _train(data, settings, workspace, workers, progress or Progress())
+        return _train(data, settings, old, workspace, workers, progress or Progress())
 
 
-def _train(data: Data, settings: Settings, workspace: Workspace, workers: Workers, progress: Progress) -> Manifest:
-    old = Model.load(settings.align_to) if settings.align_to else None
-    expected = Layout(old.width, old.columns, None, None) if old else None
+def _train(
+    data: Data, settings: Settings, old: Model | None, workspace: Workspace, workers: Workers, progress: Progress
+) -> Manifest:
+    expected = Layout(old.width, old.columns, old.manifest.id_column, old.manifest.label_column) if old else None
     with progress.stage("read"):
         dataset = data.read(workspace.fresh("rows"), expected, workers)
         given = read_coordinates(settings.coordinates, dataset) if settings.coordinates else None
@@ -64,7 +67,7 @@ def _train(data: Data, settings: Settings, workspace: Workspace, workers: Worker
         points, parts = prepare(dataset, preprocessing, workspace.fresh("points"), workers)
     settings = _adapted(settings, dataset, points, old, given, progress)
     stages = workspace.stages(_fingerprint(dataset, settings, workers, old, given), progress)
-    k, seed = settings.neighbors, settings.seed
+    k, seed = settings.k, settings.seed
 
     indexed = stages.run(
         "index", Indexed, lambda: build_shards(parts, points.first_row, k + 2, stages.folder, seed, workers)
@@ -79,27 +82,29 @@ def _train(data: Data, settings: Settings, workspace: Workspace, workers: Worker
         embedding = interpolating(given, points)
     drift = None
     if old:
-        sample = dataset.sample(sample_size(dataset, workers, alignment.SAMPLE_ROWS, 2**25), seed)
+        sample = dataset.sample(sample_size(dataset, workers, alignment.SAMPLE_ROWS, alignment.SAMPLE_VALUES), seed)
         embedding, drift = alignment.align(embedding, old, dataset.take(sample), points.of_row[sample])
 
     gate = stages.run("gate", Gate, lambda: fit_gate(dataset, points, graph.rule.surroundings.spacing, seed, workers))
-    fitted = Fitted(dataset, points, corpus, graph, embedding, gate, None, drift)
+    fitted = Fitted(dataset, points, corpus, graph, embedding, gate, None, old.id if old else None, drift)
     if settings.network:
         fitted = replace(fitted, extender=_distill(fitted, settings, stages, progress))
 
     with progress.stage("bundle"):
         draft = workspace.fresh("bundle")
-        manifest = write_bundle(fitted, settings.describe() | {"align_to": old and old.id}, progress.notes, draft)
+        manifest = write_bundle(fitted, settings, progress.notes, draft)
         workspace.publish(draft)
     return manifest
 
 
 def _embed(settings: Settings, graph: Graph, corpus: Corpus, points: Points, old: Model | None) -> Embedding:
-    dim, length = settings.dim or DEFAULT_DIM, points.preprocessing.length
+    dim, length = settings.dimensions, points.preprocessing.length
     if old:
         dim = min(dim + alignment.SPARE_DIMENSIONS, corpus.size - 2)
     # Methods that keep distances answer in the user's units, where float32 can hold those.
-    return settings.method.embed(Problem(graph, corpus, dim, settings.seed, length if 1e-12 < length < 1e12 else 1.0))
+    return settings.method.embed(
+        Problem(graph, corpus, dim, settings.seed, length if 1 / _UNITS < length < _UNITS else 1.0)
+    )
 
 
 def _distill(fitted: Fitted, settings: Settings, stages: Stages, progress: Progress) -> Extender:
@@ -128,17 +133,17 @@ def _adapted(
     distinct, fixed = len(points.first_row), old.dim if old else None if given is None else given.shape[1]
     if fixed and settings.dim not in (None, fixed):
         raise InputError(f"--dim is {settings.dim}, but --align-to or --coordinates has {fixed}; leave --dim out")
-    dim = fixed or settings.dim or DEFAULT_DIM
-    if distinct < (needed := max(4, dim + 2 if given is None else 0)):
+    dim = fixed or settings.dimensions
+    if distinct < (needed := max(_LEAST_ROWS, dim + 2 if given is None else 0)):
         raise InputError(
             f"--dim {dim} needs at least {needed} distinct rows, but the data has {distinct}; lower --dim or add rows"
         )
     if distinct < dataset.size:
         progress.note(f"{distinct:,} of {dataset.size:,} rows are distinct. Equal rows share their coordinates.")
-    neighbors = settings.neighbors
+    neighbors = settings.k
     if neighbors > distinct - 2:
         neighbors = max(2, distinct // 3)
-        progress.note(f"{distinct} distinct rows are too few for --neighbors {settings.neighbors}; using {neighbors}.")
+        progress.note(f"{distinct} distinct rows are too few for --neighbors {settings.k}; using {neighbors}.")
     return replace(settings, dim=dim, neighbors=neighbors)
 
 

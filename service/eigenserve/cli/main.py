@@ -3,6 +3,7 @@
 import json
 import signal
 from collections import Counter
+from functools import cache
 from importlib.metadata import entry_points, version
 from pathlib import Path
 from typing import Annotated, Any
@@ -128,11 +129,16 @@ def serve(
     )
 
 
-def main() -> None:
+@cache
+def application() -> typer.Typer:
     for plugin in entry_points(group="eigenserve.commands"):
         app.add_typer(plugin.load())
+    return app
+
+
+def main() -> None:
     try:
-        app(prog_name="eigenserve")
+        application()(prog_name="eigenserve")
     except (EigenserveError, OSError) as error:
         console.print(f"error: {error}")
         raise SystemExit(1) from None

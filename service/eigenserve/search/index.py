@@ -168,7 +168,12 @@ def kmeans(points: Array, cells: int, seed: int, per_cell: int = 256) -> Array:
     """Each point's cell under k-means, fitted on a sample of `per_cell` points for each."""
     with _threads(1):
         clustering = faiss.Kmeans(
-            points.shape[1], cells, niter=12, seed=seed, min_points_per_centroid=1, max_points_per_centroid=per_cell
+            points.shape[1],
+            cells,
+            niter=12,
+            seed=seed % 2**31,
+            min_points_per_centroid=1,
+            max_points_per_centroid=per_cell,
         )
         clustering.train(np.ascontiguousarray(points, np.float32))
         labels: Array = clustering.assign(np.ascontiguousarray(points, np.float32))[1]

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -8,6 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from eigenserve import Model
 from eigenserve_train import GraphEmbedding
+from support import sheet
 
 
 @parametrize_with_checks([GraphEmbedding(n_components=2)])
@@ -35,3 +37,9 @@ def test_frames_pickles_and_bundles(digits, tmp_path):
     model = Model.load(tmp_path / "model")
     assert np.array_equal(model.embed(new).embeddings, placed)
     assert np.mean(model.neighbors(new, 3).predicted == digits["digit"][300:320]) > 0.8
+
+
+@pytest.mark.parametrize("seed", [np.int64(3), np.uint32(3), 2**32 - 1])
+def test_any_integer_seed_is_that_seed(seed):
+    fitted = GraphEmbedding(2, network=False, random_state=seed).fit(sheet(60))
+    assert fitted.model_.info()["settings"]["seed"] == seed

@@ -18,7 +18,7 @@ from eigenserve.tables import Reading, data_files
 from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Files
 from eigenserve_train.execution.cluster import Cluster
-from eigenserve_train.methods import Diffusion
+from eigenserve_train.methods.diffusion import Diffusion
 from eigenserve_train.pipeline import train
 from eigenserve_train.search import partition
 from support import COMMAND, cli, close, eventually, fit, running

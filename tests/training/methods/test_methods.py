@@ -2,12 +2,17 @@ import numpy as np
 import pytest
 import scipy.linalg
 from scipy.spatial.distance import cdist
+from scipy.stats import spearmanr
 from sklearn import manifold
 from sklearn.datasets import make_swiss_roll
 
 from eigenserve_train import b_matching
 from eigenserve_train.graphs.bmatching import BMatching
-from eigenserve_train.methods import Diffusion, Isomap, Lle, Sde
+from eigenserve_train.methods import METHODS
+from eigenserve_train.methods.diffusion import Diffusion
+from eigenserve_train.methods.isomap import Isomap
+from eigenserve_train.methods.lle import Lle
+from eigenserve_train.methods.sde import Sde
 from support import angle, close, fit, graph_of, rigid_map, sheet
 
 
@@ -108,3 +113,11 @@ def test_train_lets_one_row_be_short_when_the_total_is_odd():
     model = fit(sheet(101), dim=2, neighbors=5, graph=BMatching())
     assert model.manifest.graph["edges"] == 252
     assert "has 4 neighbours" in model.manifest.notes[0]
+
+
+@pytest.mark.parametrize("count", [1000, 1500])
+@pytest.mark.parametrize("method", ["laplacian", "diffusion", "isomap", "lle"])
+def test_default_neighbours_unroll_the_textbook_swiss_roll(method, count):
+    rows, along = make_swiss_roll(count, random_state=0)
+    coordinates = fit(rows, dim=2, method=METHODS[method]()).coordinates
+    assert max(abs(spearmanr(column, along).statistic) for column in coordinates.T) > 0.97

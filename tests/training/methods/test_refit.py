@@ -5,8 +5,11 @@ import pytest
 from eigenserve import Model
 from eigenserve.arrays import nrmse
 from eigenserve.errors import InputError
-from eigenserve_train.methods import Isomap, Laplacian, Lle
-from support import cli, close, fit, sheet
+from eigenserve_train.config import settings_from
+from eigenserve_train.methods.isomap import Isomap
+from eigenserve_train.methods.laplacian import Laplacian
+from eigenserve_train.methods.lle import Lle
+from support import cli, close, command, fit, sheet
 
 
 def test_an_aligned_refit_answers_in_the_old_frame_through_both_engines(bundle, model, digits, unseen):
@@ -54,3 +57,37 @@ def test_coordinates_made_elsewhere_are_matched_by_id_and_served(tmp_path):
     np.save(tmp_path / "short.npy", elsewhere(new))
     with pytest.raises(InputError, match="100 rows, but the data has 800"):
         fit(rows, coordinates=tmp_path / "short.npy")
+
+
+def test_errors_do_not_shrink_when_a_given_map_is_moved(tmp_path):
+    rows, new, measured = sheet(300), sheet(200, seed=1), []
+    for shift in 0, 100:
+        np.save(tmp_path / "map.npy", np.sin(3 * (rows[:, :2] - rows[:, :2].mean(axis=0))) + shift)
+        model = fit(rows, coordinates=tmp_path / "map.npy", network=True)
+        assert model.spread == pytest.approx(np.sqrt(model.coordinates.var(axis=0, dtype=float).sum()), rel=1e-3)
+        stated = np.sqrt(np.mean(model.embed(new).expected_error ** 2))
+        measured.append([stated, model.compare(new).nrmse])
+    assert measured[1] == pytest.approx(measured[0], rel=0.5)
+
+
+def test_a_refit_in_place_inherits_every_setting_that_is_not_given(tmp_path):
+    table = pd.DataFrame(sheet(320) * [1, 1, 1, 1, 1, 1000], columns=list("abcdef"))
+    table = table.assign(name=range(1000, 1320), side=table["a"] > 0)
+    table[:300].to_csv(tmp_path / "old.csv", index=False)
+    table[20:].to_csv(tmp_path / "new.csv", index=False)
+    flags = "--id name --label side --scale standard --pca 4 --dim 2 --neighbors 9 --seed 7 --no-network"
+    flags += " --method diffusion --alpha 0.5 --graph bmatching --effort high --hidden 8"
+    command("train", tmp_path / "old.csv", "-o", folder := tmp_path / "model", *flags.split())
+    old = Model.load(folder)
+    command("train", tmp_path / "new.csv", "-o", folder, "--align-to", folder, "--time", 2)
+    new = Model.load(folder)
+    assert new.manifest.settings == old.manifest.settings | {"align_to": old.id, "time": 2}
+    found = new.neighbors(table[319:], 1)
+    assert (found.ids[0, 0], found.predicted[0]) == ("1319", str(table["side"][319]))
+    assert len(new.manifest.graph["spectrum"]) == 2
+
+
+def test_a_refit_by_another_method_takes_that_methods_defaults(tmp_path):
+    fit(sheet(100), tmp_path / "old", dim=2, method=Isomap(landmarks=20), scale="standard")
+    settings = settings_from({"align_to": tmp_path / "old", "method": "laplacian"})
+    assert (settings.k, settings.scale, settings.method) == (30, "standard", Laplacian())

@@ -3,86 +3,21 @@
 import json
 import tempfile
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from eigenserve import Model
-from eigenserve.cli import options, summary
-from eigenserve.cli.terminal import console, progress_bar
+from eigenserve.cli import options
+from eigenserve.cli.terminal import console
 from eigenserve.errors import needs_extra
 from eigenserve.tables import Reading, data_files
+from eigenserve_train.cli.train import WithMethodOptions, train
 
 app = typer.Typer()
 
-_METHOD, _NETWORK = "Options of one method", "The network"
-
-
-@app.command()
-def train(
-    data: options.DataPath,
-    out: Annotated[Path, Option("-o", "--out", metavar="MODEL", help="The bundle folder to write.")],
-    dim: Annotated[int | None, Option(help="Coordinates for each row.", show_default="10")] = None,
-    neighbors: Annotated[int, Option(help="k of the kNN graph, or b of the matching.")] = 30,
-    seed: int = 0,
-    graph: Annotated[str, Option(help="knn or bmatching.")] = "knn",
-    method: Annotated[str, Option(help="laplacian, diffusion, isomap, lle or sde.")] = "laplacian",
-    scale: Annotated[
-        Literal["none", "standard", "unit"], Option(help="standard: each column; unit: each row's length.")
-    ] = "none",
-    pca: Annotated[int | None, Option(metavar="N", help="Build the graph on N principal axes.")] = None,
-    align_to: Annotated[Path | None, Option(metavar="OLD_MODEL", help="Answer in this model's frame.")] = None,
-    coordinates: Annotated[Path | None, Option(metavar="FILE", help="Serve this embedding, made elsewhere.")] = None,
-    scheduler: options.Scheduler = None,
-    effort: Annotated[
-        Literal["quick", "normal", "high"], Option(help="Sets its size and training time.", rich_help_panel=_NETWORK)
-    ] = "normal",
-    network: Annotated[bool, Option(help="Without it, Nyström alone answers.", rich_help_panel=_NETWORK)] = True,
-    pretrain: Annotated[bool, Option(help="Layer-wise autoencoders first.", rich_help_panel=_NETWORK)] = False,
-    hidden: Annotated[int | None, Option(help="Fix its layers' width.", rich_help_panel=_NETWORK)] = None,
-    alpha: Annotated[
-        float | None, Option(help="diffusion: 1 removes density.", show_default="1", rich_help_panel=_METHOD)
-    ] = None,
-    time: Annotated[
-        float | None, Option(help="diffusion: steps of the walk.", show_default="1", rich_help_panel=_METHOD)
-    ] = None,
-    landmarks: Annotated[int | None, Option(help="isomap.", show_default="256", rich_help_panel=_METHOD)] = None,
-    ridge: Annotated[float | None, Option(help="lle: regularises the weights.", rich_help_panel=_METHOD)] = None,
-    rounds: Annotated[
-        int | None, Option(min=0, help="sde: alternate with b-matching.", rich_help_panel=_METHOD)
-    ] = None,
-    id_column: options.Id = None,
-    label: options.Label = None,
-    key: options.Key = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-) -> None:
-    """Fit an embedding, distil it into a network, and write the bundle."""
-    with needs_extra("train", "eigenserve train"), progress_bar() as bars:
-        from eigenserve_train import config, pipeline
-        from eigenserve_train.data import dataset
-        from eigenserve_train.execution import progress
-
-        settings = config.Settings(
-            dim=dim,
-            neighbors=neighbors,
-            seed=seed,
-            graph=config.graph_named(graph),
-            method=config.method_named(method, alpha=alpha, time=time, landmarks=landmarks, ridge=ridge, rounds=rounds),
-            scale=scale,
-            pca=pca,
-            effort=effort,
-            network=network,
-            pretrain=pretrain,
-            hidden=hidden,
-            align_to=align_to,
-            coordinates=coordinates,
-        )
-        files = dataset.Files(data_files(data), Reading(id_column, label, key, decimal, header))
-        manifest = pipeline.train(files, out, settings, progress.Progress(bars), scheduler)
-    console.print("\n" + summary.describe({**manifest.model_dump(), "model": manifest.id, "degraded": False}))
-    console.print(f"\nWrote {out}. Open {out / 'report.html'}, or run: eigenserve serve {out}")
+app.command(cls=WithMethodOptions)(train)
 
 
 @app.command()

@@ -34,7 +34,7 @@ def choose_recipe(settings: Settings, rows: int, columns: int) -> Recipe:
     width, depth, steps, synthetic = _EFFORTS[settings.effort]
     share = min(1.0, rows / FULL_ROWS)
     # Labelling a synthetic row means a search, whose cost grows with the columns and the neighbours.
-    cost = max(1.0, columns / 64) ** 0.7 * max(1.0, settings.neighbors / 30)
+    cost = max(1.0, columns / 64) ** 0.7 * max(1.0, settings.k / 30)
     wide = 0.8 if columns > 128 else 1.0  # leaves time for the slower graph and labels
     return Recipe(
         width=settings.hidden or 32 * int(np.ceil(width * share**0.2 / 32)),

@@ -1,6 +1,7 @@
 """The whole pipeline as a scikit-learn transformer."""
 
 import tempfile
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -12,13 +13,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigenserve import Model
 from eigenserve.arrays import Array
+from eigenserve.errors import InputError
 from eigenserve.inputs.columns import is_saved_index, without_saved_index
 from eigenserve.results import MAX_ERROR, Engine
-from eigenserve_train.config import Effort, Settings, graph_named, method_named
+from eigenserve_train.config import Effort, Settings, settings_from
 from eigenserve_train.data.dataset import InMemory
 from eigenserve_train.data.points import Scale
 from eigenserve_train.execution.workspace import working_beside
 from eigenserve_train.pipeline import train
+
+_SETTINGS = "graph", "method", "scale", "pca", "effort", "network"  # the parameters that keep their names
 
 
 class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -30,8 +34,8 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def __init__(
         self,
-        n_components: int = 10,
-        n_neighbors: int = 30,
+        n_components: int | None = None,
+        n_neighbors: int | None = None,
         *,
         graph: str = "knn",
         method: str = "laplacian",
@@ -62,18 +66,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         rows = validate_data(
             self, without_saved_index(X) if hasattr(X, "iloc") and X.ndim == 2 else X, ensure_min_samples=2
         )
-        seed = self.random_state
-        settings = Settings(
-            dim=self.n_components,
-            neighbors=self.n_neighbors,
-            seed=seed if isinstance(seed, int) else int(check_random_state(seed).randint(2**31 - 1)),
-            graph=graph_named(self.graph),
-            method=method_named(self.method, **self.method_options or {}),
-            scale=self.scale,
-            pca=self.pca,
-            effort=self.effort,
-            network=self.network,
-        )
+        settings = self._settings()
         columns = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
         with tempfile.TemporaryDirectory() as folder:
             train(InMemory(rows, _class_names(y), columns), Path(folder, "model"), settings)
@@ -96,6 +89,16 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         check_is_fitted(self)
         with working_beside(Path(path)) as workspace:
             workspace.publish(self._unpack(workspace.fresh("bundle")))
+
+    def _settings(self) -> Settings:
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
+        options = {name: getattr(self, name) for name in _SETTINGS}
+        options |= {"dim": self.n_components, "neighbors": self.n_neighbors, "seed": int(seed)}
+        if misplaced := options.keys() & (self.method_options or {}).keys():
+            raise InputError(f"{min(misplaced)} is not an option of the method; take it out of method_options")
+        return settings_from(options | (self.method_options or {}))
 
     def _unpack(self, folder: Path) -> Path:
         for name, content in self.bundle_.items():

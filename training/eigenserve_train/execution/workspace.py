@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-import shutil
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,9 +12,9 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 
 from eigenserve.bundle.manifest import MANIFEST
-from eigenserve.errors import InputError, quoted
+from eigenserve.errors import BundleError, InputError, quoted
 from eigenserve.files import replacing, sync
-from eigenserve_train.execution.folders import swap_in
+from eigenserve_train.execution.folders import remove, require_writable, swap_in
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.records import load_record, save_record
 
@@ -39,13 +39,23 @@ class Stages:
             before = len(notes)
             with self._progress.stage(name):
                 record = save_record(compute(), self.folder, name)
-            for path in self.folder.glob(f"{name}.*"):
-                sync(path)
+            sizes = {path.name: path.stat().st_size for path in self.folder.glob("[!.]*")}
+            for file in sizes:
+                sync(self.folder / file)
             with replacing(marker) as draft:
-                draft.write_text(json.dumps({"record": record, "notes": notes[before:]}))
+                draft.write_text(json.dumps({"record": record, "notes": notes[before:], "sizes": sizes}))
         # Read back mapped, so that a finished stage holds no memory.
         result: T = load_record(kind, json.loads(marker.read_bytes())["record"], self.folder, mmap=True)
         return result
+
+
+def _is_whole(stages: Path) -> bool:
+    """Whether every finished stage still has the files that it left. A kill during the clean-up takes only some."""
+    try:
+        sizes = [json.loads(marker.read_bytes())["sizes"] for marker in stages.glob("*.json")]
+        return all((stages / file).stat().st_size == size for listed in sizes for file, size in listed.items())
+    except (OSError, ValueError, KeyError):
+        return False
 
 
 class Workspace:
@@ -53,14 +63,15 @@ class Workspace:
         self.target, self._root = target, root
 
     def fresh(self, name: str) -> Path:
-        shutil.rmtree(self._root / name, ignore_errors=True)
+        remove(self._root / name)
         (self._root / name).mkdir()
         return self._root / name
 
     def stages(self, fingerprint: str, progress: Progress) -> Stages:
         folder = self._root / f"stages-{fingerprint}"
-        for stale in set(self._root.glob("stages-*")) - {folder}:
-            shutil.rmtree(stale)
+        for earlier in self._root.glob("stages-*"):
+            if earlier != folder or not _is_whole(earlier):
+                remove(earlier)
         folder.mkdir(exist_ok=True)
         return Stages(folder, progress)
 
@@ -72,11 +83,12 @@ class Workspace:
 
 @contextmanager
 def working_beside(target: Path) -> Iterator[Workspace]:
-    """A locked workspace. It outlives only a run that was interrupted, which the next one then resumes."""
+    """A locked, private workspace. It outlives only a run that was interrupted, which the next one then resumes."""
     target = target.resolve()
     require_replaceable(target)
     root = target.with_name(f".{target.name}.training")
-    root.mkdir(parents=True, exist_ok=True)
+    root.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
+    root.chmod(root.stat().st_mode & ~(stat.S_IRWXG | stat.S_IRWXO))  # it will hold the raw rows
     lock = FileLock(root / "lock", blocking=False)
     try:
         lock.acquire()
@@ -91,14 +103,18 @@ def working_beside(target: Path) -> Iterator[Workspace]:
     except InputError:
         finished = not any(root.glob("stages-*/embedding.json"))  # a typing mistake must not cost a long run
         raise
+    except BundleError:
+        finished = True  # stages that gave an unsound bundle must not be resumed
+        raise
     finally:
         if finished:
-            shutil.rmtree(root, ignore_errors=True)
+            remove(root)
         lock.release()
 
 
 def require_replaceable(target: Path) -> None:
     """Only nothing, an empty folder, or a bundle with nothing else in it may be replaced."""
+    require_writable(target)
     if not target.exists():
         return
     if os.path.ismount(target) or Path.cwd().is_relative_to(target):

@@ -1,13 +1,15 @@
-"""The methods. A new one is a file with a frozen settings class, and a name in the union below."""
+"""The methods. A new one is a file with a subclass of `base.Method`, and a line below."""
 
-from typing import get_args
+from pkgutil import resolve_name
 
-from eigenserve_train.methods.diffusion import Diffusion
-from eigenserve_train.methods.isomap import Isomap
-from eigenserve_train.methods.laplacian import Laplacian
-from eigenserve_train.methods.lle import Lle
-from eigenserve_train.methods.sde import Sde
+from eigenserve_train.methods.base import Method
 
-Method = Laplacian | Diffusion | Isomap | Lle | Sde
+_HOMES = (
+    "laplacian:Laplacian",
+    "diffusion:Diffusion",
+    "isomap:Isomap",
+    "lle:Lle",
+    "sde:Sde",
+)
 
-METHODS: dict[str, type[Method]] = {kind.name: kind for kind in get_args(Method)}
+METHODS: dict[str, type[Method]] = {kind.name: kind for kind in (resolve_name(f"{__name__}.{home}") for home in _HOMES)}

@@ -1,12 +1,14 @@
-"""An exact embedding, and what a method is given to compute one."""
+"""What a method is, what it is given, and the exact embedding that it returns."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.engines.extensions import Extension
+from eigenserve_train.graphs import GraphKind
 from eigenserve_train.graphs.base import Graph
 from eigenserve_train.search.corpus import Corpus
 
@@ -41,3 +43,33 @@ class Embedding:
     def mapped(self, matrix: Array, shift: Array) -> Self:
         coordinates, origin = (self.coordinates @ matrix + shift).astype(np.float32), self.centre @ matrix + shift
         return replace(self, coordinates=coordinates, extension=self.extension.mapped(matrix, shift), origin=origin)
+
+
+def option(default: Any, about: str) -> Any:
+    """A method's own setting, which is also a flag of `train` with this help."""
+    return field(default=default, metadata={"help": about})
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A way to embed a graph. Its fields are its options, and all that the rest of training knows of it is here."""
+
+    name: ClassVar[str]
+    spectrum_meaning: ClassVar[str] = ""  # the caption of the report's chart of `charted`
+    default_neighbors: ClassVar[int] = 30
+    default_dim: ClassVar[int] = 10
+    distributed: ClassVar[bool] = False  # it runs under --scheduler
+
+    @abstractmethod
+    def embed(self, problem: Problem) -> Embedding: ...
+
+    def check(self, graph: GraphKind, dim: int) -> None:  # noqa: B027
+        """Refuse settings that the method cannot work with, before any data is read."""
+
+    def charted(self, spectrum: list[float]) -> list[float]:
+        """An embedding's spectrum as the report draws it."""
+        return spectrum
+
+    def advice(self, spectrum: list[float]) -> list[str]:
+        """What the spectrum says against the settings."""
+        return []

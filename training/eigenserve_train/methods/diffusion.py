@@ -1,13 +1,12 @@
 """Diffusion maps (Coifman and Lafon, 2006)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from eigenserve.engines.extensions import Kernel
 from eigenserve.errors import InputError
-from eigenserve_train.methods.base import Embedding, Problem
+from eigenserve_train.methods.base import Embedding, Method, Problem, option
 from eigenserve_train.methods.spectral import spectral_coordinates
 from eigenserve_train.solvers.sparse import scaled
 
@@ -15,13 +14,27 @@ MIN_EIGENVALUE = 0.25
 """Nyström divides by μ. Where μ would be smaller, the walk is made lazy, which keeps the eigenvectors."""
 
 
-@dataclass(frozen=True)
-class Diffusion:
-    name: ClassVar[str] = "diffusion"
-    distributed: ClassVar[bool] = True
+class RandomWalk(Method):
+    """The methods whose spectrum is a random walk's eigenvalues μ."""
 
-    alpha: float = 1.0
-    time: float = 1.0
+    spectrum_meaning = "Each coordinate's eigenvalue. Smaller is smoother, and a jump marks a natural --dim."
+    distributed = True
+
+    def charted(self, spectrum: list[float]) -> list[float]:
+        return [1 - value for value in spectrum]
+
+    def advice(self, spectrum: list[float]) -> list[str]:
+        if spectrum[-1] < MIN_EIGENVALUE:
+            return ["The last coordinates vary from one neighbour to the next. Lower --dim or --neighbors."]
+        return []
+
+
+@dataclass(frozen=True)
+class Diffusion(RandomWalk):
+    name = "diffusion"
+
+    alpha: float = option(1.0, "1 removes the density, 0 keeps it")
+    time: float = option(1.0, "steps of the walk")
 
     def __post_init__(self) -> None:
         if not (0 <= self.alpha <= 1 and 0 <= self.time < np.inf):
@@ -39,7 +52,9 @@ class Diffusion:
         coordinates = found.vectors
         coordinates *= np.abs(found.values) ** self.time
 
-        lazy = max(0.0, (MIN_EIGENVALUE - found.values.min()) / (1 - min(found.values.min(), 0.5)))
+        # A walk that stays put with probability `lazy` has the eigenvalues lazy + (1 − lazy) μ.
+        least = found.values.min()
+        lazy = (MIN_EIGENVALUE - least) / (1 - least) if least < MIN_EIGENVALUE else 0.0
         values = coordinates.copy()
         # An island is constant, so a step of the walk leaves it as it is.
         np.divide(values, lazy + (1 - lazy) * found.values, out=values, where=problem.graph.mainland[:, None])

@@ -1,7 +1,6 @@
 """Isomap (Tenenbaum et al., 2000) with landmarks, so that no n × n table exists."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import scipy.linalg
@@ -12,15 +11,19 @@ from eigenserve.engines.extensions import Geodesic
 from eigenserve.errors import InputError
 from eigenserve_train.data.pca import signs
 from eigenserve_train.graphs.lengths import edge_lengths
-from eigenserve_train.methods.base import Embedding, Problem
+from eigenserve_train.methods.base import Embedding, Method, Problem, option
+
+_SOURCES, _BLOCK_ROWS = 16, 8192  # landmarks, and rows, whose float64 paths are held at once
+_NOTHING = 1e-9  # a variance under this share of the first is rounding
 
 
 @dataclass(frozen=True)
-class Isomap:
-    name: ClassVar[str] = "isomap"
-    distributed: ClassVar[bool] = False
+class Isomap(Method):
+    name = "isomap"
+    spectrum_meaning = "Each coordinate's variance beside the first's. Where it falls to 0, the data has no more."
+    default_neighbors = 10  # one edge across a fold spoils every path
 
-    landmarks: int = 256
+    landmarks: int = option(256, "rows that the paths are measured to")
 
     def embed(self, problem: Problem) -> Embedding:
         """Classical MDS of the landmarks' geodesics; every row is then placed by its geodesics to them."""
@@ -32,7 +35,7 @@ class Isomap:
         order = reverse_cuthill_mckee(lengths, symmetric_mode=True)  # for the cache
         lengths, position = lengths[order][:, order], np.argsort(order)
         geodesics = np.empty((size, len(landmarks)), np.float32)
-        for part in problem.corpus.progress.track(list(spans(len(landmarks), 16)), "geodesics"):
+        for part in problem.corpus.progress.track(list(spans(len(landmarks), _SOURCES)), "geodesics"):
             geodesics[order, part] = dijkstra(lengths, indices=position[landmarks[part]]).T
 
         squares = geodesics[landmarks].astype(np.float64) ** 2
@@ -40,9 +43,9 @@ class Isomap:
         gram = (means + means[:, None] - squares - means.mean()) / 2
         values, vectors = scipy.linalg.eigh(gram, subset_by_index=(len(gram) - problem.dim, len(gram) - 1))
         values, vectors = values[::-1], vectors[:, ::-1] * signs(vectors[:, ::-1])
-        real = values > 1e-9 * values[0]  # the data may have fewer dimensions than were asked for
+        real = values > _NOTHING * values[0]  # the data may have fewer dimensions than were asked for
         projection = -vectors / 2 * real / np.sqrt(np.where(real, values, 1)) * problem.length
         extension = Geodesic(geodesics, projection, -means @ projection)
-        coordinates = np.vstack([extension.project(geodesics[part]) for part in spans(size, 8192)])
+        coordinates = np.vstack([extension.project(geodesics[part]) for part in spans(size, _BLOCK_ROWS)])
         residual = np.linalg.norm(gram @ vectors - vectors * values, axis=0).max() / values[0]
         return Embedding(coordinates, extension, (values / values[0]).tolist(), float(residual))

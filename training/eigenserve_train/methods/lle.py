@@ -1,7 +1,6 @@
 """Locally linear embedding (Roweis and Saul, 2000)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import eye_array
@@ -10,7 +9,7 @@ from eigenserve.arrays import Array
 from eigenserve.cpus import in_chunks
 from eigenserve.engines.extensions.barycentric import RIDGE, Barycentric, reconstruction_weights
 from eigenserve.errors import InputError
-from eigenserve_train.methods.base import Embedding, Problem
+from eigenserve_train.methods.base import Embedding, Method, Problem, option
 from eigenserve_train.methods.spectral import spectral_coordinates
 from eigenserve_train.solvers.eigen import can_factor
 from eigenserve_train.solvers.sparse import from_lists
@@ -18,13 +17,16 @@ from eigenserve_train.solvers.sparse import from_lists
 FIRM_RIDGE = 0.05
 """For graphs too dense to factor. There the usual ridge leaves too many eigenvalues near 0 to tell apart."""
 
+_BLOCK_ROWS = 4096  # whose weights one task solves for
+
 
 @dataclass(frozen=True)
-class Lle:
-    name: ClassVar[str] = "lle"
-    distributed: ClassVar[bool] = False
+class Lle(Method):
+    name = "lle"
+    spectrum_meaning = "How badly neighbours rebuild each coordinate. Smaller is smoother."
+    default_neighbors = 12  # a row's recipe holds only where the data is about flat
 
-    ridge: float | None = None
+    ridge: float | None = option(None, "regularises the weights")
 
     def __post_init__(self) -> None:
         if self.ridge is not None and not 0 < self.ridge < np.inf:
@@ -44,7 +46,9 @@ class Lle:
             points, ids = index.points(np.arange(rows.start, rows.stop)), neighbors[rows]
             return reconstruction_weights(index, points, ids, np.full(ids.shape, ridge))
 
-        rebuilt = from_lists(neighbors, np.vstack(in_chunks(weights, index.size, 4096, problem.corpus.workers.count)))
+        rebuilt = from_lists(
+            neighbors, np.vstack(in_chunks(weights, index.size, _BLOCK_ROWS, problem.corpus.workers.count))
+        )
         rebuilt.sum_duplicates()
         error = eye_array(index.size, format="csr") - rebuilt
         found = spectral_coordinates(problem, error, np.ones(index.size), gram=True)

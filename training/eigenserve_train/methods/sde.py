@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -10,28 +9,44 @@ from scipy import sparse
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.engines.attachment import MatchingRule
 from eigenserve.engines.extensions.barycentric import RIDGE, Barycentric
+from eigenserve.errors import InputError
 from eigenserve_train.data.pca import signs
-from eigenserve_train.graphs.bmatching import matched_graph
+from eigenserve_train.graphs import GraphKind
+from eigenserve_train.graphs.bmatching import BMatching, matched_graph
 from eigenserve_train.graphs.lengths import edge_lengths
-from eigenserve_train.methods.base import Embedding, Problem
+from eigenserve_train.methods.base import Embedding, Method, Problem, option
 from eigenserve_train.solvers.eigen import Operator, largest_eigenpairs
 from eigenserve_train.solvers.semidefinite import Links, unfold_exactly, unfold_in_basis
 from eigenserve_train.solvers.sparse import Matrix, Square, scaled
 
 EXACT_ROWS = 120
+"""Up to this many rows the whole program is solved."""
 BASIS = 32
+"""Above that, it is solved in this many of the graph's smoothest functions."""
 MAX_DIM = 60
 """The basis must hold every coordinate, and the program grows with the fourth power of its size."""
+
+_SPARE_FUNCTIONS = 4  # in the basis, beyond the coordinates
+_BLOCK_EDGES = 65_536  # measured at once
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Sde:
-    name: ClassVar[str] = "sde"
-    distributed: ClassVar[bool] = False
+class Sde(Method):
+    name = "sde"
+    spectrum_meaning = "Each coordinate's share of the variance. Where it falls to 0, the data has no more."
+    default_neighbors = 10  # an edge across a fold keeps it folded
 
-    rounds: int = 0
+    rounds: int = option(0, "alternate with b-matching this often")
+
+    def check(self, graph: GraphKind, dim: int) -> None:
+        if dim > MAX_DIM:
+            raise InputError(f"--method sde gives up to {MAX_DIM} dimensions; lower --dim")
+        if self.rounds < 0:
+            raise InputError("--rounds must be 0 or more")
+        if self.rounds and not isinstance(graph, BMatching):
+            raise InputError("--rounds alternates SDE with b-matching; add --graph bmatching")
 
     def embed(self, problem: Problem) -> Embedding:
         """With `rounds`, alternate with b-matching and keep the round of least cost.
@@ -69,7 +84,7 @@ def _unfold(problem: Problem) -> Embedding:
         placed = unfold_exactly(links, size)
     else:
         placed = unfold_in_basis(links, _basis(problem, lengths), problem.dim)
-    parts = spans(len(links.low), 65_536)
+    parts = spans(len(links.low), _BLOCK_EDGES)
     kept = np.concatenate([squared_norms(placed[links.low[part]] - placed[links.high[part]]) for part in parts])
     strain = np.linalg.norm(np.sqrt(kept) - np.sqrt(links.squares)) / np.sqrt(len(kept))
     variances = squared_norms(placed.T)
@@ -86,6 +101,6 @@ def _basis(problem: Problem, lengths: Matrix) -> Array:
     operator = Operator(
         Square.of(scaled(joined, 1 / root)), False, np.zeros(len(root), int), root / np.linalg.norm(root)
     )
-    count = max(BASIS, problem.dim + 4)
+    count = max(BASIS, problem.dim + _SPARE_FUNCTIONS)
     basis = largest_eigenpairs(operator, count, problem.seed, problem.corpus.workers).vectors / root[:, None]
     return np.asarray(basis - basis.mean(axis=0))

@@ -1,5 +1,6 @@
 """Writing a bundle, and measuring it as it was written."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,9 @@ from eigenserve.bundle.parts import store
 from eigenserve.bundle.schema.model import MODEL
 from eigenserve.engines.network import Network
 from eigenserve.engines.nystrom import Nystrom
-from eigenserve.errors import EigenserveError
+from eigenserve.errors import BundleError
 from eigenserve.outliers.gate import Gate
+from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Dataset
 from eigenserve_train.data.points import Points
 from eigenserve_train.distill.weights import Extender
@@ -28,7 +30,9 @@ from eigenserve_train.output.evaluation import withheld_fidelity
 from eigenserve_train.output.report import write_report
 from eigenserve_train.search.corpus import Corpus
 
-_PROBES, _MEASURED = 9, 1000
+_PROBES, _MEASURED = 9, 1000  # rows that each load replays, and rows that a model with no network is measured on
+_WORST_RETURN = 0.5
+"""A sound model returns its training rows with an NRMSE of about 0.01, and one that answers 0 to all scores 1."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,11 @@ class Fitted:
     embedding: Embedding
     gate: Gate
     extender: Extender | None
+    aligned_to: str | None  # a model's id
     drift: float | None
 
 
-def write_bundle(fitted: Fitted, settings: dict[str, Any], notes: list[str], folder: Path) -> Manifest:
+def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: Path) -> Manifest:
     dataset, layout, embedding = fitted.dataset, fitted.dataset.layout, fitted.embedding
     for path in fitted.corpus.paths:
         link_or_copy(path, folder / path.name)
@@ -58,7 +63,7 @@ def write_bundle(fitted: Fitted, settings: dict[str, Any], notes: list[str], fol
         columns=None if layout.columns is None else list(layout.columns),
         id_column=layout.id_column,
         label_column=layout.label_column,
-        settings=settings,
+        settings=settings.describe() | {"align_to": fitted.aligned_to},
         graph=_describe_graph(fitted),
         notes=notes,
         shards=fitted.corpus.shards.names,
@@ -66,19 +71,30 @@ def write_bundle(fitted: Fitted, settings: dict[str, Any], notes: list[str], fol
         files={path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST},
     )
     manifest.write(folder)
+    shutil.copymode(folder / MANIFEST, folder / TENSORS)  # safetensors ignores the umask
 
     model = Model.load(folder, mmap=True)
-    if model.damage:
-        raise EigenserveError(f"the new bundle failed its own check: {model.damage}")
     extender = fitted.extender
     withheld = np.sort(fitted.points.first_row[extender.withheld]) if extender else dataset.sample(_MEASURED, 1)
     manifest.fidelity = withheld_fidelity(model, dataset.take(withheld), withheld)
+    _require_sound(model, manifest.fidelity)
     if fitted.drift is not None:
         manifest.fidelity["drift"] = fitted.drift
-    write_report(model, manifest, np.diff(fitted.graph.weights.indptr), folder / REPORT)
+    write_report(model, manifest, settings.method, np.diff(fitted.graph.weights.indptr), folder / REPORT)
     manifest.files[REPORT] = checksum(folder / REPORT)
     manifest.write(folder)
     return manifest
+
+
+def _require_sound(model: Model, fidelity: dict[str, Any]) -> None:
+    fault, returned = model.damage, fidelity["nystrom_on_training_rows"]
+    if not returned <= _WORST_RETURN:
+        fault = f"its own training rows land far from their coordinates (NRMSE {returned:.2f})"
+    if fault:
+        raise BundleError(
+            f"the new bundle failed its own check, so it was not written: {fault}. "
+            "If the data changed during the run, run it again; otherwise try other --neighbors or another --method"
+        )
 
 
 def _contents(fitted: Fitted, folder: Path) -> Contents:

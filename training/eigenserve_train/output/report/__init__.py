@@ -10,15 +10,17 @@ from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import Manifest
 from eigenserve.web import assemble, asset
 from eigenserve.web.sample import atlas
+from eigenserve_train.methods.base import Method
 from eigenserve_train.output.report.advice import advice
 
 
-def write_report(model: Model, manifest: Manifest, degrees: Array, path: Path) -> None:
+def write_report(model: Model, manifest: Manifest, method: Method, degrees: Array, path: Path) -> None:
     top = int(np.quantile(degrees, 0.999))
     step = max(1, -(-(top - int(degrees.min())) // 24))
     data = {
         "info": manifest.model_dump(exclude={"contents", "files", "shards", "columns"}),
-        "advice": advice(manifest),
+        "advice": advice(manifest, method),
+        "spectrum": {"values": method.charted(manifest.graph["spectrum"]), "meaning": method.spectrum_meaning},
         "atlas": atlas(model),
         "degrees": {
             "start": int(degrees.min()),

@@ -1,10 +1,11 @@
 """Plain words for whatever looks wrong in a trained model."""
 
 from eigenserve.bundle.manifest import Manifest
+from eigenserve_train.methods.base import Method
 
 
-def advice(manifest: Manifest) -> list[str]:
-    graph, fidelity, settings = manifest.graph, manifest.fidelity, manifest.settings
+def advice(manifest: Manifest, method: Method) -> list[str]:
+    graph, fidelity = manifest.graph, manifest.fidelity
     said = list(manifest.notes)
     if graph["recall"] < 0.99:
         said.append(f"The neighbour search found only {graph['recall']:.1%} of true neighbours. Try --pca 64.")
@@ -13,8 +14,8 @@ def advice(manifest: Manifest) -> list[str]:
             f"One row has {graph['largest_degree']:,} edges, where most have {graph['median_degree']}. Such hubs "
             "join rows that are not alike. Try --pca, or --graph bmatching."
         )
-    if settings["method"] in ("laplacian", "diffusion") and graph["spectrum"][-1] < 0.25:
-        said.append("The last coordinates vary from one neighbour to the next. Lower --dim or --neighbors.")
+    if graph["spectrum"]:
+        said += method.advice(graph["spectrum"])
     if fidelity.get("network_share", 1) < 0.8:
         said.append(
             f"auto trusts the network on only {fidelity['network_share']:.0%} of rows; the rest go to Nyström, "

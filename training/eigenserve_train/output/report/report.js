@@ -1,4 +1,4 @@
-const { info, advice, atlas: drawn, degrees } = JSON.parse($("data").textContent);
+const { info, advice, atlas: drawn, degrees, spectrum } = JSON.parse($("data").textContent);
 const { graph, fidelity, settings } = info;
 
 function shape(tag, attributes, text = "") {
@@ -60,15 +60,7 @@ $("settings").append(table(null, [["graph", graph.summary], ["edges", count(grap
   ["Nyström on training rows", `NRMSE ${fidelity.nystrom_on_training_rows.toFixed(4)}`]]));
 new EmbeddingMap($("map"), drawn);
 
-const spectra = {
-  isomap: "Each coordinate's variance, relative to the first. Where it falls to nothing, the data has no more dimensions.",
-  sde: "Each coordinate's share of the variance. Where it falls to nothing, the data has no more dimensions.",
-  lle: "How badly neighbours rebuild each coordinate. Smaller is smoother.",
-};
-if (graph.spectrum.length) {
-  chart("Spectrum", spectra[settings.method] ?? "The Laplacian's eigenvalue for each coordinate. Smaller is smoother, and a jump marks a natural --dim.",
-    graph.spectrum.map((_, at) => at), [{ values: graph.spectrum.map((value) => (settings.method in spectra ? value : 1 - value)) }]);
-}
+if (spectrum.values.length) chart("Spectrum", spectrum.meaning, spectrum.values.map((_, at) => at), [spectrum]);
 chart("Degrees", `Rows by their number of edges. The median is ${graph.median_degree}, and the largest ${count(graph.largest_degree)}.`,
   degrees.counts.map((_, at) => degrees.start + at * degrees.step), [{ values: degrees.counts }], (value) => count(Math.round(value)));
 if (fidelity.calibration) {
