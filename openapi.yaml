@@ -97,6 +97,7 @@ paths:
         in: query
         schema:
           default: auto
+          description: '`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row.'
           enum:
           - auto
           - dnn
@@ -1072,7 +1073,7 @@ components:
             type: number
           type: array
           title: Expected Error
-          description: The network's, as a fraction of the embedding's RMS norm; 1 where there is no network.
+          description: The network's, as a fraction of the embedding's spread; 1 where there is no network.
           examples:
           - - 0.03
             - 0.14
@@ -1398,6 +1399,21 @@ components:
           - 5.2
           - 2.3
       properties:
+        engine:
+          default: auto
+          description: '`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row.'
+          enum:
+          - auto
+          - dnn
+          - nystrom
+          title: Engine
+          type: string
+        max_error:
+          default: 0.1
+          description: '`auto` answers by Nyström above this expected error.'
+          minimum: 0
+          title: Max Error
+          type: number
         inputs:
           anyOf:
           - items:
@@ -1414,20 +1430,6 @@ components:
             type: array
           description: One vector, a list of vectors, or a list of objects keyed by column name.
           title: Inputs
-        engine:
-          default: auto
-          enum:
-          - auto
-          - dnn
-          - nystrom
-          title: Engine
-          type: string
-        max_error:
-          default: 0.1
-          description: '`auto` answers by Nyström above this expected error.'
-          minimum: 0
-          title: Max Error
-          type: number
       required:
       - inputs
       title: EmbedRequest
@@ -1612,6 +1614,7 @@ components:
       properties:
         engine:
           default: auto
+          description: '`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row.'
           enum:
           - auto
           - dnn
@@ -1626,6 +1629,7 @@ components:
           type: number
         binary_data_output:
           default: false
+          description: Send every output as a binary tensor.
           title: Binary Data Output
           type: boolean
       title: InferParameters

@@ -16,6 +16,7 @@ STATUSES = {
     "unsupported_encoding": 415,
     "invalid_input": 422,
     "overloaded": 429,
+    "hung_up": 499,  # nginx's status for a client that left; only the log and the metrics see it
     "internal": 500,
     "engine_unavailable": 503,
 }

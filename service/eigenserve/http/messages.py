@@ -1,4 +1,4 @@
-"""A request with its body read, and a reply, as every handler sees them."""
+"""A request with its body read and decompressed, and a reply, as every handler sees them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,9 @@ from typing import Any
 import orjson
 
 JSON, NPY = b"application/json", b"application/x-npy"
+
+SMALL_BYTES = 2**16
+"""A body of up to this size is parsed on the event loop, in under a millisecond."""
 
 
 @dataclass(slots=True)

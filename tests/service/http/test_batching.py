@@ -1,82 +1,152 @@
+"""The short cut and coalescing, on a server in this process, whose calls can be watched. It runs without uvloop."""
+
 import asyncio
 import json
 import socket
-from http.client import HTTPResponse
+import threading
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import uvicorn
+from starlette.responses import StreamingResponse
 
-from eigenserve.http.api.batching import Batcher, Work
-from support import close, npy
+import eigenserve.model
+from eigenserve.http.api import codec
+from eigenserve.http.api.handlers import Service
+from eigenserve.http.api.routes import create_app
+from eigenserve.http.metrics import Metrics
+from eigenserve.http.process.server import listen
+from eigenserve.http.process.worker import server_config
+from eigenserve.http.settings import Settings
+from eigenserve.http.transport.gateway import Gateway
+from support import close, eventually, npy
+from wire import NPY_BOTH_WAYS, Wire, request
 
-
-def test_requests_of_one_turn_share_one_call(model, unseen, monkeypatch):
-    wanted, sizes, embed = model.embed(unseen[:6], "dnn").embeddings, [], model.embed
-    monkeypatch.setattr(model, "embed", lambda rows, *options: sizes.append(len(rows)) or embed(rows, *options))
-
-    async def all_at_once():
-        batcher = Batcher(1)
-        return await asyncio.gather(
-            *(batcher.embed(Work(model, rows, "dnn", 0.1)) for rows in np.split(unseen[:6], [1, 4]))
-        )
-
-    close(np.vstack([answer.embeddings for answer in asyncio.run(all_at_once())]), wanted, 1e-6)
-    assert sizes == [6]
-
-
-def request(body, target="/embed", headers=""):
-    body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return f"POST {target} HTTP/1.1\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode() + body
+LONG_WAY = "Content-Encoding: identity\r\n"  # any encoding sends a request through ASGI
 
 
-class Replies:
-    """One buffer for all the replies on a connection."""
+@pytest.fixture(scope="module")
+def inside(bundle, model):
+    settings, routed = Settings(bundle), []
+    app = create_app(service := Service(model, settings.limits, Metrics()))
+    app.add_route("/pieces", lambda _: StreamingResponse(iter([b"one ", b"two ", b"three"]), media_type="text/x"))
 
-    def __init__(self, connection):
-        self.readline, self.read = (file := connection.makefile("rb")).readline, file.read
-        self.close = self.flush = lambda: None
+    async def watched(scope, receive, send):
+        routed.append(scope["path"])
+        await app(scope, receive, send)
 
-    def makefile(self, _):
-        return self
-
-    def __next__(self):
-        (reply := HTTPResponse(self)).begin()
-        return reply.status, reply.getheader("content-type"), reply.read()
-
-
-@pytest.fixture
-def connection(server):
-    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as opened:
-        yield opened
-
-
-def test_a_request_in_one_piece_gets_what_it_gets_through_asgi(connection, unseen):
-    row, replies = unseen[0].tolist(), Replies(connection)
-    binary = "Content-Type: application/x-npy\r\nAccept: application/x-npy\r\n"
-    for status, body, target, headers in [
-        (200, {"inputs": row}, "/embed", ""),
-        (200, {"inputs": []}, "/embed", ""),
-        (200, {"inputs": [row, [-1] * 64]}, "/embed?engine=dnn", ""),
-        (200, npy(unseen[:9]), "/embed?fields=all", binary),
-        (422, {"inputs": [1e39] * 64}, "/embed", ""),
-        (400, b"", "/embed", ""),
-        (403, {"inputs": row}, "/embed", "Host: example.org\r\n"),
-    ]:
-        # Any Content-Encoding header sends a request the long way.
-        connection.sendall(
-            request(body, target, headers) + request(body, target, headers + "Content-Encoding: identity\r\n")
-        )
-        assert (express := next(replies)) == next(replies)
-        assert express[0] == status
+    with listen("127.0.0.1", 0) as sock:
+        config = server_config(Gateway(watched, service, settings), sock, settings)
+        config.loop, config.lifespan = "asyncio", "off"
+        server = uvicorn.Server(config)
+        (thread := threading.Thread(target=server.run, args=[[sock]])).start()
+        eventually(lambda: server.started)
+        yield SimpleNamespace(port=sock.getsockname()[1], routed=routed, connections=server.server_state.connections)
+        server.should_exit = True
+        thread.join()
 
 
-def test_pipelined_requests_are_answered_in_order(connection, model, unseen):
-    engines = np.random.default_rng(0).choice(["dnn", "dnn", "auto", "nystrom", "bad"], 60).tolist()
-    asked = list(zip(unseen, engines, strict=False))
-    connection.sendall(b"".join(request({"inputs": row.tolist(), "engine": engine}) for row, engine in asked))
-    replies = Replies(connection)
-    for row, engine in asked:
-        status, _, body = next(replies)
-        assert status == (422 if engine == "bad" else 200)
-        if status == 200:
-            close(json.loads(body)["embeddings"], model.embed(row, engine).embeddings, 1e-5)
+def spy(monkeypatch, owner, name):
+    """The length of the first argument, for each call."""
+    sizes, real = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given, **more: sizes.append(len(given[0])) or real(*given, **more))
+    return sizes
+
+
+@contextmanager
+def one_turn(inside, count):
+    """Open connections. What they send within the block reaches the server in one turn of its loop."""
+    with ExitStack() as stack:
+        wires = [stack.enter_context(Wire(inside.port, request({"inputs": []}))) for _ in range(count)]
+        assert {next(wire)[0] for wire in wires} == {200}
+        held, sent = threading.Event(), threading.Event()
+        next(iter(inside.connections)).loop.call_soon_threadsafe(lambda: held.set() or sent.wait(60))
+        held.wait(60)
+        yield wires, sent.set
+
+
+@pytest.mark.parametrize("engine", ["auto", "dnn", "nystrom"])
+def test_one_turn_is_one_call_and_a_bad_row_spoils_only_its_request(inside, model, unseen, monkeypatch, engine):
+    parts, wanted = np.split(unseen[:9].copy(), [1, 4, 7]), model.embed(unseen[:9], engine).embeddings
+    parts[2][1, 5] = 1e39
+    with one_turn(inside, len(parts)) as (wires, go):
+        calls, checks = spy(monkeypatch, model, "embed"), spy(monkeypatch, eigenserve.model, "as_rows")
+        for wire, rows in zip(wires, parts, strict=True):
+            wire.sendall(request({"inputs": rows.tolist(), "engine": engine}))
+        go()
+        replies = [json.loads(next(wire)[2]) for wire in wires]
+    assert replies.pop(2)["error"]["message"].startswith("row 1, column 'p5'")
+    close(np.vstack([reply["embeddings"] for reply in replies]), np.delete(wanted, [4, 5, 6], axis=0), 1e-5)
+    assert (calls, sorted(checks)) == ([6], [1, 2, 3, 3])
+
+
+def test_neighbours_are_coalesced_too(inside, model, unseen, monkeypatch):
+    parts, ks = np.split(unseen[:6], [1, 4]), [3, 5, 3]
+    wanted = [model.neighbors(rows, k) for rows, k in zip(parts, ks, strict=True)]
+    with one_turn(inside, len(parts)) as (wires, go):
+        calls = spy(monkeypatch, model, "neighbors")
+        for wire, rows, k in zip(wires, parts, ks, strict=True):
+            wire.sendall(request({"inputs": rows.tolist(), "k": k}, "/neighbors"))
+        go()
+        for wire, found in zip(wires, wanted, strict=True):
+            reply = json.loads(next(wire)[2])
+            assert (reply["ids"], reply["predicted"]) == (found.ids.tolist(), found.predicted.tolist())
+    assert calls == [3, 3]
+
+
+def test_the_short_cut_is_taken_and_answers_as_the_route_does(inside, unseen):
+    row = unseen[0].tolist()
+    with Wire(inside.port) as wire:
+        for status, body, target, headers in [
+            (200, {"inputs": row}, "/embed", ""),
+            (200, {"inputs": []}, "/embed", ""),
+            (200, {"inputs": [row, [-1] * 64]}, "/embed?engine=nystrom", ""),
+            (200, npy(unseen[:9]), "/embed?fields=all", NPY_BOTH_WAYS),
+            (200, {"inputs": row, "k": 2}, "/neighbors", ""),
+            (422, {"inputs": [1e39] * 64}, "/embed", ""),
+            (400, b"", "/embed", ""),
+        ]:
+            inside.routed.clear()
+            wire.sendall(request(body, target, headers))
+            assert (short := next(wire))[0] == status
+            assert inside.routed == []
+            wire.sendall(request(body, target, headers + LONG_WAY))
+            assert next(wire) == short
+            assert inside.routed == [target.partition("?")[0]]
+
+
+def test_heavy_work_leaves_the_short_cut_with_its_body_parsed_once(inside, unseen, monkeypatch):
+    parsed = spy(monkeypatch, codec, "parse_json")
+    inside.routed.clear()
+    with Wire(inside.port, request({"inputs": unseen[:100].tolist(), "engine": "nystrom"})) as wire:
+        assert len(json.loads(next(wire)[2])["embeddings"]) == 100
+    assert (len(parsed), inside.routed) == (1, ["/embed"])
+
+
+def test_a_reply_may_come_in_any_number_of_messages(inside):
+    with Wire(inside.port, b"GET /pieces HTTP/1.1\r\n\r\n") as wire:
+        assert next(wire) == (200, "text/x; charset=utf-8", b"one two three")
+
+
+def test_sockets_have_no_nagle_delay_without_uvloop(inside):
+    with Wire(inside.port, request({"inputs": []})) as wire:
+        next(wire)
+        ours = next(found for found in list(inside.connections) if found.client == wire.getsockname())
+        assert isinstance(ours.loop, asyncio.SelectorEventLoop)
+        assert ours.transport.get_extra_info("socket").getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+def test_an_idle_connection_is_closed_and_a_busy_one_is_not(inside):
+    with Wire(inside.port, request({"inputs": []})) as wire:
+        next(wire)
+        ours = next(found for found in list(inside.connections) if found.client == wire.getsockname())
+        wire.sendall(request({"inputs": []}))
+        next(wire)
+        ours.loop.call_soon_threadsafe(ours.timeout_keep_alive_handler)
+        wire.sendall(request({"inputs": []}))
+        assert next(wire)[0] == 200
+        for _ in range(2):
+            ours.loop.call_soon_threadsafe(ours.timeout_keep_alive_handler)
+        assert wire.recv(1) == b""

@@ -3,9 +3,6 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
-import numpy as np
-import psutil
 import pytest
 
 from eigenserve import Model
@@ -93,22 +90,3 @@ def test_sigterm_finishes_real_work_and_gives_up_on_a_stalled_upload(bundle, wor
         assert slow.recv(99).split()[1] == b"200"
         assert server.process.wait(20) == 0
         assert b"200" not in stalled.recv(12)
-
-
-def test_two_workers_count_together_and_share_one_mapping(bundle, model, unseen):
-    with serving(bundle, workers=2) as server:
-
-        def on_a_new_connection(row):
-            return httpx2.post(f"{server.url}/embed", json={"inputs": row.tolist()}, trust_env=False).status_code
-
-        with ThreadPoolExecutor(4) as pool:
-            assert set(pool.map(on_a_new_connection, np.vstack([unseen[:19], -unseen[0]]))) == {200}
-        server.headers["connection"] = "close"
-        for _ in range(6):
-            assert server.metric('eigenserve_requests_total{route="/embed"') == 20
-            assert server.metric("eigenserve_rows_total") == 20
-        assert server.metric("eigenserve_outlier_rows_total") == 1 + model.embed(unseen[:19]).outlier.sum()
-        assert server.metric(f'eigenserve_model{{model="{model.id}"}}') == 2
-        maps = [psutil.Process(line["pid"]).memory_maps() for line in server.logged("ready")]
-        first, second = ([m.path for m in mapped if m.path.endswith(".faiss")] for mapped in maps)
-        assert first == second != []

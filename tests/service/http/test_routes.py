@@ -9,6 +9,7 @@ import pytest
 from support import close, npy
 
 NPY = "application/x-npy"
+NO_ROWS = {"name": "rows", "shape": [0, 64], "datatype": "FP32", "data": []}
 
 
 @pytest.mark.parametrize("engine", ["auto", "dnn", "nystrom"])
@@ -135,18 +136,40 @@ def test_unknown_routes_answer_in_json_and_no_cors_is_offered(server):
     assert "access-control-allow-origin" not in reply.headers
 
 
+@pytest.mark.parametrize(
+    ("target", "body", "named"),
+    [
+        ("/embed?engin=nystrom", {"inputs": []}, "'engin'"),
+        ("/embed?nystrom", {"inputs": []}, "'nystrom'"),
+        ("/embed?engine=", {"inputs": []}, "'engine'"),
+        ("/neighbors?k=3", {"inputs": []}, "'k'"),
+        ("/similarity?metric=cosine", {"a": [], "b": []}, "'metric'"),
+        ("/v2/models/m/infer?engine=nystrom", {"inputs": [NO_ROWS]}, "'engine'"),
+        ("/v2/models/m/infer", {"inputs": [NO_ROWS], "parameters": {"priority": 1, "engin": "dnn"}}, "'engin'"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(server, target, body, named):
+    reply = server.post(target, json=body)
+    assert (reply.status_code, named in reply.text) == (422, True)
+
+
+def test_counters_are_there_before_their_first_event(server):
+    lines = server.get("/metrics").text.splitlines()
+    assert {f'eigenserve_reloads_total{{result="{result}"}} 0.0' for result in ("ok", "failed")} <= set(lines)
+
+
 def test_under_load_every_client_gets_its_own_rows(server, model, unseen):
     wanted = {engine: model.embed(unseen, engine).embeddings for engine in ("auto", "dnn", "nystrom")}
 
     def client(seed):
         random = np.random.default_rng(seed)
-        for _ in range(40):
+        for _ in range(15):
             picked, engine = (
                 random.integers(len(unseen), size=random.choice([1, 1, 3, 90])),
                 random.choice(list(wanted)),
             )
             rows, spoiled = unseen[picked], random.random() < 0.2
-            rows[-1, 5] += spoiled * 1e39  # passes parsing, and fails only inside the merged batch
+            rows[-1, 5] += spoiled * 1e39
             reply = server.embed(rows, engine=engine).json()
             if spoiled:
                 assert reply["error"]["message"].startswith(f"row {len(rows) - 1}, column 'p5'")

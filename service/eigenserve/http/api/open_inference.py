@@ -1,21 +1,22 @@
 """The Open Inference Protocol, v2, over REST, with Triton's binary tensor extension."""
 
+from difflib import get_close_matches
 from functools import partial
 from math import prod
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
 
 from eigenserve.arrays import Array, spans
-from eigenserve.errors import InputError
-from eigenserve.http.api import codec
+from eigenserve.errors import InputError, quoted
+from eigenserve.http.api import codec, replies
 from eigenserve.http.api.batching import Work
-from eigenserve.http.api.handlers import Encoder, Service
-from eigenserve.http.api.schemas import MaxError
+from eigenserve.http.api.handlers import Service
+from eigenserve.http.api.schemas import EmbedOptions
 from eigenserve.http.messages import Reply, Request, to_json
 from eigenserve.model import Model
-from eigenserve.results import MAX_ERROR, Embedded, Engine
+from eigenserve.results import Embedded
 
 HEADER_LENGTH = b"inference-header-content-length"
 
@@ -29,6 +30,12 @@ _OUTPUT_TYPES: dict[Output, str] = {
 _INPUT_TYPES = {"FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{name}{bits}": f"<{kind}{bits // 8}" for name, kind in (("INT", "i"), ("UINT", "u")) for bits in (8, 16, 32, 64)
 }
+
+
+_LONGEST_ID, _LENGTH_DIGITS = 1024, 11  # characters
+_ALIKE = 0.8  # difflib's ratio, from which a parameter's name is taken for a typo
+_CHECKED_NAMES, _LONGEST_NAME = 16, 64  # bound the time spent on that
+_TEXT_LENGTH_BYTES = 4  # before each element of a binary BYTES tensor
 
 
 class _Strict(BaseModel):
@@ -56,16 +63,24 @@ class RequestedOutput(_Strict):
     parameters: OutputParameters | None = None
 
 
-class InferParameters(_Strict):
-    engine: Engine = "auto"
-    max_error: MaxError = MAX_ERROR
-    binary_data_output: bool = False
+class InferParameters(_Strict, EmbedOptions):
+    binary_data_output: bool = Field(default=False, description="Send every output as a binary tensor.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_typos(cls, given: Any) -> Any:
+        """Clients and proxies add parameters of their own, so only a near miss of one of ours is refused."""
+        others = [name for name in given if name not in cls.model_fields] if isinstance(given, dict) else []
+        for name in others[:_CHECKED_NAMES]:
+            if meant := get_close_matches(name[:_LONGEST_NAME].lower(), EmbedOptions.model_fields, cutoff=_ALIKE):
+                raise ValueError(f"there is no {quoted(name)}; did you mean {meant[0]}?")
+        return given
 
 
 class InferRequest(_Strict):
-    id: str | None = Field(None, max_length=1024)
+    id: str | None = Field(None, max_length=_LONGEST_ID)
     inputs: list[InputTensor] = Field(min_length=1, max_length=1)
-    outputs: list[RequestedOutput] | None = Field(None, max_length=4)
+    outputs: list[RequestedOutput] | None = Field(None, max_length=len(_OUTPUT_TYPES))
     parameters: InferParameters | None = None
 
 
@@ -106,13 +121,10 @@ def metadata(model: Model, name: str) -> Reply:
     )
 
 
-async def infer(service: Service, request: Request, model: Model, name: str) -> Reply:
-    return await service.answer(partial(_decode, service, name), request, model)
-
-
-def _decode(service: Service, name: str, request: Request, model: Model) -> tuple[Work, Encoder]:
-    body, length = codec.decompressed(request, service.limits), request.headers.get(HEADER_LENGTH)
-    if length is not None and not (length.isdigit() and len(length) < 12):
+def infer(model: Model, name: str, service: Service, request: Request) -> Work:
+    codec.refuse_query(request.query)
+    body, length = request.body, request.headers.get(HEADER_LENGTH)
+    if length is not None and not (length.isdigit() and len(length) <= _LENGTH_DIGITS):
         raise InputError("Inference-Header-Content-Length must be a number of bytes")
     split = len(body) if length is None else int(length)
     asked = codec.parse_json(body[:split], InferRequest, service.limits)
@@ -134,7 +146,7 @@ def _decode(service: Service, name: str, request: Request, model: Model) -> tupl
     if len(rows) * model.width != count:
         raise InputError("the input's data disagrees with its shape")
     options = asked.parameters or InferParameters()
-    return Work(model, rows, options.engine, options.max_error), partial(_encode, asked, options, model, name)
+    return service.embedding(model, rows, options, partial(_encode, asked, options, model, name))
 
 
 def _encode(asked: InferRequest, options: InferParameters, model: Model, name: str, result: Embedded) -> Reply:
@@ -144,11 +156,11 @@ def _encode(asked: InferRequest, options: InferParameters, model: Model, name: s
         tensor: dict[str, Any] = {"name": wanted.name, "datatype": _OUTPUT_TYPES[wanted.name], "shape": values.shape}
         binary = wanted.parameters and wanted.parameters.binary_data
         if options.binary_data_output if binary is None else binary:
-            texts = (len(text).to_bytes(4, "little") + text.encode() for text in values.tolist())
+            texts = (len(text).to_bytes(_TEXT_LENGTH_BYTES, "little") + text.encode() for text in values.tolist())
             blobs.append(b"".join(texts) if wanted.name == "engines" else values.tobytes())
             tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
         else:
-            tensor["data"] = codec.listed(values.ravel())
+            tensor["data"] = replies.listed(values.ravel())
         outputs.append(tensor)
     echoed = {} if asked.id is None else {"id": asked.id}
     head = to_json({"model_name": name, "model_version": model.id, **echoed, "outputs": outputs})

@@ -1,36 +1,25 @@
 """The FastAPI application: every path, with its documentation."""
 
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, Path, Response
+from fastapi import APIRouter, FastAPI, Path, Response
 from fastapi import Request as RawRequest
 from fastapi.responses import HTMLResponse, PlainTextResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from eigenserve.errors import EigenserveError
-from eigenserve.http import metrics
 from eigenserve.http.api import open_inference, pages, schemas
-from eigenserve.http.api.handlers import Service
+from eigenserve.http.api.batching import Work
+from eigenserve.http.api.handlers import CALL, Call, Service
 from eigenserve.http.api.openapi import BINARY, describe, errors, json_body, query_parameters
 from eigenserve.http.errors import Refusal, error_reply
 from eigenserve.http.messages import Reply, Request, to_json
 from eigenserve.model import Model
 
-
-async def _service(raw: RawRequest) -> Service:
-    service: Service = raw.app.state.service
-    return service
-
-
-async def _request(raw: RawRequest) -> Request:
-    request: Request = raw.scope["eigenserve.request"]
-    return request
-
-
-TheService = Annotated[Service, Depends(_service)]
-TheRequest = Annotated[Request, Depends(_request)]
 Name = Annotated[str, Path(description="A server has one model, which answers to any name.")]
 Version = Annotated[str, Path(description="1, or the model's id to be sure of which one answers.")]
 
@@ -40,6 +29,21 @@ native = APIRouter(responses=errors(schemas.ErrorReply, 401, 403))
 v2 = APIRouter(
     prefix="/v2", tags=["Open Inference Protocol"], responses=errors(open_inference.InferenceError, 401, 403, 404)
 )
+
+
+def _service(raw: RawRequest) -> Service:
+    service: Service = raw.app.state.service
+    return service
+
+
+def _call(raw: RawRequest) -> Call:
+    call: Call = raw.scope[CALL]
+    return call
+
+
+async def _answer(raw: RawRequest, handler: Callable[[Service, Request], Work]) -> Response:
+    service = _service(raw)
+    return _respond(await service.answer(partial(handler, service), _call(raw)))
 
 
 def _respond(reply: Reply) -> Response:
@@ -63,37 +67,37 @@ _INFER["responses"][200] = {"content": {"application/octet-stream": BINARY}}
 
 
 @native.post("/embed", tags=["Embedding"], **_EMBED)
-async def embed(service: TheService, request: TheRequest) -> Response:
+async def embed(raw: RawRequest) -> Response:
     """Coordinates for each row, with its engine, expected error and outlier flag.
 
     Send `Content-Type: application/x-npy` for a binary body, with the options in the query string, and
     `Accept: application/x-npy` for a binary reply, which names the model in `X-Eigenserve-Model`.
     """
-    return _respond(await service.embed(request))
+    return await _answer(raw, Service.embed)
 
 
 @native.post("/compare", tags=["Embedding"], **_post(schemas.CompareRequest, schemas.CompareReply))
-async def compare(service: TheService, request: TheRequest) -> Response:
+async def compare(raw: RawRequest) -> Response:
     """The network and Nyström on the same rows: how far apart they are, and how fast."""
-    return _respond(await service.batcher.off_loop(service.compare, request))
+    return await _answer(raw, Service.compare)
 
 
 @native.post("/similarity", tags=["Embedding"], **_post(schemas.SimilarityRequest, schemas.SimilarityReply))
-async def similarity(service: TheService, request: TheRequest) -> Response:
+async def similarity(raw: RawRequest) -> Response:
     """Distances or cosines between two sets of rows, in the embedding."""
-    return _respond(await service.batcher.off_loop(service.similarity, request))
+    return await _answer(raw, Service.similarity)
 
 
 @native.post("/neighbors", tags=["Embedding"], **_post(schemas.NeighborsRequest, schemas.NeighborsReply))
-async def neighbors(service: TheService, request: TheRequest) -> Response:
+async def neighbors(raw: RawRequest) -> Response:
     """The nearest training rows and, where those have labels, their vote."""
-    return _respond(await service.batcher.off_loop(service.neighbors, request))
+    return await _answer(raw, Service.neighbors)
 
 
 @native.get("/info", tags=["Operations"], response_model=schemas.InfoReply)
-async def info(service: TheService) -> Response:
+async def info(raw: RawRequest) -> Response:
     """The model's dimensions, columns, settings and measured fidelity, and the server's limits."""
-    return _respond(service.info())
+    return _respond(_service(raw).info())
 
 
 @native.get("/health/live", tags=["Operations"], response_model=schemas.Health, openapi_extra=_OPEN)
@@ -104,9 +108,9 @@ async def health() -> Response:
 
 
 @native.get("/metrics", tags=["Operations"], response_class=PlainTextResponse)
-async def prometheus() -> Response:
+async def prometheus(raw: RawRequest) -> Response:
     """Prometheus metrics, over all workers."""
-    return _respond(Reply(metrics.exposition(), media_type=b"text/plain; version=0.0.4; charset=utf-8"))
+    return _respond(Reply(_service(raw).metrics.exposition(), media_type=b"text/plain; version=0.0.4; charset=utf-8"))
 
 
 @native.get("/", tags=["Pages"], response_class=HTMLResponse)
@@ -117,13 +121,15 @@ async def page(raw: RawRequest) -> Response:
 
 
 @native.get("/explorer/map", include_in_schema=False)
-async def explorer_map(service: TheService) -> Response:
-    return _respond(await service.batcher.off_loop(pages.map_reply, service))
+async def explorer_map(raw: RawRequest) -> Response:
+    service = _service(raw)
+    return _respond(await service.in_thread(partial(pages.map_reply, service), _call(raw)))
 
 
 @native.post("/explorer/rows", include_in_schema=False)
-async def explorer_rows(service: TheService, request: TheRequest) -> Response:
-    return _respond(await service.batcher.off_loop(pages.explore, service, request))
+async def explorer_rows(raw: RawRequest) -> Response:
+    service, call = _service(raw), _call(raw)
+    return _respond(await service.in_thread(partial(pages.explore, service, call.request), call))
 
 
 @v2.get("")
@@ -141,21 +147,21 @@ async def server_ready() -> dict[str, bool]:
     return {"ready": True}
 
 
-def _versioned(service: Service, wanted: str) -> Model:
-    model = service.model
+def _versioned(raw: RawRequest, wanted: str) -> Model:
+    model = _service(raw).model
     if wanted not in ("1", model.id):
         raise Refusal("not_found", f"the model's version is {model.id}")
     return model
 
 
 @v2.get("/models/{name}", response_model=open_inference.ModelMetadata)
-async def model_metadata(service: TheService, name: Name) -> Response:
-    return _respond(open_inference.metadata(service.model, name))
+async def model_metadata(raw: RawRequest, name: Name) -> Response:
+    return _respond(open_inference.metadata(_service(raw).model, name))
 
 
 @v2.get("/models/{name}/versions/{version}", response_model=open_inference.ModelMetadata)
-async def version_metadata(service: TheService, name: Name, version: Version) -> Response:
-    return _respond(open_inference.metadata(_versioned(service, version), name))
+async def version_metadata(raw: RawRequest, name: Name, version: Version) -> Response:
+    return _respond(open_inference.metadata(_versioned(raw, version), name))
 
 
 @v2.get("/models/{name}/ready")
@@ -164,20 +170,20 @@ async def model_ready(name: Name) -> dict[str, str | bool]:
 
 
 @v2.get("/models/{name}/versions/{version}/ready")
-async def version_ready(service: TheService, name: Name, version: Version) -> dict[str, str | bool]:
-    _versioned(service, version)
+async def version_ready(raw: RawRequest, name: Name, version: Version) -> dict[str, str | bool]:
+    _versioned(raw, version)
     return await model_ready(name)
 
 
 @v2.post("/models/{name}/infer", **_INFER)
-async def model_infer(service: TheService, request: TheRequest, name: Name) -> Response:
+async def model_infer(raw: RawRequest, name: Name) -> Response:
     """As `/embed`, for one input tensor of any name. `engine` and `max_error` go in `parameters`."""
-    return _respond(await open_inference.infer(service, request, service.model, name))
+    return await _answer(raw, partial(open_inference.infer, _service(raw).model, name))
 
 
 @v2.post("/models/{name}/versions/{version}/infer", **_INFER)
-async def version_infer(service: TheService, request: TheRequest, name: Name, version: Version) -> Response:
-    return _respond(await open_inference.infer(service, request, _versioned(service, version), name))
+async def version_infer(raw: RawRequest, name: Name, version: Version) -> Response:
+    return await _answer(raw, partial(open_inference.infer, _versioned(raw, version), name))
 
 
 async def _refuse(raw: RawRequest, error: Exception) -> Response:
@@ -198,8 +204,8 @@ class Application(FastAPI):
         return self.openapi_schema
 
 
-def create_app(**options: Any) -> FastAPI:
-    """The routes. They need `app.state.service`, and a `Gateway` in front."""
+def create_app(service: Service | None = None, **options: Any) -> FastAPI:
+    """The routes, which need a `Gateway` in front. With no `service`, they can only be described."""
     app = Application(
         title="eigenserve",
         version=version("eigenserve"),
@@ -211,6 +217,7 @@ def create_app(**options: Any) -> FastAPI:
         exception_handlers=dict.fromkeys((HTTPException, Refusal, EigenserveError), _refuse),
         **options,
     )
+    app.state.service = service
     app.include_router(native)
     app.include_router(v2)
     return app

@@ -28,19 +28,23 @@ def _request(example: dict[str, Any]) -> ConfigDict:
     return ConfigDict(strict=True, extra="forbid", json_schema_extra={"examples": [example]})
 
 
-class EmbedQuery(BaseModel):
-    engine: Engine = "auto"
+class EmbedOptions(BaseModel):
+    engine: Engine = Field(
+        default="auto", description="`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row."
+    )
     max_error: MaxError = MAX_ERROR
+
+
+class EmbedQuery(EmbedOptions):
+    model_config = ConfigDict(extra="forbid")
     fields: Literal["embeddings", "all"] = Field(
         "embeddings", description="With `all`, a .npy reply is a structured array that has the per-row fields too."
     )
 
 
-class EmbedRequest(BaseModel):
+class EmbedRequest(EmbedOptions):
     model_config = _request({"inputs": _ROWS, "engine": "auto"})
     inputs: Inputs
-    engine: Engine = "auto"
-    max_error: MaxError = MAX_ERROR
 
 
 class CompareRequest(BaseModel):
@@ -67,7 +71,7 @@ class EmbedReply(BaseModel):
     embeddings: list[list[float]] = Field(examples=[[[1.31, -0.08], [-0.92, 1.17]]])
     engines: list[Literal["dnn", "nystrom"]] = Field(examples=[["dnn", "nystrom"]])
     expected_error: list[float] = Field(
-        description="The network's, as a fraction of the embedding's RMS norm; 1 where there is no network.",
+        description="The network's, as a fraction of the embedding's spread; 1 where there is no network.",
         examples=[[0.03, 0.14]],
     )
     outlier: Outliers

@@ -7,6 +7,9 @@ from pathlib import Path
 from eigenserve.errors import BundleError
 from eigenserve.model import Model
 
+WATCH_SECONDS = 0.5
+"""Between looks at the bundle's folder, and at the workers."""
+
 log = logging.getLogger(__name__)
 
 

@@ -1,78 +1,95 @@
-"""Several workers on one socket, sharing one memory-mapped copy of the bundle."""
+"""Several workers on one socket, sharing one memory-mapped copy of the bundle and one table of metrics."""
 
-import os
-import shutil
+import logging
+import multiprocessing
 import signal
 import socket
-import tempfile
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+from typing import Any
 
-import uvicorn
-from uvicorn.supervisors.multiprocess import Multiprocess
+from eigenserve.errors import EigenserveError
+from eigenserve.http.metrics import Metrics, shared_table
+from eigenserve.http.process.reloading import WATCH_SECONDS, Watcher, replacement
+from eigenserve.http.process.snapshots import Snapshots
+from eigenserve.http.process.worker import Tether, run_supervised
+from eigenserve.http.settings import Settings
 
-from eigenserve.bundle.manifest import MANIFEST, read_manifest
-from eigenserve.bundle.reading import MAP_FROM_BYTES, size_on_disk
-from eigenserve.errors import BundleError
-from eigenserve.http.process.reloading import Watcher, replacement
-from eigenserve.model import Model
+_SPAWN = multiprocessing.get_context("spawn")  # a fork would inherit the locks of FAISS's and onnxruntime's threads
+_STARTING = -1  # a worker's silence until it is ready
+_HUNG_SECONDS = 30  # of silence, after which a worker is replaced
+_EXIT_SECONDS = 5  # that a worker gets beyond --drain-seconds
+
+log = logging.getLogger(__name__)
 
 
-class Snapshots:
-    """Verified private copies of the bundle. Mapping the user's own files would crash workers at a `cp` over them."""
+class _Worker:
+    def __init__(self, settings: Settings, sock: socket.socket, table: Any, number: int) -> None:
+        theirs, self.orders = _SPAWN.Pipe(duplex=False)
+        self.silence = _SPAWN.RawValue("d", _STARTING)
+        arguments = settings, sock, table, number, Tether(theirs, self.silence)
+        self.process = _SPAWN.Process(target=run_supervised, args=arguments)
+        self.process.start()
+        theirs.close()
 
-    def __init__(self, bundle: Path, scratch: Path) -> None:
-        self._bundle, self._scratch = bundle, scratch
-        self.current = scratch / "current"
-        self._copies: list[Path] = []
-        self.degraded = False
 
-    def take(self) -> Model:
-        source = self._bundle.resolve()
-        manifest, copy = read_manifest(source), Path(tempfile.mkdtemp(dir=self._scratch))
+class Supervisor:
+    def __init__(self, settings: Settings, sock: socket.socket, snapshots: Snapshots, watcher: Watcher | None) -> None:
+        self._settings = replace(settings, bundle=snapshots.current, watch=False)
+        self._sock, self._snapshots, self._watcher = sock, snapshots, watcher
+        self._table = shared_table(settings.workers)
+        self._workers: list[_Worker] = []
+
+    def run(self) -> None:
+        """Until SIGTERM or SIGINT, reload at SIGHUP and replace any worker that dies."""
+        signals: SimpleQueue[int] = SimpleQueue()
+        for handled in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
+            signal.signal(handled, lambda number, _: signals.put(number))
         try:
-            in_place = size_on_disk(source, manifest) > MAP_FROM_BYTES
-            for name in (MANIFEST, *manifest.files):
-                if (source / name).exists():
-                    (copy / name).symlink_to(source / name) if in_place else shutil.copyfile(source / name, copy / name)
-            model = Model.load(copy, threads=1, mmap=True)
-            if model.damage and self._copies and not self.degraded:
-                raise BundleError(model.damage)
-        except Exception as error:
-            shutil.rmtree(copy)
-            raise BundleError(str(error).replace(str(copy), str(self._bundle))) from error
-        (self._scratch / "next").symlink_to(copy)
-        (self._scratch / "next").replace(self.current)
-        self._copies.append(copy)
-        if len(self._copies) > 2:  # a worker may still be reading the one before
-            shutil.rmtree(self._copies.pop(0))
-        self.degraded = model.degraded
-        return model
+            self._workers += map(self._start, range(self._settings.workers))
+            while True:
+                try:
+                    if signals.get(timeout=WATCH_SECONDS) != signal.SIGHUP:
+                        return
+                    self._reload()
+                except Empty:
+                    self._replace_the_dead()
+                    if self._watcher and self._watcher.changed():
+                        self._reload()
+        finally:
+            self._stop()
 
+    def _start(self, number: int) -> _Worker:
+        return _Worker(self._settings, self._sock, self._table, number)
 
-class Supervisor(Multiprocess):
-    """uvicorn's own would answer SIGHUP by restarting the workers, which closes their connections."""
-
-    def __init__(
-        self, config: uvicorn.Config, sock: socket.socket, snapshots: Snapshots, watcher: Watcher | None
-    ) -> None:
-        super().__init__(config, [sock])
-        self._snapshots, self._watcher = snapshots, watcher
-
-    def handle_hup(self) -> None:
-        from eigenserve.http import metrics  # after the shared folder is set, which its import reads
-
+    def _reload(self) -> None:
         model = replacement(self._snapshots.take, degraded=self._snapshots.degraded)
-        metrics.count_reload(succeeded=model is not None)
-        for process in self.processes if model else ():
-            if process.pid and process.wait_until_ready(30, self.should_exit):
-                os.kill(process.pid, signal.SIGHUP)
+        Metrics(self._table).count_reload(succeeded=model is not None)
+        for worker in self._workers if model else ():
+            with suppress(BrokenPipeError):  # its replacement will load the new copy
+                worker.orders.send_bytes(b"reload")
 
-    def keep_subprocess_alive(self) -> None:
-        from prometheus_client.multiprocess import mark_process_dead
+    def _replace_the_dead(self) -> None:
+        for number, worker in enumerate(self._workers):
+            was_ready = worker.silence.value != _STARTING
+            if was_ready:
+                worker.silence.value += WATCH_SECONDS
+            if worker.process.is_alive() and worker.silence.value < _HUNG_SECONDS:
+                continue
+            worker.process.kill()
+            worker.process.join()
+            if not was_ready:
+                raise EigenserveError(f"a worker could not start (exit code {worker.process.exitcode}); see the log")
+            fields = {"worker": worker.process.pid, "exit_code": worker.process.exitcode}
+            log.error("replacing a worker that died or hung", extra={"fields": fields})
+            Metrics(self._table, number).show_stopped()
+            self._workers[number] = self._start(number)
 
-        before = {process.pid for process in self.processes}
-        super().keep_subprocess_alive()
-        for pid in before - {process.pid for process in self.processes}:
-            mark_process_dead(pid)
-        if self._watcher and self._watcher.changed():
-            self.handle_hup()
+    def _stop(self) -> None:
+        self._sock.close()  # new clients are then refused, and not left waiting
+        for worker in self._workers:
+            worker.process.terminate()
+        for worker in self._workers:
+            worker.process.join(self._settings.drain_seconds + _EXIT_SECONDS)
+            worker.process.kill()

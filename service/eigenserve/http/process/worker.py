@@ -1,71 +1,149 @@
-"""One serving process: its application, and the tasks that run beside the requests."""
+"""One serving process: its application, its server, and the reloading that runs beside the requests."""
 
 import asyncio
 import gc
 import logging
 import os
+import shutil
 import signal
+import socket
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any, cast
 
+import uvicorn
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
 from eigenserve.cpus import available_cpus
-from eigenserve.http import metrics
 from eigenserve.http.api.handlers import Service
 from eigenserve.http.api.routes import create_app
-from eigenserve.http.process.reloading import Watcher, replacement
+from eigenserve.http.metrics import Metrics
+from eigenserve.http.process.logs import log_as_json
+from eigenserve.http.process.reloading import WATCH_SECONDS, Watcher, replacement
 from eigenserve.http.settings import Settings
+from eigenserve.http.transport.accepting import BACKLOG, Backlog
+from eigenserve.http.transport.connection import ShortCut
 from eigenserve.http.transport.gateway import Gateway
 from eigenserve.model import Model
 
-WATCH_SECONDS = 0.5
+_KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60 s, so that it is the one to close
+_LAST_SECONDS = 1.0  # to exit once drained; a thread still inside a long request is not awaited
 
 log = logging.getLogger(__name__)
 
 
-def create_worker(settings: Settings, on_ready: Callable[[], None] = lambda: None) -> Gateway:
-    """Load the bundle and build the ASGI application. Among several workers, it is the supervisor's snapshot."""
-    threadpool_limits(1, "blas")
-    shared, threads = settings.workers > 1, settings.threads or max(1, available_cpus() // settings.workers)
-    watcher = Watcher(settings.bundle) if settings.watch else None
+@dataclass(frozen=True)
+class Tether:
+    """A worker's ties to its supervisor."""
 
-    def load() -> Model:
-        return Model.load(settings.bundle.resolve(), threads=threads, mmap=shared or None)
+    orders: Connection  # a message asks for a reload, and the end means that the supervisor has died
+    silence: Any  # shared seconds, which the supervisor counts up and a live worker keeps setting to 0
 
-    service = Service(load(), settings.limits)
 
-    async def reload_when(asked: asyncio.Event) -> None:
-        while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(asked.wait(), WATCH_SECONDS)
-            if (watcher and watcher.changed()) or asked.is_set():
-                asked.clear()
-                model = await asyncio.to_thread(replacement, load, degraded=service.model.degraded)
-                if not shared:
-                    metrics.count_reload(succeeded=model is not None)
-                if model:
-                    service.swap(model)
-                    _announce("reloaded", model)
+class Worker:
+    """Loads the bundle when it is made. Under a supervisor, that is the supervisor's snapshot."""
+
+    def __init__(self, settings: Settings, metrics: Metrics, tether: Tether | None = None) -> None:
+        threadpool_limits(1, "blas")
+        self._settings, self._tether = settings, tether
+        self._watcher = Watcher(settings.bundle) if settings.watch else None
+        self._service = Service(self._load(), settings.limits, metrics)
+        self._reload_asked = asyncio.Event()
+
+    def run(self, sock: socket.socket, on_ready: Callable[[], None] = lambda: None) -> None:
+        """Serve until SIGTERM or SIGINT."""
+        app = create_app(self._service, lifespan=partial(self._lifespan, on_ready))
+        config = server_config(Gateway(app, self._service, self._settings), sock, self._settings)
+        signal.signal(signal.SIGTERM, _leave)  # uvicorn raises the signal again once it has drained
+        uvicorn.Server(config).run([sock])
+
+    def _load(self) -> Model:
+        settings = self._settings
+        threads = settings.threads or max(1, available_cpus() // settings.workers)
+        return Model.load(settings.bundle.resolve(), threads=threads, mmap=True if self._tether else None)
 
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        asked = asyncio.Event()
-        if os.name == "posix":
-            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, asked.set)
-        tasks = [asyncio.create_task(gateway.sweep()), asyncio.create_task(reload_when(asked))]
+    async def _lifespan(self, on_ready: Callable[[], None], _: FastAPI) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+        tasks = [asyncio.create_task(self._keep_reloading())]
+        if self._tether:
+            loop.add_reader(self._tether.orders.fileno(), self._obey, self._tether.orders)
+            tasks.append(asyncio.create_task(_show_life(self._tether)))
+        elif hasattr(signal, "SIGHUP"):
+            loop.add_signal_handler(signal.SIGHUP, self._reload_asked.set)
         gc.freeze()  # full collections over start-up's objects would otherwise set the tail latency
-        _announce("ready", service.model)
+        _announce("ready", self._service.model)
         on_ready()
         yield
         for task in tasks:
             task.cancel()
 
-    app = create_app(lifespan=lifespan)
-    app.state.service = service
-    gateway = Gateway(app, service, settings)
-    return gateway
+    def _obey(self, orders: Connection) -> None:
+        try:
+            orders.recv_bytes()
+            self._reload_asked.set()
+        except EOFError:
+            log.error("the supervisor has died; stopping")
+            asyncio.get_running_loop().remove_reader(orders.fileno())
+            shutil.rmtree(self._settings.bundle.parent, ignore_errors=True)  # its copies of the bundle
+            signal.raise_signal(signal.SIGTERM)
+
+    async def _keep_reloading(self) -> None:
+        service, asked = self._service, self._reload_asked
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asked.wait(), WATCH_SECONDS)
+            if (self._watcher and self._watcher.changed()) or asked.is_set():
+                asked.clear()
+                model = await asyncio.to_thread(replacement, self._load, degraded=service.model.degraded)
+                if not self._tether:
+                    service.metrics.count_reload(succeeded=model is not None)
+                if model:
+                    service.swap(model)
+                    _announce("reloaded", model)
+
+
+def server_config(gateway: Gateway, sock: socket.socket, settings: Settings) -> uvicorn.Config:
+    return uvicorn.Config(
+        gateway,
+        http=cast(Any, partial(ShortCut, Backlog(sock))),
+        interface="asgi3",
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=settings.drain_seconds,
+    )
+
+
+def run_supervised(settings: Settings, sock: socket.socket, table: Any, number: int, tether: Tether) -> None:
+    """The whole life of one of several workers."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # one sent to the whole process group is for the supervisor
+    log_as_json()
+    with suppress(KeyboardInterrupt):
+        Worker(settings, Metrics(table, number), tether).run(sock)
+
+
+async def _show_life(tether: Tether) -> None:
+    while True:
+        tether.silence.value = 0
+        await asyncio.sleep(WATCH_SECONDS)
+
+
+def _leave(*_: object) -> None:
+    deadline = threading.Timer(_LAST_SECONDS, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
+    raise SystemExit(0)
 
 
 def _announce(event: str, model: Model) -> None:

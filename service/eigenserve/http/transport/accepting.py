@@ -9,6 +9,9 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
+BACKLOG = 4096
+"""Connections that the kernel queues until they are accepted."""
+
 _DELAY = 0.02  # an idle loop has emptied the queue by then, and workers share connections as the kernel chooses
 
 
@@ -28,6 +31,5 @@ class Backlog:
             self._listener.setblocking(False)
             while True:
                 connection = self._listener.accept()[0]
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._joining.add(task := loop.create_task(loop.connect_accepted_socket(protocol, connection)))
                 task.add_done_callback(self._joining.discard)

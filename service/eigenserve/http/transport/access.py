@@ -10,6 +10,13 @@ from eigenserve.errors import InputError
 from eigenserve.http.errors import Refusal
 from eigenserve.http.settings import Settings
 
+_OPEN = re.compile(r"/(v2/)?health/(live|ready)")
+
+
+def is_open(path: str) -> bool:
+    """Whether the path may be read without the key."""
+    return _OPEN.fullmatch(path) is not None
+
 
 def is_loopback(host: str) -> bool:
     try:
@@ -42,14 +49,14 @@ class Access:
         self._key = settings.api_key.encode() if settings.api_key else None
         self._local_only = not (settings.api_key or settings.allow_anonymous)
 
-    def check(self, headers: dict[bytes, bytes], *, probe: bool) -> None:
+    def check(self, headers: dict[bytes, bytes], *, needs_key: bool) -> None:
         # Any web page can point its own name at 127.0.0.1. Its requests still carry that name.
         if self._local_only and not _names_this_machine(headers.get(b"host", b"localhost")):
             raise Refusal(
                 "forbidden_host",
                 "a server with no key answers only to localhost; set EIGENSERVE_API_KEY or pass --allow-anonymous",
             )
-        if self._key and not probe:
+        if self._key and needs_key:
             scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
             if not (hmac.compare_digest(given.strip(), self._key) and scheme.lower() == b"bearer"):
                 raise Refusal("unauthorized", "send the API key as 'Authorization: Bearer KEY'")
