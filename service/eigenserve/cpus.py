@@ -1,13 +1,18 @@
 """Using the cores that this process may use, and no more."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
+from threading import Event
 from typing import TypeVar
 
 from eigenserve.arrays import spans
 
 T = TypeVar("T")
+
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
 @cache
@@ -18,9 +23,26 @@ def available_cpus() -> int:
     return int(cpu_count())
 
 
+@contextmanager
+def until(abandoned: Event) -> Iterator[None]:
+    """Within the block, `in_chunks` raises `CancelledError` at its next chunk once the event is set."""
+    token = _abandoned.set(abandoned)
+    try:
+        yield
+    finally:
+        _abandoned.reset(token)
+
+
 def in_chunks(work: Callable[[slice], T], count: int, size: int, threads: int) -> list[T]:
     """`work` on consecutive slices of range(count), in order. FAISS, onnxruntime and numpy release the GIL."""
+    abandoned = _abandoned.get()
+
+    def chunk(part: slice) -> T:
+        if abandoned and abandoned.is_set():
+            raise CancelledError
+        return work(part)
+
     if threads == 1 or count <= size:
-        return [work(part) for part in spans(count, size)]
+        return [chunk(part) for part in spans(count, size)]
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, spans(count, size)))
+        return list(pool.map(chunk, spans(count, size)))

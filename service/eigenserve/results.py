@@ -74,3 +74,6 @@ class Neighbors:
     labels: Array | None = None  # (n, k)
     predicted: Array | None = None  # (n,); None for an outlier
     confidence: Array | None = None  # (n,) the winner's share of the k votes; 0 for an outlier
+
+    def part(self, rows: slice) -> "Neighbors":
+        return Neighbors(**{name: values[rows] for name, values in vars(self).items() if values is not None})

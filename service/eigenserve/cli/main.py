@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from eigenserve.bulk.embedding import Job, embed_files
 from eigenserve.cli import options, summary
+from eigenserve.cli.serve import serve
 from eigenserve.cli.terminal import console, log_to_terminal, progress_bar
 from eigenserve.errors import EigenserveError, needs_extra
-from eigenserve.http.settings import Limits, Settings
-from eigenserve.http.transport.access import key_from_environment
 from eigenserve.model import Model
 from eigenserve.results import MAX_ERROR, Engine
 from eigenserve.tables import Reading, data_files
@@ -90,43 +89,7 @@ def info(model: options.ModelPath, as_json: options.AsJson = False) -> None:
     print(json.dumps(described, indent=1) if as_json else "\n".join([summary.describe(described), *notes]))
 
 
-def _server(name: str, text: str, **limits: Any) -> Any:
-    panel = "Limits, for each worker" if name.startswith(("max-", "transfer")) else "Options"
-    variable = "EIGENSERVE_" + name.upper().replace("-", "_")
-    return Option(f"--{name}", help=text, envvar=variable, rich_help_panel=panel, **limits)
-
-
-@app.command()
-def serve(
-    model: Annotated[Path, Argument(metavar="MODEL", envvar="EIGENSERVE_MODEL", help="A bundle folder.")],
-    host: Annotated[str, _server("host", "Beyond loopback, EIGENSERVE_API_KEY must be set.")] = Settings.host,
-    port: Annotated[int, _server("port", "0 picks a free one.", min=0, max=65535)] = Settings.port,
-    workers: Annotated[int, _server("workers", "Processes; they share the bundle's memory.", min=1)] = 1,
-    threads: Annotated[int | None, _server("threads", "For each worker; default: its share of the CPU.", min=1)] = None,
-    watch: Annotated[bool, _server("watch", "Reload when the bundle is replaced.")] = False,
-    allow_anonymous: Annotated[bool, _server("allow-anonymous", "Serve any host without a key.")] = False,
-    access_log: Annotated[bool, _server("access-log", "Log each request's route, status and time.")] = False,
-    drain_seconds: Annotated[int, _server("drain-seconds", "SIGTERM's deadline.", min=0)] = Settings.drain_seconds,
-    body: Annotated[int, _server("max-body-bytes", "Of one request.", min=1)] = Limits.max_body_bytes,
-    rows: Annotated[int, _server("max-rows", "Of one request.", min=1)] = Limits.max_rows,
-    k: Annotated[int, _server("max-k", "In /neighbors.", min=1)] = Limits.max_k,
-    cells: Annotated[int, _server("max-cells", "a × b in /similarity; rows × k.", min=1)] = Limits.max_cells,
-    in_flight: Annotated[int, _server("max-in-flight", "Requests at once.", min=1)] = Limits.max_in_flight,
-    held: Annotated[
-        int, _server("max-in-flight-bytes", "Their bodies and replies.", min=1)
-    ] = Limits.max_in_flight_bytes,
-    transfer: Annotated[
-        float, _server("transfer-seconds", "For a body or a reply.", min=0.1)
-    ] = Limits.transfer_seconds,
-) -> None:
-    """Serve a bundle over HTTP. SIGHUP reloads it."""
-    from eigenserve.http.process import server  # FastAPI is slow to import
-
-    key = key_from_environment()
-    limits = Limits(body, rows, k, cells, in_flight, held, transfer)
-    server.serve(
-        Settings(model, host, port, workers, threads, watch, key, allow_anonymous, access_log, drain_seconds, limits)
-    )
+app.command()(serve)
 
 
 @cache

@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenserve.bulk.embedding import open_for
 from eigenserve.errors import InputError
-from eigenserve.http.api import codec
+from eigenserve.http.api import codec, replies
 from eigenserve.http.api.handlers import Service
 from eigenserve.http.api.schemas import CompareRequest
 from eigenserve.http.messages import JSON, NPY, Reply, Request, to_json
@@ -52,7 +52,7 @@ def explore(service: Service, request: Request) -> Reply:
         "expected_error": auto.expected_error,
         "dnn": model.embed(rows, "dnn").embeddings if model.has_network else None,
         "nystrom": model.embed(rows, "nystrom").embeddings,
-        "neighbors": {name: value if value is None else codec.listed(value) for name, value in vars(found).items()},
+        "neighbors": {name: value if value is None else replies.listed(value) for name, value in vars(found).items()},
         "places": model.coordinates_of(found.rows),
     }
     return Reply(to_json(fields))
