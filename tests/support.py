@@ -27,10 +27,12 @@ COMMAND = [sys.executable, "-m", "eigenserve"]
 
 
 def fit(rows, folder=None, labels=None, **settings):
-    """A model with no network unless one is asked for."""
+    """A model with no network and no map unless one is asked for."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = folder or Path(scratch, "model")
-        train(InMemory(rows, labels), folder, Settings(**{"network": False, "effort": "quick", **settings}))
+        train(
+            InMemory(rows, labels), folder, Settings(**{"network": False, "map": False, "effort": "quick", **settings})
+        )
         return Model.load(folder)
 
 

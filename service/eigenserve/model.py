@@ -12,18 +12,17 @@ from typing import Any, Self, TypeVar, get_args
 import numpy as np
 
 from eigenserve.arrays import Array, nrmse, spans, squared_norms
-from eigenserve.bundle.catalog import vote
 from eigenserve.bundle.manifest import NETWORK
 from eigenserve.bundle.reading import Bundle, read_bundle
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.engines.routing import Router
 from eigenserve.errors import BundleError, InputError, UnavailableError, naming
-from eigenserve.inputs.preprocessing import LIMIT, unit_length
+from eigenserve.inputs.preprocessing import unit_length
 from eigenserve.inputs.queries import Queries
 from eigenserve.inputs.rows import as_rows
+from eigenserve.neighbors import Neighborhoods
 from eigenserve.outliers.judge import Judge
 from eigenserve.results import MAX_ERROR, Compared, Embedded, Engine, Metric, Neighbors, Space, Timed
-from eigenserve.search.index import Index, Shard
 
 T = TypeVar("T")
 
@@ -52,6 +51,7 @@ class Model:
         self._network, self.damage = bundle.network, bundle.damage
         self._replay_probes()
         self._judge = Judge(bundle.contents.gate, self.nystrom.index)
+        self._neighborhoods = Neighborhoods(bundle.contents, self.nystrom.index)
         self._router = Router(self._network, self.nystrom, self._judge)
         if self.damage:
             log.warning("degraded, answering by Nyström alone: %s", self.damage)
@@ -73,11 +73,19 @@ class Model:
     @cached_property
     def coordinates(self) -> Array:
         """(rows given to train, dim): the exact embedding, in their order, duplicates included. Read-only."""
-        coordinates = self.coordinates_of(slice(None))
-        coordinates.flags.writeable = False
-        return coordinates
+        return self._by_row(self._contents.coordinates)
 
-    def coordinates_of(self, rows: Array | slice) -> Array:
+    @cached_property
+    def map(self) -> Array | None:
+        """(rows given to train, 2): their places on the map, if the bundle has one. Read-only."""
+        return None if self._contents.map is None else self._by_row(self._contents.map.values)
+
+    @cached_property
+    def clusters(self) -> Array | None:
+        """(rows given to train,): their clusters, numbered from 0, if the bundle has them. Read-only."""
+        return None if self._contents.clusters is None else self._by_row(self._contents.clusters)
+
+    def coordinates_of(self, rows: Array) -> Array:
         """`coordinates[rows]`, without a copy of all the others."""
         coordinates: Array = self._contents.coordinates[self.catalog.points[rows]]
         return coordinates
@@ -141,39 +149,20 @@ class Model:
         return distances
 
     def neighbors(self, rows: Any, k: int = 10, space: Space = "input") -> Neighbors:
-        """The k nearest training rows and, where those have labels, their vote."""
+        """The k nearest training rows, their vote where they have labels, and the row's place on the map."""
         if space not in get_args(Space):
             raise InputError("space must be input or embedding")
         if not isinstance(k, Integral) or not 1 <= k <= self.manifest.rows:
             raise InputError(f"k must be a whole number from 1 to the {self.manifest.rows} training rows")
-        catalog = self.catalog
+        queries = self.checked(rows)
+        parts = self._in_chunks(self._neighbors, queries, int(k), space)
+        return Neighbors.joined(parts or [self._neighbors(queries, int(k), "input")])
 
-        def search(queries: Queries) -> tuple[Array, Array, Array]:
-            if space == "embedding":
-                embedded = self._router.embed(queries, "auto", MAX_ERROR)
-                index, points, outlier = self._embedding_index, self._as_points(embedded.embeddings), embedded.outlier
-            else:
-                index, points, outlier = self.nystrom.index, queries.points, self._judge.verdict(queries)[0]
-            found = catalog.rows(index.search(points, int(k)), k)
-            return found.ids, found.distances.astype(np.float64), outlier
-
-        nothing = np.empty((0, k), int), np.empty((0, k)), np.empty(0, bool)
-        parts = self._in_chunks(search, self.checked(rows)) or [nothing]
-        nearest, distances, outlier = (np.concatenate(column) for column in zip(*parts, strict=True))
-        distances *= self.preprocessing.length if space == "input" else self.spread
-        if catalog.labels is None:
-            return Neighbors(nearest, catalog.names(nearest), distances, outlier)
-        codes = catalog.labels.codes[nearest]
-        winner, share = vote(codes)
-        return Neighbors(
-            nearest,
-            catalog.names(nearest),
-            distances,
-            outlier,
-            labels=catalog.labels.text(codes),
-            predicted=catalog.labels.text(np.where(outlier, -1, winner)),
-            confidence=np.where(outlier, 0.0, share),
-        )
+    def _neighbors(self, queries: Queries, k: int, space: Space) -> Neighbors:
+        if space == "input":
+            return self._neighborhoods.around(queries.points, k, self._judge.verdict(queries)[0])
+        embedded = self._router.embed(queries, "auto", MAX_ERROR)
+        return self._neighborhoods.around(queries.points, k, embedded.outlier, embedded.embeddings)
 
     def _in_chunks(self, work: Callable[..., T], queries: Queries, *options: Any) -> list[T]:
         if 0 < len(queries) <= CHUNK:
@@ -184,13 +173,10 @@ class Model:
         with naming(name):
             return self.embed(rows).embeddings.astype(np.float64)
 
-    def _as_points(self, coordinates: Array) -> Array:
-        """Coordinates as `_embedding_index` holds them: centred, with a spread of 1."""
-        return np.asarray(np.clip((coordinates - self.centre) / self.spread, -LIMIT, LIMIT), np.float32)
-
-    @cached_property
-    def _embedding_index(self) -> Index:
-        return Index([Shard.build(self._as_points(self._contents.coordinates), exact=True)])
+    def _by_row(self, of_points: Array) -> Array:
+        values: Array = of_points[self.catalog.points]
+        values.flags.writeable = False
+        return values
 
     def _replay_probes(self) -> None:
         """Catch a library that reads the files but computes something else. It also warms both engines."""

@@ -1,6 +1,6 @@
 """What `Model` returns. Every array has one entry per input row, in order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -65,7 +65,7 @@ class Compared:
     speedup: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Neighbors:
     rows: Array  # (n, k) positions in `Model.coordinates`
     ids: Array  # (n, k) text, or row numbers where `train` had no --id
@@ -74,6 +74,15 @@ class Neighbors:
     labels: Array | None = None  # (n, k)
     predicted: Array | None = None  # (n,); None for an outlier
     confidence: Array | None = None  # (n,) the winner's share of the k votes; 0 for an outlier
+    map: Array | None = None  # (n, 2) the place on the map
+    cluster: Array | None = None  # (n,)
 
     def part(self, rows: slice) -> "Neighbors":
-        return Neighbors(**{name: values[rows] for name, values in vars(self).items() if values is not None})
+        return replace(self, **{name: values[rows] for name, values in vars(self).items() if values is not None})
+
+    @staticmethod
+    def joined(parts: list["Neighbors"]) -> "Neighbors":
+        if len(parts) == 1:
+            return parts[0]
+        present = [name for name, values in vars(parts[0]).items() if values is not None]
+        return Neighbors(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in present})

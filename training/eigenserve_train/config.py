@@ -16,7 +16,7 @@ Effort = Literal["quick", "normal", "high"]
 
 DEFAULT_GRAPH, DEFAULT_METHOD = next(iter(GRAPHS)), next(iter(METHODS))
 
-_COUNTS = {"dim": 1, "neighbors": 2, "pca": 1, "hidden": 1}  # the least that each may be
+_COUNTS = {"dim": 1, "neighbors": 2, "pca": 1, "clusters": 1, "hidden": 1}  # the least that each may be
 _MOST, _LAST_SEED = 2**31 - 1, 2**32 - 1  # what FAISS counts to, and what scikit-learn takes as a seed
 
 
@@ -29,6 +29,8 @@ class Settings:
     method: Method = field(default_factory=METHODS[DEFAULT_METHOD])
     scale: Scale = "none"
     pca: int | None = None
+    map: bool = True
+    clusters: int | None = None  # by default the graph decides
     effort: Effort = "normal"
     network: bool = True
     pretrain: bool = False

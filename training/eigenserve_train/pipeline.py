@@ -1,4 +1,4 @@
-"""rows → preprocess → graph → exact embedding → network, Nyström and gate → bundle."""
+"""rows → preprocess → graph → exact embedding → map, network, Nyström and gate → bundle."""
 
 import hashlib
 from contextlib import ExitStack, closing
@@ -25,8 +25,11 @@ from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Threads, Workers
 from eigenserve_train.execution.workspace import Stages, Workspace, working_beside
 from eigenserve_train.graphs.base import Graph, note_components
+from eigenserve_train.graphs.far_groups import find_far_groups
+from eigenserve_train.maps.drawing import Drawing, draw
 from eigenserve_train.methods import alignment
 from eigenserve_train.methods.base import Embedding, Problem
+from eigenserve_train.methods.fitting import fit_embedding
 from eigenserve_train.methods.given import interpolating, read_coordinates
 from eigenserve_train.outliers.screen import fit_gate
 from eigenserve_train.output.writing import Fitted, write_bundle
@@ -76,17 +79,15 @@ def _train(
     graph = stages.run("graph", Graph, lambda: settings.graph.build(corpus, k))
     note_components(graph, progress)
 
+    problem = _problem(settings, dataset, points, graph, corpus, old)
     if given is None:
-        embedding = stages.run("embedding", Embedding, lambda: _embed(settings, graph, corpus, points, old))
+        embedding = stages.run("embedding", Embedding, lambda: fit_embedding(settings.method, problem))
     else:
-        embedding = interpolating(given, points)
-    drift = None
-    if old:
-        sample = dataset.sample(sample_size(dataset, workers, alignment.SAMPLE_ROWS, alignment.SAMPLE_VALUES), seed)
-        embedding, drift = alignment.align(embedding, old, dataset.take(sample), points.of_row[sample])
+        embedding = interpolating(given, points, graph)
+    drawing = stages.run("map", Drawing, lambda: draw(problem, embedding, settings))
 
     gate = stages.run("gate", Gate, lambda: fit_gate(dataset, points, graph.rule.surroundings.spacing, seed, workers))
-    fitted = Fitted(dataset, points, corpus, graph, embedding, gate, None, old.id if old else None, drift)
+    fitted = Fitted(dataset, points, corpus, graph, embedding, drawing, gate, None, old.id if old else None)
     if settings.network:
         fitted = replace(fitted, extender=_distill(fitted, settings, stages, progress))
 
@@ -97,14 +98,18 @@ def _train(
     return manifest
 
 
-def _embed(settings: Settings, graph: Graph, corpus: Corpus, points: Points, old: Model | None) -> Embedding:
-    dim, length = settings.dimensions, points.preprocessing.length
+def _problem(
+    settings: Settings, dataset: Dataset, points: Points, graph: Graph, corpus: Corpus, old: Model | None
+) -> Problem:
+    precedent, length = None, points.preprocessing.length
     if old:
-        dim = min(dim + alignment.SPARE_DIMENSIONS, corpus.size - 2)
+        count = sample_size(dataset, corpus.workers, alignment.SAMPLE_ROWS, alignment.SAMPLE_VALUES)
+        sample = dataset.sample(count, settings.seed)
+        precedent = alignment.precedent(old, dataset.take(sample), points.of_row[sample])
     # Methods that keep distances answer in the user's units, where float32 can hold those.
-    return settings.method.embed(
-        Problem(graph, corpus, dim, settings.seed, length if 1 / _UNITS < length < _UNITS else 1.0)
-    )
+    length = length if 1 / _UNITS < length < _UNITS else 1.0
+    far = find_far_groups(graph, corpus.index)
+    return Problem(graph, corpus, settings.dimensions, settings.seed, length, far, precedent)
 
 
 def _distill(fitted: Fitted, settings: Settings, stages: Stages, progress: Progress) -> Extender:

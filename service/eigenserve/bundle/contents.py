@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Catalog
 from eigenserve.engines.attachment import Rule
-from eigenserve.engines.extensions import Extension
+from eigenserve.engines.extensions import Extension, Median
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate
 from eigenserve.search.regions import Cells
@@ -30,6 +30,8 @@ class Contents:
     cells: Cells | None
     rule: Rule
     extension: Extension
+    map: Median | None
+    clusters: Array | None  # (distinct rows,)
     gate: Gate
     catalog: Catalog
     probes: Probes

@@ -5,11 +5,13 @@ from typing import Any
 
 def describe(info: dict[str, Any]) -> str:
     settings, graph, fidelity = info["settings"], info["graph"], info["fidelity"]
+    count = graph.get("clusters")
     lines = {
         "model": info["model"],
         "shape": f"{info['rows']:,} rows of {info['width']} values → {info['dim']} dimensions",
         "graph": f"{graph['summary']}; {graph['components']} component(s)",
         "method": f"{settings['method']} (residual {graph['residual']:.1e})",
+        "map": ("laid out" if settings.get("map") else "none") + (f"; {count} clusters" if count else ""),
         "nystrom": f"returns training rows to their coordinates with NRMSE {fidelity['nystrom_on_training_rows']:.4f}",
         "network": "none",
     }

@@ -19,12 +19,12 @@ from support import COMMAND, ROOT, cli, eventually, fit, running, sheet
 def test_a_killed_run_leaves_the_old_bundle_and_resumes(tmp_path):
     old = fit(sheet(100), tmp_path / "model", dim=2)
     np.save(tmp_path / "rows.npy", sheet(300))
-    arguments = ["train", tmp_path / "rows.npy", "-o", tmp_path / "model", "--dim", 3, "--effort", "quick"]
+    arguments = ["train", tmp_path / "rows.npy", "-o", tmp_path / "model", "--dim", 3, "--effort", "quick", "--no-map"]
     with running([*COMMAND, *arguments], stderr=subprocess.DEVNULL) as process:
         eventually(lambda: list(tmp_path.glob(".model.training/stages-*/gate.json")))
         process.kill()
     assert Model.load(tmp_path / "model").id == old.id
-    assert cli(*arguments).stderr.count("resumed") == 4
+    assert cli(*arguments).stderr.count("resumed") == 5
     assert Model.load(tmp_path / "model").id == fit(sheet(300), dim=3, network=True).id
     assert {path.name for path in tmp_path.iterdir()} == {"model", "rows.npy"}
 
@@ -141,14 +141,14 @@ def test_a_read_only_bundle_is_refused_before_any_work(tmp_path, monkeypatch):
 
 
 def test_a_bundle_that_fails_its_own_check_is_neither_published_nor_resumed(tmp_path, monkeypatch):
-    old, embed = fit(sheet(50), target := tmp_path / "model", dim=2), pipeline._embed
+    old, embed = fit(sheet(50), target := tmp_path / "model", dim=2), pipeline.fit_embedding
 
     def reversed_rows(*arguments):
         embedding = embed(*arguments)
         return replace(embedding, coordinates=embedding.coordinates[::-1])
 
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "_embed", reversed_rows)
+        patch.setattr(pipeline, "fit_embedding", reversed_rows)
         with pytest.raises(BundleError, match="failed its own check"):
             fit(sheet(60), target, dim=2)
     assert Model.load(target).id == old.id

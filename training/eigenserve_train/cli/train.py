@@ -77,6 +77,10 @@ def train(
         Path | None, Option(metavar="OLD_MODEL", help="Answer in this model's frame, and take its settings.")
     ] = None,
     coordinates: Annotated[Path | None, Option(metavar="FILE", help="Serve this embedding, made elsewhere.")] = None,
+    map: Annotated[bool | None, Option(help="Lay out a 2-D map, and find clusters.", show_default="map")] = None,
+    clusters: Annotated[
+        int | None, Option(metavar="N", help="Find exactly N clusters.", show_default="as the graph suggests")
+    ] = None,
     scheduler: options.Scheduler = None,
     effort: Annotated[
         Literal["quick", "normal", "high"] | None, _network("Sets its size and training time.", "normal")

@@ -22,7 +22,7 @@ from eigenserve_train.data.points import Scale
 from eigenserve_train.execution.workspace import working_beside
 from eigenserve_train.pipeline import train
 
-_SETTINGS = "graph", "method", "scale", "pca", "effort", "network"  # the parameters that keep their names
+_SETTINGS = "graph", "method", "scale", "pca", "map", "clusters", "effort", "network"  # they keep their names
 
 
 class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -42,6 +42,8 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         method_options: dict[str, Any] | None = None,
         scale: Scale = "none",
         pca: int | None = None,
+        map: bool = False,
+        clusters: int | None = None,
         effort: Effort = "quick",
         network: bool = True,
         engine: Engine = "auto",
@@ -55,6 +57,8 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.method_options = method_options
         self.scale = scale
         self.pca = pca
+        self.map = map
+        self.clusters = clusters
         self.effort = effort
         self.network = network
         self.engine = engine

@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 class Progress:
     """Logs each finished stage, and moves the given bars, if any."""
 
-    def __init__(self, bars: rich.progress.Progress | None = None) -> None:
+    def __init__(self, bars: rich.progress.Progress | None = None, *, quiet: bool = False) -> None:
+        self._level = logging.DEBUG if quiet else logging.WARNING
         self._bars = bars or rich.progress.Progress(disable=True)
         self.notes: list[str] = []
 
@@ -34,7 +35,7 @@ class Progress:
 
     def note(self, text: str) -> None:
         """Something that the user should know. It goes to the log and into the bundle."""
-        log.warning("%s", text)
+        log.log(self._level, "%s", text)
         self.notes.append(text)
 
     @contextmanager

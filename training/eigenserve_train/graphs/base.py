@@ -17,7 +17,7 @@ ISLAND_SHARE = 0.01
 @dataclass(frozen=True)
 class Graph:
     weights: Square  # symmetric, with no self-loops
-    neighbors: Array  # (n, k) the rows that each row chose
+    neighbors: Array  # (n, k) the rows that each row chose, nearest first
     rule: Rule  # how a new row joins
     component: Array  # (n,) numbered by size, largest first
     summary: str  # one line for the user

@@ -1,11 +1,11 @@
 """The b-matching graph (Jebara, Shaw and Shchogolev): no hubs, because every row has exactly b neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, squared_norms
 from eigenserve.engines.attachment import MatchingRule
 from eigenserve_train.graphs.base import Graph, components, surroundings
 from eigenserve_train.search.corpus import Corpus
@@ -20,13 +20,15 @@ class BMatching:
     def build(self, corpus: Corpus, k: int) -> Graph:
         from eigenserve_train.solvers.matching import match  # OR-Tools is slow to import
 
-        matching = match(corpus.index.points(), k)
+        matching = match(points := corpus.index.points(), k)
         summary = f"b-matching with b = {k}, within {matching.gap:.4%} of the least possible length"
         if corpus.size * k % 2:
             corpus.progress.note(f"{corpus.size} rows × b = {k} is odd, so the most remote row has {k - 1} neighbours.")
         spacing = corpus.neighbors(2).distances[:, 1].copy()
         rule = MatchingRule(k, matching.prices, surroundings(spacing, matching.adjacency))
-        return matched_graph(matching.adjacency, rule, summary)
+        graph = matched_graph(matching.adjacency, rule, summary)
+        squares = np.column_stack([squared_norms(points[ids] - points) for ids in graph.neighbors.T])
+        return replace(graph, neighbors=np.take_along_axis(graph.neighbors, squares.argsort(axis=1), 1))
 
 
 def matched_graph(adjacency: Matrix, rule: MatchingRule, summary: str) -> Graph:

@@ -10,6 +10,7 @@ _HOMES = (
     "isomap:Isomap",
     "lle:Lle",
     "sde:Sde",
+    "tsne:Tsne",
 )
 
 METHODS: dict[str, type[Method]] = {kind.name: kind for kind in (resolve_name(f"{__name__}.{home}") for home in _HOMES)}

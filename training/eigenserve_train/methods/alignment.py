@@ -7,34 +7,49 @@ import numpy as np
 from eigenserve import Model
 from eigenserve.arrays import Array, nrmse
 from eigenserve.errors import InputError
-from eigenserve_train.methods.base import Embedding
+from eigenserve_train.graphs.far_groups import FarGroups
+from eigenserve_train.methods.base import Embedding, Precedent
 
-SPARE_DIMENSIONS = 10
-"""Eigenvectors with close eigenvalues mix in a refit, across the last kept one too, so more are computed."""
 SAMPLE_ROWS, SAMPLE_VALUES = 20_000, 2**25
-"""The most rows, and values, that the map is fitted on."""
+"""The most rows, and values, that the old model is asked about."""
 
 _KNOWN_SHARE = 0.1  # of the new rows must lie within the old model's data
 _CHECK_EVERY = 5  # one row in so many measures the drift instead of fitting the map
 _RANK_CUTOFF = 1e-6  # float32 coordinates hold nothing finer
 
 
-def align(embedding: Embedding, old: Model, rows: Array, points: Array) -> tuple[Embedding, float]:
-    """The least-squares affine map onto the old model's answers for `rows`, which are the given `points`.
+def precedent(old: Model, rows: Array, points: Array) -> Precedent:
+    """What `old` makes of `rows`, which are the given `points`. Its outliers are left out."""
+    ids, first = np.unique(points, return_index=True)
+    queries = old.checked(rows[first])
+    answer, found = old.embed(queries, "nystrom"), old.neighbors(queries, 1)
+    known = ~answer.outlier
+    if known.sum() < _KNOWN_SHARE * len(ids):
+        raise _too_few(f"only {known.sum()} of {len(ids)} sampled rows")
+    places, clusters = (None if values is None else values[known] for values in (found.map, found.cluster))
+    return Precedent(ids[known], answer.embeddings[known], old.centre, places, clusters)
 
-    Also returns the drift: the NRMSE that remains, on rows that the map was not fitted on.
+
+def align(embedding: Embedding, old: Precedent, far: FarGroups) -> Embedding:
+    """The least-squares affine map onto the old answers, with the NRMSE that remains on rows it was not fitted on.
+
+    Far groups were moved after the old embedding was computed, so no such map explains them.
     """
-    answer = old.embed(rows, "nystrom")
-    _, first = np.unique(points, return_index=True)
-    known = first[~answer.outlier[first]]
-    if len(known) < max(_KNOWN_SHARE * len(first), 2 * (embedding.coordinates.shape[1] + 2)):
-        raise InputError(
-            f"only {len(known)} of {len(first)} sampled rows lie within the old model's data, too few to align to; "
-            "check the columns and units, or train without --align-to"
-        )
-    sources = np.column_stack([embedding.coordinates[points[known]].astype(np.float64), np.ones(len(known))])
-    targets, checked = answer.embeddings[known].astype(np.float64), np.arange(len(known)) % _CHECK_EVERY == 0
+    rest = far.of_point[old.ids] < 0
+    ids, targets = old.ids[rest], old.coordinates[rest].astype(np.float64)
+    sources = np.column_stack([embedding.coordinates[ids].astype(np.float64), np.ones(len(ids))])
+    if len(ids) < 2 * (sources.shape[1] + 1):
+        raise _too_few(f"only {len(ids)} rows")
+    checked = np.arange(len(ids)) % _CHECK_EVERY == 0
     sizes = np.maximum(np.abs(sources).max(axis=0), np.finfo(np.float64).tiny)
     affine = np.linalg.lstsq(sources[~checked] / sizes, targets[~checked], rcond=_RANK_CUTOFF)[0] / sizes[:, None]
     drift = nrmse(sources[checked] @ affine - old.centre, targets[checked] - old.centre)
-    return replace(embedding.mapped(affine[:-1], affine[-1]), spectrum=embedding.spectrum[: old.dim]), drift
+    spectrum = embedding.spectrum[: targets.shape[1]]
+    return replace(embedding.mapped(affine[:-1], affine[-1]), spectrum=spectrum, drift=drift)
+
+
+def _too_few(rows: str) -> InputError:
+    return InputError(
+        f"{rows} lie within the old model's data, too few to align to; "
+        "check the columns and units, or train without --align-to"
+    )

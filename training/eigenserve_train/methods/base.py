@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +11,20 @@ from eigenserve.arrays import Array, squared_norms
 from eigenserve.engines.extensions import Extension
 from eigenserve_train.graphs import GraphKind
 from eigenserve_train.graphs.base import Graph
+from eigenserve_train.graphs.far_groups import FarGroups
+from eigenserve_train.graphs.thinned import Thinned, thin
 from eigenserve_train.search.corpus import Corpus
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """What the model of `--align-to` makes of some of the points."""
+
+    ids: Array
+    coordinates: Array
+    centre: Array
+    map: Array | None
+    clusters: Array | None
 
 
 @dataclass(frozen=True)
@@ -20,6 +34,12 @@ class Problem:
     dim: int
     seed: int
     length: float  # the unit, in coordinates, of a distance of 1 between points
+    far: FarGroups
+    precedent: Precedent | None
+
+    @cached_property
+    def thinned(self) -> Thinned:
+        return thin(self.graph, self.corpus.index, self.far, self.seed)
 
 
 @dataclass(frozen=True)
@@ -29,6 +49,7 @@ class Embedding:
     spectrum: list[float]  # one value for each coordinate, in the method's own terms
     residual: float  # the solver's, as checked
     origin: Array | None = None  # (dim,) the centre, where that is not 0
+    drift: float | None = None  # the NRMSE from the old model's answers, once aligned to them
 
     @property
     def centre(self) -> Array:
@@ -58,6 +79,9 @@ class Method(ABC):
     spectrum_meaning: ClassVar[str] = ""  # the caption of the report's chart of `charted`
     default_neighbors: ClassVar[int] = 30
     default_dim: ClassVar[int] = 10
+    # Eigenvectors with close eigenvalues mix in a refit, across the last kept one too, so --align-to computes more.
+    spare_dimensions: ClassVar[int] = 10
+    is_layout: ClassVar[bool] = False  # it is a picture already, in which nothing is to be moved
     distributed: ClassVar[bool] = False  # it runs under --scheduler
 
     @abstractmethod

@@ -6,15 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.engines.extensions import Kernel
 from eigenserve.errors import InputError, quoted
 from eigenserve.tables import Reading, Table
 from eigenserve_train.data.dataset import Dataset
 from eigenserve_train.data.points import Points
+from eigenserve_train.graphs.base import Graph
 from eigenserve_train.methods.base import Embedding
-
-SHARPNESS = 4.0
-"""Such maps tear the data into clusters. Weighing near rows most keeps a new row out of the gaps between them."""
+from eigenserve_train.methods.tsne import median_of
 
 
 def read_coordinates(path: Path, dataset: Dataset) -> Array:
@@ -41,9 +39,9 @@ def read_coordinates(path: Path, dataset: Dataset) -> Array:
     return coordinates[[position[text] for text in dataset.ids]]
 
 
-def interpolating(coordinates: Array, points: Points) -> Embedding:
-    """Equal rows take the mean of their coordinates; new rows, a mean over the graph's kernel."""
+def interpolating(coordinates: Array, points: Points, graph: Graph) -> Embedding:
+    """Equal rows take the mean of their coordinates; new rows, a robust centre of their neighbours'."""
     counts = np.bincount(points.of_row)
     means = np.stack([np.bincount(points.of_row, column) / counts for column in coordinates.T], axis=1)
-    means, ones = means.astype(np.float32), np.ones(len(counts), np.float32)
-    return Embedding(means, Kernel(means, ones, ones, SHARPNESS), [], 0.0, means.mean(axis=0, dtype=np.float64))
+    means = means.astype(np.float32)
+    return Embedding(means, median_of(means, graph.neighbors), [], 0.0, means.mean(axis=0, dtype=np.float64))

@@ -25,6 +25,7 @@ from eigenserve_train.data.points import Points
 from eigenserve_train.distill.weights import Extender
 from eigenserve_train.execution.folders import link_or_copy
 from eigenserve_train.graphs.base import Graph
+from eigenserve_train.maps.drawing import Drawing
 from eigenserve_train.methods.base import Embedding
 from eigenserve_train.output.evaluation import withheld_fidelity
 from eigenserve_train.output.report import write_report
@@ -42,10 +43,10 @@ class Fitted:
     corpus: Corpus
     graph: Graph
     embedding: Embedding
+    drawing: Drawing
     gate: Gate
     extender: Extender | None
     aligned_to: str | None  # a model's id
-    drift: float | None
 
 
 def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: Path) -> Manifest:
@@ -78,8 +79,8 @@ def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: P
     withheld = np.sort(fitted.points.first_row[extender.withheld]) if extender else dataset.sample(_MEASURED, 1)
     manifest.fidelity = withheld_fidelity(model, dataset.take(withheld), withheld)
     _require_sound(model, manifest.fidelity)
-    if fitted.drift is not None:
-        manifest.fidelity["drift"] = fitted.drift
+    if embedding.drift is not None:
+        manifest.fidelity["drift"] = embedding.drift
     write_report(model, manifest, settings.method, np.diff(fitted.graph.weights.indptr), folder / REPORT)
     manifest.files[REPORT] = checksum(folder / REPORT)
     manifest.write(folder)
@@ -115,6 +116,8 @@ def _contents(fitted: Fitted, folder: Path) -> Contents:
         fitted.corpus.shards.cells,
         rule,
         fitted.embedding.extension,
+        fitted.drawing.map,
+        fitted.drawing.clusters,
         fitted.gate,
         Catalog(fitted.points.of_row, None if dataset.ids is None else Texts.of(dataset.ids), dataset.coded_labels()),
         Probes(rows, nystrom(preprocessing.project(preprocessing.standardize(rows))), dnn),
@@ -126,6 +129,7 @@ def _describe_graph(fitted: Fitted) -> dict[str, Any]:
     return {
         "summary": graph.summary,
         "recall": fitted.corpus.shards.recall,
+        "clusters": None if fitted.drawing.clusters is None else int(fitted.drawing.clusters.max()) + 1,
         "edges": int(degrees.sum()) // 2,
         "median_degree": int(np.median(degrees)),
         "largest_degree": int(degrees.max()),

@@ -2,7 +2,7 @@
 
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
 from eigenserve.engines.attachment import KnnRule, MatchingRule, Surroundings
-from eigenserve.engines.extensions import Barycentric, Geodesic, Kernel
+from eigenserve.engines.extensions import Barycentric, Geodesic, Kernel, Median, Shifted
 
 _SURROUNDINGS = Part(
     "surroundings",
@@ -39,7 +39,18 @@ RULES = (
     ),
 )
 
-EXTENSIONS = (
+MEDIAN = Part(
+    "median",
+    Median,
+    "a robust centre of the nearest points' places",
+    {
+        "values": Tensor("float32", "points, dim", "the places"),
+        "reach": Value(float, "a neighbour farther than this from their medoid does not count"),
+    },
+)
+
+_PLAIN_EXTENSIONS = (
+    MEDIAN,
     Part(
         "kernel",
         Kernel,
@@ -69,6 +80,21 @@ EXTENSIONS = (
             "geodesics": Tensor("float32", "points, landmarks", "path lengths through the graph"),
             "projection": Tensor("float64", "landmarks, dim", "landmark MDS"),
             "shift": Tensor("float64", "dim", "added last"),
+        },
+    ),
+)
+
+EXTENSIONS = (
+    *_PLAIN_EXTENSIONS,
+    Part(
+        "shifted",
+        Shifted,
+        "another extension, with the rows of far groups moved",
+        {
+            "inner": Nested(_PLAIN_EXTENSIONS, "places every row first"),
+            "centres": Tensor("float64", "groups, axes", "of a ball around each group"),
+            "radii": Tensor("float64", "groups", "of those balls"),
+            "shifts": Tensor("float32", "groups, dim", "added to the rows inside them"),
         },
     ),
 )

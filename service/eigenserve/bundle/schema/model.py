@@ -2,7 +2,7 @@
 
 from eigenserve.bundle.contents import Contents, Probes
 from eigenserve.bundle.schema.catalog import CATALOG
-from eigenserve.bundle.schema.engines import EXTENSIONS, RULES
+from eigenserve.bundle.schema.engines import EXTENSIONS, MEDIAN, RULES
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
 from eigenserve.bundle.schema.inputs import PREPROCESSING
 from eigenserve.bundle.schema.outliers import GATE
@@ -32,6 +32,8 @@ MODEL = Part(
         "regions": Nested((REGIONS,), "of the shards; without them all are searched", optional=True, attribute="cells"),
         "rule": Nested(RULES, "how a new row joins the graph"),
         "extension": Nested(EXTENSIONS, "how it takes its coordinates from its neighbours"),
+        "map": Nested((MEDIAN,), "the 2-D map", optional=True),
+        "clusters": Tensor("int32", "points", "each point's cluster", optional=True),
         "gate": Nested((GATE,), "how it is judged"),
         "catalog": Nested((CATALOG,), "ids and labels"),
         "probes": Nested((_PROBES,), "replayed at every load"),

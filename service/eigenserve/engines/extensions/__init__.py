@@ -1,4 +1,4 @@
-"""The three forms in which an exact embedding extends to new rows.
+"""The forms in which an exact embedding extends to new rows.
 
 Each has `extend(rule, index, queries)`, and `mapped(matrix, shift)`, which gives the same extension in another frame.
 """
@@ -6,7 +6,9 @@ Each has `extend(rule, index, queries)`, and `mapped(matrix, shift)`, which give
 from eigenserve.engines.extensions.barycentric import Barycentric
 from eigenserve.engines.extensions.geodesic import Geodesic
 from eigenserve.engines.extensions.kernel import Kernel
+from eigenserve.engines.extensions.median import Median
+from eigenserve.engines.extensions.shifted import Shifted
 
-Extension = Kernel | Barycentric | Geodesic
+Extension = Kernel | Barycentric | Geodesic | Median | Shifted
 
-__all__ = ["Barycentric", "Extension", "Geodesic", "Kernel"]
+__all__ = ["Barycentric", "Extension", "Geodesic", "Kernel", "Median", "Shifted"]

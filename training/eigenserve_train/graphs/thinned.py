@@ -1,0 +1,80 @@
+"""The graph as the map and the clusters use it: each row's nearest few, on a sample where the data is large."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenserve.arrays import Array
+from eigenserve.cpus import available_cpus, in_chunks
+from eigenserve.engines.extensions.median import NEIGHBORS
+from eigenserve.search.index import EXACT_ROWS, Found, Index, Shard
+from eigenserve_train.graphs.base import Graph
+from eigenserve_train.graphs.far_groups import FarGroups
+from eigenserve_train.solvers.sparse import Matrix, from_lists
+
+WHOLE_ROWS, SAMPLE_ROWS = 75_000, 50_000
+"""Up to the first all rows are used. Above it a sample of the second stands for them, whose graph is built anew."""
+
+_EDGES = 15  # for each row; more only blur the map, and slow it
+_BLOCK_ROWS = 4096  # placed at once
+_GROUP_ROWS = 2 * _EDGES  # of each far group are in the sample, however rare it is
+
+
+@dataclass(frozen=True)
+class Thinned:
+    ids: Array  # (m,) the points that it joins
+    neighbors: Array  # (m, edges) as positions in `ids`, nearest first
+    affinities: Matrix  # (m, m) symmetric float64, summing to 1
+    nearest: Found | None  # every point's neighbours among `ids`, where those are a sample
+
+    def completed(self, values: Array, place: Callable[[Found], Array]) -> Array:
+        """`values` for every point: `place` gives one that is not in the sample its own, from its neighbours."""
+        if self.nearest is None:
+            return values
+        ids, distances = self.nearest.ids[:, :NEIGHBORS], self.nearest.distances[:, :NEIGHBORS]
+        parts = in_chunks(
+            lambda part: place(Found(ids[part], distances[part])), len(ids), _BLOCK_ROWS, available_cpus()
+        )
+        whole = np.concatenate(parts)
+        whole[self.ids] = values
+        return whole
+
+
+def thin(graph: Graph, index: Index, far: FarGroups, seed: int) -> Thinned:
+    if index.size <= WHOLE_ROWS:
+        ids, neighbors, nearest = np.arange(index.size), graph.neighbors[:, :_EDGES], None
+    else:
+        ids = np.flatnonzero(_sample(far, seed))
+        nearest = nearest_among(index, ids, _EDGES + 1)
+        neighbors = nearest.ids[ids, 1:]
+    return Thinned(ids, neighbors, _affinities(neighbors, far.of_point[ids]), nearest)
+
+
+def nearest_among(index: Index, ids: Array, k: int) -> Found:
+    """Every point's k nearest among the given ones, as positions in `ids`."""
+    among = Index([Shard.build(index.points(ids), exact=len(ids) <= EXACT_ROWS, threads=available_cpus())], 32)
+    parts = in_chunks(
+        lambda part: among.search(index.points(np.arange(part.start, part.stop)), k),
+        index.size,
+        _BLOCK_ROWS,
+        available_cpus(),
+    )
+    return Found(np.vstack([part.ids for part in parts]), np.vstack([part.distances for part in parts]))
+
+
+def _sample(far: FarGroups, seed: int) -> Array:
+    order, chosen = np.random.default_rng(seed).permutation(len(far.of_point)), np.zeros(len(far.of_point), bool)
+    chosen[order[:SAMPLE_ROWS]] = True
+    grouped = order[far.of_point[order] >= 0]
+    for group in range(len(far)):
+        chosen[grouped[far.of_point[grouped] == group][:_GROUP_ROWS]] = True
+    return chosen
+
+
+def _affinities(neighbors: Array, group: Array) -> Matrix:
+    """Weights that fall with a neighbour's rank, and are 0 across the gap around a far group."""
+    weights = np.arange(neighbors.shape[1], 0.0, -1) * (group[neighbors] == group[:, None])
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
+    outward = from_lists(neighbors, weights / (2 * weights.sum()))
+    return outward + outward.T
