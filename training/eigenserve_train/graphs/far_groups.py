@@ -17,6 +17,7 @@ GAPS = 0.25, 1.25
 
 _LEAST_ROWS, _MOST_SHARE = 3, 0.05  # fewer rows are outliers, and more get an eigenvector of their own
 _MOST_GROUPS, _MOST_TOGETHER = 32, 0.25  # where over this share of the rows is in small groups, there is no "rest"
+_WITNESSES = 5  # rows that a neighbourhood's width is the median of
 _MOST_TRIED = 1000  # candidates, since each takes a search
 _NUDGE = 1e-3  # of the RMS radius: a group at the very middle has no outward direction of its own
 _SAMPLE_ROWS = 2000  # that the input's RMS radius is measured on
@@ -40,8 +41,10 @@ def find_far_groups(graph: Graph, index: Index) -> FarGroups:
     """The largest `_MOST_GROUPS` of them."""
     everyone = np.arange(index.size)
     reach = _lengths(index, everyone, graph.neighbors[:, -1])
+    # A matching forces a long edge on an ordinary row too, so a neighbourhood's width is its nearest rows' usual one.
+    width = np.median(reach[graph.neighbors[:, :_WITNESSES]], axis=1)
     of_point, balls = np.full(index.size, -1, np.int32), list[Array]()
-    for members in _candidates(graph, index, reach)[:_MOST_TRIED]:
+    for members in _candidates(graph, index, reach, width)[:_MOST_TRIED]:
         points = index.points(members)
         centre = points.mean(axis=0, dtype=np.float64)
         near = index.search(centre[None].astype(np.float32), len(members) + 1).ids[0]
@@ -49,7 +52,7 @@ def find_far_groups(graph: Graph, index: Index) -> FarGroups:
         outside = index.points(outsider[None])[0]
         inner, outer = np.sqrt(squared_norms(points - centre).max()), np.sqrt(squared_norms(outside - centre))
         gap = np.sqrt(squared_norms(points - outside).min())
-        if inner < outer and gap > FAR * reach[outsider] and len(balls) < _MOST_GROUPS:
+        if inner < outer and gap > FAR * width[outsider] and len(balls) < _MOST_GROUPS:
             of_point[members] = len(balls)
             balls.append(np.append(centre, [(inner + outer) / 2, outer]))
     table, rest = np.reshape(balls, (-1, index.width + 2)), np.flatnonzero(of_point < 0)
@@ -85,12 +88,12 @@ def _way_out(points: Array, counted: Array, start: Array, direction: Array, gap:
     return way if crowded else 0.0
 
 
-def _candidates(graph: Graph, index: Index, reach: Array) -> list[Array]:
+def _candidates(graph: Graph, index: Index, reach: Array, width: Array) -> list[Array]:
     """The small components, largest first, and the groups that only long edges join to a large one.
 
     A group with fewer rows than each must choose has to reach across its gap, and so stands out by its `reach`.
     """
-    reaching = np.flatnonzero(reach > FAR * reach[graph.neighbors[:, -1]])
+    reaching = np.flatnonzero(reach > FAR * width[graph.neighbors[:, -1]])
     starts, ends = np.repeat(reaching, graph.neighbors.shape[1]), graph.neighbors[reaching].ravel()
     inward = np.isin(ends, reaching)
     starts, ends = starts[inward], ends[inward]
