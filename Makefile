@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock
 
-.PHONY: demo test lint install-check lock openapi bundle-docs image bench bench-http
+.PHONY: demo test lint install-check lowest-check lock openapi bundle-docs image bench bench-http
 
 demo: .venv/train
 	$(BIN)/eigenserve demo
@@ -18,6 +18,9 @@ lint: .venv/dev
 
 install-check: .venv/dev
 	scripts/check-install
+
+lowest-check: .venv/dev
+	scripts/check-lowest -n auto --maxprocesses 4 --dist loadfile
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 --all-extras \

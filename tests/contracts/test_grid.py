@@ -1,5 +1,6 @@
 """What every graph × method pair promises."""
 
+import signal
 from itertools import product
 
 import numpy as np
@@ -8,9 +9,10 @@ from scipy.spatial.distance import cdist
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse
+from eigenserve.bundle.manifest import read_manifest
 from eigenserve_train.graphs import GRAPHS
 from eigenserve_train.methods import METHODS
-from support import close, fit, serving, sheet
+from support import ROOT, close, eventually, fit, serving, sheet
 
 ROWS = np.vstack([sheet(400), np.tile(sheet(400)[0], (50, 1))])
 NEW = sheet(60, seed=1)
@@ -43,19 +45,37 @@ def test_new_rows_land_by_their_neighbours(folder):
     assert nrmse(beside[::-1], beside) > 1
 
 
-def test_batches_http_and_far_rows(folder):
+@pytest.fixture(scope="module")
+def serve(tmp_path_factory):
+    """One server, which takes up each bundle in turn."""
+    link = tmp_path_factory.mktemp("served") / "model"
+    link.symlink_to(ROOT / "tests/fixtures/format-1/knn-lle")
+    with serving(link) as server:
+
+        def reloaded(folder):
+            link.unlink()
+            link.symlink_to(folder)
+            server.process.send_signal(signal.SIGHUP)
+            wanted = read_manifest(folder).id
+            eventually(lambda: server.get("/info").json()["model"] == wanted)
+            return server
+
+        yield reloaded
+
+
+def test_batches_http_and_far_rows(folder, serve):
     model, rows = Model.load(folder), np.vstack([NEW[:8], NEW[0] + 1e3, NEW[0] * 1e13])
-    with serving(folder) as server:
-        for engine in "dnn", "nystrom":
-            reply = server.embed(rows, engine=engine).json()
-            assert np.isfinite(np.array(reply["embeddings"], float)).all()
-            assert reply["outlier"][-2:] == [True, True]
-            close(reply["embeddings"][:8], [model.embed(row, engine).embeddings[0] for row in rows[:8]], 1e-5)
+    server = serve(folder)
+    for engine in "dnn", "nystrom":
+        reply = server.embed(rows, engine=engine).json()
+        assert np.isfinite(np.array(reply["embeddings"], float)).all()
+        assert reply["outlier"][-2:] == [True, True]
+        close(reply["embeddings"][:8], [model.embed(row, engine).embeddings[0] for row in rows[:8]], 1e-5)
 
 
 def test_a_disconnected_graph(pair):
     rows = np.vstack([sheet(150), sheet(150, seed=1) + 400])
-    model = fit(rows, dim=3, **pair)
+    model = fit(rows, dim=min(3, pair["method"].default_dim), **pair)
     one, other = model.coordinates[:150], model.coordinates[150:]
     assert model.manifest.graph["component_sizes"] == [150, 150]
     assert cdist(one, other).min() > 0.5 * model.spread
