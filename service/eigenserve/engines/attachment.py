@@ -1,33 +1,32 @@
 """The rules by which a new row joins a graph. They are the rules that built it, exported as data."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from eigenserve.arrays import Array, ragged_ranges
 from eigenserve.search.index import Found, Index
+from eigenserve.search.products import along
 
-CANDIDATES = 4
-"""Candidates fetched per neighbour, so that rows which would choose the new row are found too."""
-
+_SPARE_CANDIDATES = 32  # beyond a query's own nearest, so that rows which would choose it are found too
+_WIDE = 128  # columns. Wider data has more hubs, and its scans dwarf the cost of twice the candidates.
+_MATCHING_CANDIDATES = 4  # for each of a row's b places, since a price can outweigh a distance
+_PLATEAU_PARTS = 6  # the nearest sixth of a row's neighbours weigh 1
+_PAST_A_TIE = np.float32(1.001)
 _TINY = np.float32(1e-30)
+_NOWHERE = np.float32(1e18)  # the distance of an unused place: beyond any query, and still finite when squared
+_ZERO, _HALF = np.float32(0), np.float32(0.5)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Edges:
-    """Weighted edges from queries to training rows, grouped by query. Every query has at least one."""
+    """(queries, candidates) edges to training rows. Unused places weigh 0, and every query has one that does not."""
 
-    rows: Array
     ids: Array
     distances: Array
     weights: Array
-
-    def where(self, keep: Array) -> "Edges":
-        return Edges(self.rows[keep], self.ids[keep], self.distances[keep], self.weights[keep])
-
-    @property
-    def starts(self) -> Array:
-        return np.flatnonzero(np.diff(self.rows, prepend=-1))
 
 
 @dataclass(frozen=True)
@@ -38,24 +37,10 @@ class Surroundings:
     far_starts: Array  # (n + 1,) offsets into far_ids
     far_ids: Array  # the row's graph neighbours that are not among its own nearest
 
-    def candidates(self, index: Index, queries: Array, found: Found) -> Edges:
-        """The rows found, and the far neighbours of the nearest one.
-
-        A hub is chosen by rows that no search from the hub would return. A query beside it inherits them as
-        candidates, and the rule then weighs them by their real distance like any other.
-        """
-        count, nearest = len(queries), found.ids[:, 0]
-        lengths = self.far_starts[nearest + 1] - self.far_starts[nearest]
-        rows = np.repeat(np.arange(count), lengths)
-        ids = self.far_ids[ragged_ranges(self.far_starts[nearest], lengths)].astype(np.int64)
-        seen = (np.sort(found.ids, axis=1) + index.size * np.arange(count)[:, None]).ravel()
-        keys = rows * index.size + ids
-        new = seen.take(np.searchsorted(seen, keys), mode="clip") != keys
-        rows, ids = rows[new], ids[new]
-        at = (rows + 1) * found.ids.shape[1]
-        distances = np.insert(found.distances.ravel(), at, index.distances(queries, rows, ids))
-        rows = np.insert(np.repeat(np.arange(count), found.ids.shape[1]), at, rows)
-        return Edges(rows, np.insert(found.ids.ravel(), at, ids), distances, np.ones_like(distances))
+    def coincident(self, edges: Edges | Found) -> Array:
+        """Where a query is nearer to a row than halfway to any other. That is its nearest row, or none."""
+        near: Array = edges.distances < self._halfway.take(edges.ids)
+        return near
 
     def presence(self, edges: Edges | Found) -> Array:
         """1, falling to 0 as the query closes in on the row.
@@ -63,22 +48,52 @@ class Surroundings:
         The graph has no self-loops. With this factor a training row meets exactly its own edges, and the map
         stays continuous around it. Between two training rows it is always 1.
         """
-        half = np.maximum(self.spacing[edges.ids] / 2, _TINY)
-        return np.minimum(edges.distances, half) / half
+        halfway = self._halfway.take(edges.ids)
+        return np.minimum(edges.distances, halfway) / halfway
+
+    def inherit(self, index: Index, queries: Array, found: Found, heirs: Array, sources: Array) -> Found:
+        """`found`, widened so that the queries numbered `heirs` also have the far neighbours of the rows `sources`.
+
+        A hub is chosen by rows that no search from the hub would return. A query beside it takes them as
+        candidates, and the rule then weighs them by their real distance like any other.
+        """
+        lengths = self.far_starts[sources + 1] - self.far_starts[sources]
+        rows, ids = np.repeat(heirs, lengths), self.far_ids[ragged_ranges(self.far_starts[sources], lengths)]
+        new = (found.ids[rows] != ids[:, None]).all(axis=1)
+        if index.hidden is not None:
+            new &= ~index.hidden[ids]
+        rows, ids = rows[new], ids[new]
+        places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        more = np.full((len(queries), places.max(initial=-1) + 1), -1)
+        more[rows, places] = ids
+        distances = np.minimum(index.distances(queries, more), _NOWHERE)
+        return Found(np.hstack([found.ids, np.maximum(more, 0)]), np.hstack([found.distances, distances]))
+
+    @cached_property
+    def _halfway(self) -> Array:
+        return np.maximum(self.spacing * _HALF, _TINY)
 
 
 def taper(distances: Array, plateau: Array, radius: Array) -> Array:
     """The kNN kernel in one direction: 1 up to the plateau, then linear down to 0 at the radius."""
-    fall = np.maximum(radius - plateau, _TINY)
-    weights: Array = np.clip(radius - distances, 0, fall) / fall
+    weights: Array = np.maximum(radius - np.maximum(distances, plateau), _ZERO)
+    weights /= radius - plateau
     return weights
 
 
 def reach(distances: Array, k: int) -> tuple[Array, Array]:
-    """Each row's plateau and radius, from its sorted distances. Column 0 is where a training row finds itself."""
-    plateau = distances[:, (k + 5) // 6]
-    # Where the whole neighbourhood is one tie, as on a lattice, the radius moves just past it.
-    return plateau, np.maximum(distances[:, k + 1], plateau * np.float32(1.001) + _TINY)
+    """Each row's plateau and radius, as columns, from its sorted distances. A training row finds itself in column 0.
+
+    The radius is always the larger: where the whole neighbourhood is one tie, as on a lattice, it moves just past it.
+    """
+    plateau = distances[:, -(-k // _PLATEAU_PARTS), None]
+    beyond = distances[:, min(k + 1, distances.shape[1] - 1), None]
+    return plateau, np.maximum(beyond, plateau * _PAST_A_TIE + _TINY)
+
+
+def candidate_count(k: int, width: int) -> int:
+    count = k + 2 + max(k + 2, _SPARE_CANDIDATES)
+    return 2 * count if width > _WIDE else count
 
 
 @dataclass(frozen=True)
@@ -94,42 +109,46 @@ class KnnRule:
         return index.search(queries, self.k)
 
     def attach(self, index: Index, queries: Array) -> Edges:
-        found = index.search(queries, CANDIDATES * self.k + 2)
-        plateau, radius = reach(found.distances, self.k)
-        edges = self.surroundings.candidates(index, queries, found)
-        outward = taper(edges.distances, plateau[edges.rows], radius[edges.rows])
-        inward = taper(edges.distances, self.plateau[edges.ids], self.radius[edges.ids])
-        weights = (outward + inward) / 2
-        return Edges(edges.rows, edges.ids, edges.distances, weights).where(weights > 0)
+        found = index.candidates(queries, candidate_count(self.k, index.width))
+        plateau, radius = reach(np.sort(found.distances), self.k)
+        coincident = self.surroundings.coincident(found)
+        if np.count_nonzero(coincident):
+            found = self.surroundings.inherit(index, queries, found, coincident.nonzero()[0], found.ids[coincident])
+        weights = taper(found.distances, plateau, radius)
+        weights += taper(found.distances, self.plateau.take(found.ids), self.radius.take(found.ids))
+        weights *= _HALF
+        return Edges(found.ids, found.distances, weights)
 
 
 @dataclass(frozen=True)
 class MatchingRule:
     """A new row takes the b rows with the least d² − price. A hub's price is low, so it stays suppressed."""
 
+    radius: ClassVar[None] = None
+
     b: int
     prices: Array  # (n,) the matching's dual variables
     surroundings: Surroundings
 
     def nearest(self, index: Index, queries: Array) -> Found:
-        edges = self._ranked(index, queries)
-        chosen = edges.starts[:, None] + np.arange(self.b)
-        return Found(edges.ids[chosen], edges.distances[chosen])
+        return self._cheapest(index, queries, self.b)
 
     def attach(self, index: Index, queries: Array) -> Edges:
-        edges = self._ranked(index, queries)
-        # A row that the query coincides with is the query itself, and takes none of its b places.
-        presence = self.surroundings.presence(edges)
-        starts = edges.starts[edges.rows]
-        taken = np.arange(len(starts)) - starts
-        weights = np.clip(self.b - taken + (taken > 0) * (1 - presence[starts]), 0, 1).astype(np.float32)
-        return Edges(edges.rows, edges.ids, edges.distances, weights).where(weights > 0)
+        found = self._cheapest(index, queries, self.b + 1)
+        weights = np.ones_like(found.distances)
+        # A row that the query coincides with comes first. It is the query itself and takes none of the b places, so
+        # one more row comes in as that one fades.
+        weights[:, self.b :] = 1 - self.surroundings.presence(found)[:, :1]
+        return Edges(found.ids, found.distances, weights)
 
-    def _ranked(self, index: Index, queries: Array) -> Edges:
-        edges = self.surroundings.candidates(index, queries, index.search(queries, CANDIDATES * self.b + 32))
-        costs = edges.distances.astype(np.float64) ** 2 - self.prices[edges.ids]
-        costs[self.surroundings.presence(edges) < 1] = -np.inf
-        return edges.where(np.lexsort((costs, edges.rows)))
+    def _cheapest(self, index: Index, queries: Array, count: int) -> Found:
+        found = index.search(queries, _MATCHING_CANDIDATES * self.b + _SPARE_CANDIDATES)
+        count = min(count, found.ids.shape[1])
+        found = self.surroundings.inherit(index, queries, found, np.arange(len(queries)), found.ids[:, 0])
+        costs = found.distances.astype(np.float64) ** 2 - self.prices[found.ids]
+        costs[self.surroundings.coincident(found)] = -np.inf
+        order = costs.argsort(axis=1, kind="stable")[:, :count]
+        return Found(along(found.ids, order), along(found.distances, order))
 
 
 Rule = KnnRule | MatchingRule

@@ -1,23 +1,24 @@
 """The engine that places a row by its neighbours among the training rows."""
 
-from dataclasses import dataclass
 from typing import ClassVar
+
+import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.base import Placed
 from eigenserve.engines.extensions import Extension
 from eigenserve.inputs.queries import Queries
+from eigenserve.search.bulk import in_groups
 from eigenserve.search.index import Index
 
 
-@dataclass(frozen=True)
 class Nystrom:
     name: ClassVar[str] = "nystrom"
 
-    index: Index
-    rule: Rule
-    extension: Extension
+    def __init__(self, index: Index, rule: Rule, extension: Extension) -> None:
+        self.index = index if index.radii is rule.radius else Index(index.cells, rule.radius)
+        self.rule, self.extension = rule, extension
 
     def __call__(self, points: Array) -> Array:
         """(n, dim) float32 coordinates for at least one preprocessed point."""
@@ -25,3 +26,17 @@ class Nystrom:
 
     def place(self, queries: Queries) -> Placed:
         return Placed(self(queries.points))
+
+    def in_bulk(self, points: Array, threads: int) -> Array:
+        """Coordinates for very many points, cell by cell. A row's answer depends slightly on the other points."""
+        placed = np.empty((len(points), self(points[:1]).shape[1]), np.float32)
+
+        def place(suited: Index, rows: Array) -> None:
+            placed[rows] = self.extension.extend(self.rule, suited, points[rows])
+
+        in_groups(self.index, points, place, threads)
+        return placed
+
+    def hiding(self, hidden: Array) -> "Nystrom":
+        """Answers as if the training rows where the (n,) mask is true were not there."""
+        return Nystrom(self.index.hiding(hidden), self.rule, self.extension)

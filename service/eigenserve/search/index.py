@@ -1,180 +1,145 @@
-"""Nearest-neighbour search. The only module that imports FAISS."""
+"""Nearest-neighbour search: candidates are nominated cheaply from the nearest cells, and then measured exactly."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from functools import cached_property
+from typing import Any
 
-import faiss
 import numpy as np
 
-from eigenserve.arrays import Array, spans, squared_norms
-from eigenserve.search.regions import Cells
+from eigenserve.arrays import Array, squared_norms
+from eigenserve.search import scanner
+from eigenserve.search.cells import Cells
+from eigenserve.search.products import along, best_among
 
-EXACT_ROWS = 8192
-"""Up to this many rows, search is exhaustive."""
+REVERSE_PULL = 0.5
+"""Candidates are ranked by d² less this share of their own radius², which brings in those that would choose the query.
 
-_LINKS, _BUILD_BREADTH = 16, 80
-# From 128,000 query values on, FAISS expands ‖x − y‖² for BLAS. That cancels badly on far-apart clusters, and
-# would make a row's neighbours depend on the size of its batch.
-_DIRECT_VALUES = 100_000
+Half as many candidates then do as by distance alone. From about 1 on, the query's own nearest are crowded out.
+"""
+GROUP_REACH = 2.0
+"""A group of queries needs a pool of this many times the points that one would scan, for the same recall."""
+
+_SCANNED_PER_CANDIDATE = 32  # at the least, however few cells would do for the usual number of neighbours
+_SPARE_CANDIDATES = 6  # for the scan's rounding, beside a further eighth
+_WIDEST_RADIUS = 16  # times the median. A larger one counts as this, or it would cost all the others their precision.
+_YARDSTICK, _TINY = 8, 1e-100
+_FINEST_PRODUCT = 1 / 100  # float32 products rank reliably down to this share of a query's distance from their origin
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Found:
-    """Each query's neighbours, nearest first."""
+    """Some of the points for each query."""
 
     ids: Array  # (queries, k)
     distances: Array  # (queries, k), Euclidean
 
-
-@contextmanager
-def _threads(count: int) -> Iterator[None]:
-    # OpenMP keeps this setting per calling thread, so it is made at each call.
-    before = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(count)
-    try:
-        yield
-    finally:
-        faiss.omp_set_num_threads(before)
-
-
-def merge(parts: Sequence[Found], k: int) -> Found:
-    """The k nearest among several answers to the same queries."""
-    ids, distances = np.hstack([part.ids for part in parts]), np.hstack([part.distances for part in parts])
-    order = np.argsort(distances, axis=1, kind="stable")[:, :k]
-    return Found(np.take_along_axis(ids, order, 1), np.take_along_axis(distances, order, 1))
-
-
-def search_across(
-    search: Callable[[int, Array], Found], starts: Array, cells: Cells | None, queries: Array, k: int
-) -> Found:
-    """Search each query's own shard, and then those that lie within reach of the k-th neighbour found there.
-
-    `search` is given a shard's number and some queries. Without `cells`, every shard is a query's own.
-    """
-    if len(starts) == 2:
-        return search(0, queries)
-    k = min(k, starts[-1])
-    gaps = np.zeros((len(queries), len(starts) - 1)) if cells is None else cells.gaps(queries)
-    best = Found(np.zeros((len(queries), k), np.int64), np.full((len(queries), k), np.inf, np.float32))
-
-    def visit(wanted: Array) -> None:
-        for number in np.flatnonzero(wanted.any(axis=0)):
-            rows = np.flatnonzero(wanted[:, number])
-            found = search(int(number), queries[rows])
-            both = Found(best.ids[rows], best.distances[rows]), Found(found.ids + starts[number], found.distances)
-            merged = merge(both, k)
-            best.ids[rows], best.distances[rows] = merged.ids, merged.distances
-
-    visit(gaps == 0)
-    visit((gaps > 0) & (gaps <= best.distances[:, -1:] * 1.0001))
-    return best
-
-
-class Shard:
-    """One FAISS index, exhaustive or HNSW, which also stores its points."""
-
-    def __init__(self, index: faiss.Index) -> None:
-        self._index = index
-        self.exact = not isinstance(index, faiss.IndexHNSW)
-        self._storage = index if self.exact else faiss.downcast_index(index.storage)
-        # A view of the index's memory: copy from it, and never keep it longer than the shard.
-        self._points: Array = faiss.rev_swig_ptr(self._storage.get_xb(), index.ntotal * index.d).reshape(-1, index.d)
-        self.size, self.width = self._points.shape
-
     @classmethod
-    def build(cls, points: Array, *, exact: bool, threads: int = 1) -> Self:
-        if exact:
-            index = faiss.IndexFlatL2(points.shape[1])
-        else:
-            index = faiss.IndexHNSWFlat(points.shape[1], _LINKS)
-            index.hnsw.efConstruction = _BUILD_BREADTH
-        with _threads(threads):
-            index.add(points)
-        return cls(index)
+    def joined(cls, parts: Sequence["Found"]) -> "Found":
+        return cls(np.vstack([part.ids for part in parts]), np.vstack([part.distances for part in parts]))
 
-    @classmethod
-    def read(cls, path: Path, *, mmap: bool) -> Self:
-        """FAISS trusts the file, so check its checksum first."""
-        return cls(faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY if mmap else 0))
-
-    def write(self, path: Path) -> None:
-        with path.open("wb") as file:
-            faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
-
-    def points(self, ids: Array) -> Array:
-        return self._points.take(ids, axis=0)
-
-    def search(self, queries: Array, k: int, breadth: int | None, threads: int = 1) -> Found:
-        """`breadth` is the length of HNSW's candidate list; None searches exhaustively."""
-        k = min(k, self.size)
-        with _threads(threads):
-            if self.exact or breadth is None:
-                squares, ids = self._scan(queries, k)
-            else:
-                effort = faiss.SearchParametersHNSW()
-                effort.efSearch = breadth
-                squares, ids = self._index.search(queries, k, params=effort)
-                short = ids[:, -1] < 0  # the walk was confined to a pocket of fewer than k rows
-                if short.any():
-                    squares[short], ids[short] = self._scan(queries[short], k)
-        return Found(ids, np.sqrt(squares))
-
-    def _scan(self, queries: Array, k: int) -> tuple[Array, Array]:
-        squares, ids = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int64)
-        for part in spans(len(queries), max(1, _DIRECT_VALUES // self.width)):
-            squares[part], ids[part] = self._storage.search(queries[part], k)
-        return squares, ids
+    def nearest(self, k: int) -> "Found":
+        """The k nearest of them, nearest first."""
+        order = self.distances.argsort(axis=1, kind="stable")[:, :k]
+        return Found(along(self.ids, order), along(self.distances, order))
 
 
 class Index:
-    """Shards of consecutive rows, searched as one."""
+    """Searches `cells`. A query's answer does not depend on the others that come with it."""
 
-    def __init__(self, shards: Sequence[Shard], breadth: int | None = None, cells: Cells | None = None) -> None:
-        self.shards, self.breadth, self._cells = shards, breadth, cells
-        self._starts = np.cumsum([0, *(shard.size for shard in shards)])
-        self.size, self.width = int(self._starts[-1]), shards[0].width
+    def __init__(self, cells: Cells, radii: Array | None = None) -> None:
+        """`radii` says how far each point's own neighbourhood reaches, for `candidates`."""
+        self.cells, self.radii = cells, radii
+        self.size, self.width = cells.points.shape
+        self.hidden: Array | None = None
+        self._visible, self._visible_sizes = self.size, cells.sizes
+        self._together, self._reach = False, GROUP_REACH
+        self._efforts: dict[int, Any] = {}
 
-    def search(self, queries: Array, k: int, threads: int = 1, breadth: int | None = None) -> Found:
-        """`breadth` overrides the one that training found sufficient."""
-        breadth = breadth or (self.breadth and max(self.breadth, k // 2))
-        return search_across(
-            lambda at, some: self.shards[at].search(some, k, breadth, threads), self._starts, self._cells, queries, k
-        )
+    def search(self, queries: Array, k: int) -> Found:
+        """The k nearest points, nearest first. A point that equals the query is always found."""
+        return self._find(queries, k + k // 8 + _SPARE_CANDIDATES, with_bonus=False).nearest(k)
+
+    def candidates(self, queries: Array, count: int) -> Found:
+        """In no order: the points that are nearest, or that have the query deepest within their own radius."""
+        return self._find(queries, count, with_bonus=self.radii is not None)
 
     def points(self, ids: Array | None = None) -> Array:
-        """A copy of the given rows, or of all."""
-        ids = np.arange(self.size) if ids is None else ids
-        if len(self.shards) == 1:
-            return self.shards[0].points(ids)
-        points = np.empty((*ids.shape, self.width), np.float32)
-        holders = np.searchsorted(self._starts, ids, "right") - 1
-        for number in np.flatnonzero(np.bincount(holders.ravel())).tolist():
-            here = holders == number
-            points[here] = self.shards[number].points(ids[here] - self._starts[number])
-        return points
+        """A copy of the given points, or of all."""
+        return self.cells.points.copy() if ids is None else self.cells.points.take(ids, axis=0)
 
-    def distances(self, queries: Array, rows: Array, ids: Array) -> Array:
-        """‖queries[rows] − points[ids]‖, pair by pair."""
-        squares = np.empty(len(ids), np.float32)
-        for part in spans(len(ids), max(1, 2**18 // self.width)):
-            squares[part] = squared_norms(self.points(ids[part]) - queries[rows[part]])
-        return np.sqrt(squares)
+    def distances(self, queries: Array, ids: Array) -> Array:
+        """(queries, k): ‖queries[i] − points[ids[i, j]]‖."""
+        if queries.shape != (len(ids), self.width) or ids.max(initial=0) >= self.size:
+            raise IndexError("the queries or the ids do not fit the index")
+        return scanner.distances(self.cells.points, queries, ids)
 
+    def hiding(self, hidden: Array) -> "Index":
+        """The same index, which never finds the points where the (n,) mask is true."""
+        view = copy(self)
+        view._scanner, view._efforts, view.hidden = self._scanner, {}, hidden
+        view._visible, view._visible_sizes = int((~hidden).sum()), self.cells.totals(~hidden)
+        return view
 
-def kmeans(points: Array, cells: int, seed: int, per_cell: int = 256) -> Array:
-    """Each point's cell under k-means, fitted on a sample of `per_cell` points for each."""
-    with _threads(1):
-        clustering = faiss.Kmeans(
-            points.shape[1],
-            cells,
-            niter=12,
-            seed=seed % 2**31,
-            min_points_per_centroid=1,
-            max_points_per_centroid=per_cell,
-        )
-        clustering.train(np.ascontiguousarray(points, np.float32))
-        labels: Array = clustering.assign(np.ascontiguousarray(points, np.float32))[1]
-    return labels
+    def together(self, reach: float = GROUP_REACH) -> "Index":
+        """The same index for queries that share a cell.
+
+        They are all compared with one pool of points, by a matrix product, which is faster for more than a few. In
+        return, which few neighbours a query misses depends on its group.
+        """
+        view = copy(self)
+        view._bonus, view._together, view._reach = self._bonus, True, reach
+        return view
+
+    def _find(self, queries: Array, count: int, *, with_bonus: bool) -> Found:
+        count = min(count, self._visible)
+        if self._together:
+            ids = self._by_products(queries, count, with_bonus)
+            distances = scanner.distances(self.cells.points, queries, ids)
+            settled = distances.max(axis=1) >= _FINEST_PRODUCT * np.sqrt(squared_norms(queries - queries[0]))
+        else:
+            ids = self._scanner.nominate(queries, count, self._effort(count), with_bonus=with_bonus)
+            distances = scanner.distances(self.cells.points, queries, ids)
+            last = distances[:, -1]
+            settled = (last >= self._scanner.grain.take(ids[:, 0])) & (last < np.inf)
+        if np.count_nonzero(settled) < len(queries):
+            # Rounding chose among near copies, or the cells ran out. Alone, a query is its own origin, and exact.
+            for row in np.flatnonzero(~settled):
+                alone = queries[row, None]
+                ids[row] = self._by_products(alone, count, with_bonus)
+                distances[row] = scanner.distances(self.cells.points, alone, ids[row, None])
+        return Found(ids, distances)
+
+    def _by_products(self, queries: Array, count: int, with_bonus: bool) -> Array:
+        squares = self.cells.costs(queries) + squared_norms(queries.astype(np.float64))[:, None]
+        # Each query measures the centres against one of its own nearest, so that a remote query counts like any other.
+        rank = min(_YARDSTICK, squares.shape[1] - 1)
+        order = (squares / np.maximum(np.partition(squares, rank)[:, rank, None], _TINY)).min(axis=0).argsort()
+        wanted = self._reach * self._probes(count) * self.size / len(order)
+        pool = self.cells.ids(order[: 1 + np.searchsorted(np.cumsum(self._visible_sizes[order]), wanted)])
+        if self.hidden is not None:
+            pool = pool[~self.hidden[pool]]
+        return best_among(self.cells.points, pool, queries, count, queries[0], self._bonus if with_bonus else None)
+
+    def _probes(self, count: int) -> int:
+        cells = len(self.cells.centres)
+        probes = max(self.cells.probes, -(-_SCANNED_PER_CANDIDATE * count * cells // self.size))
+        return min(cells, probes if self.hidden is None else 2 * probes)  # the nearest cells may be wholly hidden
+
+    def _effort(self, count: int) -> Any:
+        probes = self._probes(count)
+        if probes not in self._efforts:
+            self._efforts[probes] = scanner.probing(probes, self.hidden)
+        return self._efforts[probes]
+
+    @cached_property
+    def _bonus(self) -> Array | None:
+        if self.radii is None:
+            return None
+        bonus: Array = REVERSE_PULL * np.minimum(self.radii, _WIDEST_RADIUS * np.median(self.radii)) ** 2
+        return bonus
+
+    @cached_property
+    def _scanner(self) -> scanner.Scanner:
+        return scanner.Scanner(self.cells, self._bonus)

@@ -13,6 +13,8 @@ from eigenserve_train.solvers.sparse import Matrix, Square
 ISLAND_SHARE = 0.01
 """A component under this share of the largest is an island: it is reported, and gets no coordinate of its own."""
 
+_LISTED_SIZES = 12
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -21,6 +23,7 @@ class Graph:
     rule: Rule  # how a new row joins
     component: Array  # (n,) numbered by size, largest first
     summary: str  # one line for the user
+    recall: float = 1.0  # the share of the true neighbours that it has, on a sample
 
     @property
     def sizes(self) -> Array:
@@ -48,7 +51,9 @@ def surroundings(spacing: Array, far: Matrix) -> Surroundings:
 def note_components(graph: Graph, progress: Progress) -> None:
     sizes, islands = graph.sizes, len(np.unique(graph.component[~graph.mainland]))
     if len(sizes) > 1:
-        listed = ", ".join(f"{size:,}" for size in sizes[:12]) + (", ..." if len(sizes) > 12 else "")
+        listed = ", ".join(f"{size:,}" for size in sizes[:_LISTED_SIZES]) + (
+            ", ..." if len(sizes) > _LISTED_SIZES else ""
+        )
         small = f" {islands} of them are small islands, placed beside the rows nearest to them." if islands else ""
         progress.note(
             f"The graph has {len(sizes)} components, of {listed} rows.{small} More --neighbors may join them."

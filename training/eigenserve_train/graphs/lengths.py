@@ -5,10 +5,14 @@ import scipy  # loads scipy.spatial, which is slow to import, on first use
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from eigenserve.arrays import Array, squared_norms
+from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.search.index import Index
 from eigenserve_train.graphs.base import Graph, components
 from eigenserve_train.solvers.sparse import Matrix, from_lists, row_of_each_entry
+
+_EDGE_VALUES = 2**18  # of the edges' ends, gathered at once
+_SHORTEST = 1e-30  # scipy takes a length of 0 for no edge
+_BRIDGE_ROUNDS = 3  # each end of a bridge moves to the row nearest the other end this many times
 
 
 def edge_lengths(graph: Graph, index: Index) -> Matrix:
@@ -18,8 +22,10 @@ def edge_lengths(graph: Graph, index: Index) -> Matrix:
     points = index.points()
     starts, ends = _bridges(points, components(joined))
     joined += csr_array((np.ones(2 * len(starts), bool), (starts + ends, ends + starts)), shape=joined.shape)
-    lengths = index.distances(points, row_of_each_entry(joined), joined.indices).astype(np.float64)
-    return csr_array((np.maximum(lengths, 1e-30), joined.indices, joined.indptr), shape=joined.shape)
+    rows, lengths = row_of_each_entry(joined), np.empty(joined.nnz)
+    for part in spans(joined.nnz, _EDGE_VALUES // index.width + 1):
+        lengths[part] = index.distances(points[rows[part]], joined.indices[part, None])[:, 0]
+    return csr_array((np.maximum(lengths, _SHORTEST), joined.indices, joined.indptr), shape=joined.shape)
 
 
 def _bridges(points: Array, component: Array) -> tuple[list[int], list[int]]:
@@ -33,7 +39,7 @@ def _bridges(points: Array, component: Array) -> tuple[list[int], list[int]]:
     starts, ends, apart = [], [], scipy.spatial.distance.cdist(centres, centres)
     for one, other in zip(*minimum_spanning_tree(apart + 1).nonzero(), strict=True):
         start = nearest(members[one], centres[other])
-        for _ in range(3):
+        for _ in range(_BRIDGE_ROUNDS):
             end = nearest(members[other], points[start])
             start = nearest(members[one], points[end])
         starts.append(start)

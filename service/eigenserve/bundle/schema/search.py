@@ -1,14 +1,17 @@
-"""How the search's arrays are stored. Its FAISS indexes are files of their own."""
+"""How the search is stored. What FAISS scans is made from these arrays at each load."""
 
-from eigenserve.bundle.schema.fields import Part, Tensor
-from eigenserve.search.regions import Cells
+from eigenserve.bundle.schema.fields import Part, Tensor, Value
+from eigenserve.search.cells import Cells
 
-REGIONS = Part(
-    "regions",
+CELLS = Part(
+    "cells",
     Cells,
-    "a point lies in the shard with the least offset − 2 point · centre",
+    "each point lies in the cell of its nearest centre",
     {
-        "centres": Tensor("float64", "shards, axes", "of the regions"),
-        "offsets": Tensor("float64", "shards", "they even out the regions"),
+        "points": Tensor("float32", "points, axes", "the distinct, preprocessed rows"),
+        "centres": Tensor("float64", "cells, axes", "by k-means"),
+        "starts": Tensor("int64", "cells + 1", "each cell's place in `members`"),
+        "members": Tensor("int64", "points", "the points, cell after cell; null if they lie so", optional=True),
+        "probes": Value(int, "how many of its nearest cells a query looks into"),
     },
 )

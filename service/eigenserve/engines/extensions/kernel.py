@@ -9,6 +9,8 @@ from eigenserve.arrays import Array
 from eigenserve.engines.attachment import Rule
 from eigenserve.search.index import Index
 
+_SHORTEST = np.float32(1e-30)  # stands in for a distance of 0
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -21,15 +23,18 @@ class Kernel:
 
     def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
         edges = rule.attach(index, queries)
-        presence, starts = rule.surroundings.presence(edges), edges.starts
-        weights = edges.weights * (presence * self.bias[edges.ids] + (1 - presence) * self.loops[edges.ids])
+        factors = self.bias.take(edges.ids)
+        if np.count_nonzero(rule.surroundings.coincident(edges)):
+            presence = rule.surroundings.presence(edges)
+            factors = presence * factors + (1 - presence) * self.loops.take(edges.ids)
+        weights = edges.weights * factors
         if self.sharpness:
-            distances = np.maximum(edges.distances, np.float32(1e-30))
-            weights *= (np.minimum.reduceat(distances, starts)[edges.rows] / distances) ** self.sharpness
-        weights /= np.add.reduceat(weights, starts)[edges.rows]
-        terms = self.values.take(edges.ids, axis=0)
-        terms *= weights[:, None]
-        return np.add.reduceat(terms, starts)
+            distances = np.maximum(edges.distances, _SHORTEST)
+            weights *= (distances.min(axis=1, keepdims=True) / distances) ** self.sharpness
+        # Neither sum is rounded differently for the unused places that another row of the batch may have added.
+        weights /= np.add.reduce(weights, 1, np.float64, keepdims=True).astype(np.float32)
+        placed: Array = np.einsum("nc,ncd->nd", weights, self.values.take(edges.ids, axis=0))
+        return placed
 
     def mapped(self, matrix: Array, shift: Array) -> Self:
         return replace(self, values=(self.values @ matrix + shift).astype(np.float32))

@@ -11,7 +11,8 @@ from eigenserve.arrays import Array
 from eigenserve.cpus import available_cpus
 from eigenserve.errors import InputError
 from eigenserve.inputs.rows import as_rows, require_finite
-from eigenserve.search.index import EXACT_ROWS, Index, Shard
+from eigenserve.search.building import build_index
+from eigenserve.search.bulk import search_in_bulk
 from eigenserve_train.solvers.matching.exact import OPTIMAL_ROWS, optimum
 from eigenserve_train.solvers.matching.pairs import Pairs
 from eigenserve_train.solvers.matching.relaxation import relax
@@ -20,6 +21,8 @@ from eigenserve_train.solvers.sparse import Matrix
 
 MAX_ROWS = 500_000
 """Certifying the bound visits every pair, so time grows with the square of the rows."""
+
+_FIRST_CANDIDATES = 3  # nearest rows for each of a row's places; the relaxation adds any others that it needs
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,8 @@ def match(rows: Array, b: int) -> Matching:
     points -= np.median(points, axis=0)
     unit = 2.0 ** np.floor(np.log2(np.abs(points).max() or 1.0))
     points /= unit
-    coarse = np.ascontiguousarray(points, np.float32)
-    shard = Shard.build(coarse, exact=len(points) <= EXACT_ROWS, threads=available_cpus())
-    near = Index([shard], 48).search(coarse, 3 * b + 4, available_cpus())
+    coarse = points.astype(np.float32, order="C")
+    near = search_in_bulk(build_index(coarse), coarse, _FIRST_CANDIDATES * (b + 1) + 1, available_cpus())
     degrees = np.full(len(points), b)
     degrees[near.distances[:, b].argmax()] -= len(points) * b % 2
 

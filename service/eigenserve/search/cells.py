@@ -1,0 +1,94 @@
+"""The points divided into small cells by k-means, so that a search need only look into the nearest few."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eigenserve.arrays import Array, ragged_ranges, spans, squared_norms
+
+SAMPLE_PER_CELL = 64
+"""k-means is fitted on this many points for each centre. More hardly improve the cells."""
+
+_ROUNDS = 8  # of Lloyd's algorithm
+_FLAT_CENTRES = 48  # more centres are fitted in two levels, at about the square root of the cost
+_CACHED_COSTS = 2**16  # (point, centre) pairs computed at once
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Each point lies in the cell of its nearest centre. No cell is empty."""
+
+    points: Array  # (n, width) float32
+    centres: Array  # (cells, width) float64
+    starts: Array  # (cells + 1,) each cell's place in `members`
+    members: Array | None  # (n,) the points' ids, cell after cell; None where the points lie in that order
+    probes: int  # how many of its nearest cells a query looks into
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.diff(self.starts)
+
+    def ids(self, cells: Array) -> Array:
+        """The points of the given cells, end to end."""
+        places = ragged_ranges(self.starts[cells], self.sizes[cells])
+        return places if self.members is None else self.members[places]
+
+    def totals(self, values: Array) -> Array:
+        """(cells,) the sum over each cell of one value for each point."""
+        return np.add.reduceat(values if self.members is None else values[self.members], self.starts[:-1], dtype=float)
+
+    def costs(self, queries: Array) -> Array:
+        """(queries, cells): squared distances to the centres, less a constant for each query."""
+        return _costs(queries, self.centres, self._lengths)
+
+    @cached_property
+    def _lengths(self) -> Array:
+        return squared_norms(self.centres)
+
+
+def nearest_centres(points: Array, centres: Array) -> Array:
+    """(n,) each point's cell."""
+    lengths, homes = squared_norms(centres), np.empty(len(points), np.int32)
+    for part in spans(len(points), max(points.shape[1], _CACHED_COSTS // len(centres))):
+        homes[part] = _costs(points[part], centres, lengths).argmin(axis=1)
+    return homes
+
+
+def occupied(centres: Array, homes: Array) -> tuple[Array, Array, Array]:
+    """The `centres`, `starts` and `members` of the cells that are some point's home."""
+    sizes = np.bincount(homes, minlength=len(centres))
+    return centres[sizes > 0], np.append(0, np.cumsum(sizes[sizes > 0])), np.argsort(homes, kind="stable")
+
+
+def groups(homes: Array) -> list[Array]:
+    """The positions that share each value of `homes`."""
+    order = np.argsort(homes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(homes[order])) + 1)
+
+
+def fit_centres(points: Array, count: int, random: np.random.Generator) -> Array:
+    """At most `count` k-means centres. Those that follow each other mostly lie near each other."""
+    first = count if count <= _FLAT_CENTRES else round(count**0.5)
+    sample = points[random.choice(len(points), min(len(points), SAMPLE_PER_CELL * first), replace=False)]
+    centres = sample[:first].astype(np.float64)
+    for _ in range(_ROUNDS):
+        _, starts, members = occupied(centres, nearest_centres(sample, centres))
+        centres = np.add.reduceat(sample[members], starts[:-1], dtype=np.float64) / np.diff(starts)[:, None]
+    if first == count or len(centres) == 1:
+        return centres
+    regions = groups(nearest_centres(points, centres))
+    spare = count - len(regions)
+    return np.vstack([fit_centres(points[ids], 1 + spare * len(ids) // len(points), random) for ids in regions])
+
+
+def kmeans(points: Array, cells: int, seed: int) -> Array:
+    """Each point's cell under k-means."""
+    return nearest_centres(points, fit_centres(points, cells, np.random.default_rng(seed)))
+
+
+def _costs(points: Array, centres: Array, lengths: Array) -> Array:
+    # In float32, ‖c‖² − 2 x · c would cancel to nothing within a cluster that lies far from the origin.
+    costs: Array = np.multiply(points, -2, dtype=np.float64) @ centres.T
+    costs += lengths
+    return costs

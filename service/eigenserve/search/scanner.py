@@ -1,0 +1,116 @@
+"""Scanning a query's nearest cells with FAISS, on 16-bit copies of the points.
+
+A point is kept as its offset from its cell's centre, in bfloat16, which is as precise for a tight cluster as for a
+loose one. A scan only nominates candidates: their distances are then computed from the points themselves.
+
+A scan can rank by d² − bonus. FAISS knows only distances, so each point has one more coordinate, bonus / (2 h), and
+the query has h there. That adds h² − bonus + (bonus / (2 h))² to d². The first term is the same for every point, and
+the last is negligible for a large h. With 0 in place of h, the same lists rank by plain distance.
+"""
+
+from typing import Any
+
+import faiss
+import numpy as np
+
+from eigenserve.arrays import Array, spans, squared_norms
+from eigenserve.search.cells import Cells
+
+_LANES = 8  # FAISS's vector instructions want a multiple of this many coordinates
+_HEIGHT = 4.0  # h, over the root of the largest bonus
+_FINEST_OFFSET = 1 / 32
+"""bfloat16 moves a point by up to 1/256 of its offset, so distances under this share of it are not told apart."""
+_FINEST_HEIGHT = 1 / 256
+"""Nor are those under this share of h, since float32 rounds d² + h² to about 1e-7 h²."""
+_DIRECT_VALUES = 100_000
+"""From 128,000 query values on, FAISS expands ‖x − y‖² for BLAS. That cancels badly on far-apart clusters, and would
+make a row's neighbours depend on the size of its batch."""
+
+_pointer = faiss.swig_ptr
+
+
+class _OneThread:
+    """OpenMP keeps its thread count for each calling thread, so it is set, and put back, at each call."""
+
+    def __enter__(self) -> None:
+        self._before = faiss.omp_get_max_threads()
+        faiss.omp_set_num_threads(1)
+
+    def __exit__(self, *_: object) -> None:
+        faiss.omp_set_num_threads(self._before)
+
+
+class Scanner:
+    def __init__(self, cells: Cells, bonus: Array | None) -> None:
+        count, self._width = cells.centres.shape
+        self._padded = _LANES * (self._width // _LANES + 1)
+        self._height = 0.0 if bonus is None else _HEIGHT * float(bonus.max()) ** 0.5
+        lifts = np.zeros(len(cells.points)) if bonus is None else bonus / (2 * self._height)
+        centres = cells.centres.astype(np.float32)
+        self._plain_centres, self._lifted_centres = faiss.IndexFlatL2(self._padded), faiss.IndexFlatL2(self._padded)
+        self._plain_centres.add(self._lifted(centres, 0.0))
+        self._lifted_centres.add(self._lifted(centres, cells.totals(lifts) / cells.sizes))
+        self._lists = faiss.IndexIVFScalarQuantizer(
+            self._plain_centres, self._padded, count, faiss.ScalarQuantizer.QT_bf16
+        )
+        self._lists.is_trained, self._lists.ntotal = True, len(cells.points)
+
+        self.grain = np.empty(len(cells.points), np.float32)
+        """Beside each point, the least distance by which a scan ranks reliably."""
+        with _OneThread():
+            for cell, ids in enumerate(np.split(cells.ids(np.arange(count)), cells.starts[1:-1])):
+                offsets = cells.points.take(ids, axis=0) - centres[cell]
+                self.grain[ids] = squared_norms(offsets)
+                codes = self._lists.sq.compute_codes(self._lifted(offsets, lifts[ids]))
+                self._lists.invlists.add_entries(cell, len(ids), _pointer(ids), _pointer(codes))
+        self.grain = np.maximum(_FINEST_OFFSET * np.sqrt(self.grain), _FINEST_HEIGHT * self._height)
+
+    def nominate(self, queries: Array, count: int, effort: Any, *, with_bonus: bool) -> Array:
+        """(queries, count) ids, best first, with −1 where the probed cells ran out. `effort` is from `probing`."""
+        size = len(queries)
+        if size > (most := max(1, _DIRECT_VALUES // self._padded)):
+            parts = [self.nominate(queries[part], count, effort, with_bonus=with_bonus) for part in spans(size, most)]
+            return np.vstack(parts)
+        centres = self._lifted_centres if with_bonus else self._plain_centres
+        lifted, probes = self._lifted(queries, self._height if with_bonus else 0.0), effort.nprobe
+        gaps, probed = np.empty((size, probes), np.float32), np.empty((size, probes), np.int64)
+        # For one row, the checks in FAISS's Python wrappers would take a third as long as the search.
+        with _OneThread():
+            centres.search_c(size, _pointer(lifted), probes, _pointer(gaps), _pointer(probed))
+            if size == 1:
+                return self._scan(lifted, count, gaps, probed, effort)
+            order = probed[:, 0].argsort()  # alike queries scan the same cells, which then stay in the cache
+            return self._scan(lifted[order], count, gaps[order], probed[order], effort)[order.argsort()]
+
+    def _scan(self, lifted: Array, count: int, gaps: Array, probed: Array, effort: Any) -> Array:
+        scores, ids = np.empty((len(lifted), count), np.float32), np.empty((len(lifted), count), np.int64)
+        rows, cells, answers = _pointer(lifted), (_pointer(probed), _pointer(gaps)), (_pointer(scores), _pointer(ids))
+        self._lists.search_preassigned_c(len(lifted), rows, count, *cells, *answers, False, effort)
+        return ids
+
+    def _lifted(self, rows: Array, last: Array | float) -> Array:
+        lifted = np.zeros((len(rows), self._padded), np.float32)
+        lifted[:, : self._width] = rows
+        lifted[:, -1] = last
+        return lifted
+
+
+def probing(probes: int, hidden: Array | None) -> Any:
+    """What tells a scan to look into `probes` cells, and to pass over the points where `hidden` is true."""
+    if hidden is None:
+        return faiss.SearchParametersIVF(nprobe=probes)
+    return faiss.SearchParametersIVF(nprobe=probes, sel=faiss.IDSelectorBitmap(np.packbits(~hidden, bitorder="little")))
+
+
+def distances(points: Array, queries: Array, ids: Array) -> Array:
+    """‖queries[i] − points[ids[i, j]]‖ from the differences themselves, and infinity for the id −1.
+
+    FAISS checks nothing here: `points` must be C-ordered float32, and hold every id.
+    """
+    queries, ids = np.ascontiguousarray(queries, np.float32), np.ascontiguousarray(ids, np.int64)
+    squares = np.empty(ids.shape, np.float32)
+    with _OneThread():
+        faiss.fvec_L2sqr_by_idx(
+            _pointer(squares), _pointer(queries), _pointer(points), _pointer(ids), points.shape[1], *ids.shape
+        )
+    return np.sqrt(squares, out=squares)

@@ -1,0 +1,95 @@
+"""Dividing the training points into cells, on the workers, and writing them to disk in that order."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from eigenserve.arrays import Array, spans
+from eigenserve.files import replacing
+from eigenserve.search.building import NEIGHBORS, calibrated, sampled
+from eigenserve.search.cells import SAMPLE_PER_CELL, Cells, fit_centres, nearest_centres, occupied
+from eigenserve.search.index import Found, Index
+from eigenserve.search.products import exhaustive
+from eigenserve_train.data.dataset import Part
+from eigenserve_train.execution.workers import Workers
+
+POINTS = "index.points.npy"
+
+_HELD_VALUES = 2**23  # of the points, in memory at once
+_LEAST_PER_CELL = 8  # sampled points for each centre, however wide they are
+_CHECKED_POINTS = 2**16  # that one task compares with the sample
+
+
+@dataclass(frozen=True)
+class Division:
+    """The cells of the points in a folder's `POINTS` file. It is small enough to go with every task."""
+
+    centres: Array
+    starts: Array
+    probes: int
+
+    def open(self, folder: Path) -> Cells:
+        """Mapped afresh each time, so that a worker lets the pages go with the task."""
+        points = np.asarray(np.load(folder / POINTS, mmap_mode="r"))
+        return Cells(points, self.centres, self.starts, None, self.probes)
+
+
+@dataclass(frozen=True)
+class Indexed:
+    division: Division
+    order: Array  # which of the given rows each point is
+    sample: Array  # some points' ids,
+    true_distances: Array  # and (sample, neighbours) the distances to their truly nearest points, to judge recall by
+
+
+def cell_count(size: int) -> int:
+    """A query is compared with every centre and then scans a few dozen cells. This count balances the two costs."""
+    return max(1, round(size**0.75 / 7))
+
+
+def index_points(parts: list[Part], rows: Array, k: int, folder: Path, seed: int, workers: Workers) -> Indexed:
+    """Index the given `rows` of `parts`, which must be sorted, with enough probes for `k` neighbours."""
+    random, count = np.random.default_rng(seed), cell_count(len(rows))
+    per_cell = int(np.clip(_HELD_VALUES // (count * parts[0].width), _LEAST_PER_CELL, SAMPLE_PER_CELL))
+    drawn = random.choice(rows, min(len(rows), per_cell * count), replace=False)
+    centres = fit_centres(_take(parts, drawn), count, random)
+    homes = np.concatenate(workers.gather([workers.submit(_homes, part, centres) for part in parts]))[rows]
+    centres, starts, order = occupied(centres, homes)
+    _write(parts, rows[order], folder / POINTS)
+
+    division, sample = Division(centres, starts, probes=0), sampled(len(rows), random)
+    cells, k = division.open(folder), max(k, NEIGHBORS)
+    queries = cells.points[sample]
+    pieces = spans(len(rows), min(_CHECKED_POINTS, _HELD_VALUES // parts[0].width + 1))
+    ids = np.hstack(workers.gather([workers.submit(_nearest, folder, piece, queries, k) for piece in pieces]))
+    truth = Found(ids, Index(cells).distances(queries, ids)).nearest(k)
+    return Indexed(
+        replace(division, probes=calibrated(cells, queries, truth.ids).probes), order, sample, truth.distances
+    )
+
+
+def _take(parts: list[Part], rows: Array) -> Array:
+    """The given rows, in the given order."""
+    order = np.argsort(rows)
+    ascending, points = rows[order], np.empty((len(rows), parts[0].width), np.float32)
+    points[order] = np.concatenate([part.take(ascending) for part in parts])
+    return points
+
+
+def _write(parts: list[Part], rows: Array, path: Path) -> None:
+    width = parts[0].width
+    with replacing(path) as draft, draft.open("wb") as file:
+        header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": (len(rows), width)}
+        np.lib.format.write_array_header_1_0(file, header)
+        for piece in spans(len(rows), _HELD_VALUES // width + 1):
+            file.write(_take(parts, rows[piece]).data)
+
+
+def _homes(part: Part, centres: Array) -> Array:
+    return nearest_centres(part.load(), centres)
+
+
+def _nearest(folder: Path, piece: slice, queries: Array, k: int) -> Array:
+    ids: Array = exhaustive(np.asarray(np.load(folder / POINTS, mmap_mode="r")[piece]), queries, k) + piece.start
+    return ids
