@@ -51,12 +51,12 @@ def sheet(count, width=6, seed=0):
 
 
 def graph_of(model):
-    """The dense kernel that a kNN model's own rule gives its training points."""
+    """The dense kernel that a kNN model's own rule gives its training rows."""
     index, rule = model.nystrom.index, model.nystrom.rule
     edges = rule.attach(index, index.points())
     kernel = np.zeros((index.size, index.size))
-    kernel[edges.rows, edges.ids] = edges.weights * rule.surroundings.presence(edges)
-    return kernel
+    np.add.at(kernel, (np.arange(index.size)[:, None], edges.ids), edges.weights * rule.surroundings.presence(edges))
+    return kernel[np.ix_(model.catalog.points, model.catalog.points)]
 
 
 def angle(one, other):

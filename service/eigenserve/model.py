@@ -91,7 +91,7 @@ class Model:
         return coordinates
 
     def info(self) -> dict[str, Any]:
-        described = self.manifest.model_dump(exclude={"id", "shards", "contents", "files"})
+        described = self.manifest.model_dump(exclude={"id", "contents", "files"})
         engines = ["auto", "dnn", "nystrom"] if self.has_network else ["auto", "nystrom"]
         return {"model": self.id, **described, "engines": engines, "degraded": self.degraded, "damage": self.damage}
 
@@ -189,8 +189,7 @@ class Model:
 
         if strays(self.nystrom.place(queries).embeddings, probes.nystrom):
             raise BundleError(
-                f"{self.manifest.shards[0]} does not reproduce the bundle's probe rows; "
-                "install the faiss-cpu version that trained it, or retrain"
+                "Nyström does not reproduce the bundle's probe rows; install the versions that trained it, or retrain"
             )
         if self._network and probes.dnn is not None and strays(self._network.place(queries).embeddings, probes.dnn):
             self._network, self.damage = None, f"{NETWORK} does not reproduce the bundle's probe rows"

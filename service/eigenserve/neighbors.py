@@ -10,7 +10,8 @@ from eigenserve.bundle.contents import Contents
 from eigenserve.engines.extensions.median import NEIGHBORS, commonest
 from eigenserve.inputs.preprocessing import LIMIT
 from eigenserve.results import Neighbors
-from eigenserve.search.index import Found, Index, Shard
+from eigenserve.search.building import build_index
+from eigenserve.search.index import Found, Index
 
 
 class Neighborhoods:
@@ -58,7 +59,7 @@ class Neighborhoods:
 
     @cached_property
     def _embedding_index(self) -> Index:
-        return Index([Shard.build(self._as_points(self._contents.coordinates), exact=True)])
+        return build_index(self._as_points(self._contents.coordinates))
 
 
 def _search(index: Index, points: Array, k: int) -> Found:

@@ -34,7 +34,7 @@ from eigenserve_train.methods.given import interpolating, read_coordinates
 from eigenserve_train.outliers.screen import fit_gate
 from eigenserve_train.output.writing import Fitted, write_bundle
 from eigenserve_train.search.corpus import Corpus
-from eigenserve_train.search.shards import Indexed, build_shards
+from eigenserve_train.search.indexing import Indexed, index_points
 
 _UNITS = 1e12  # coordinates this large, or small, can still be squared in float32
 _LEAST_ROWS = 4  # distinct ones: a row, two neighbours, and one more to give it a radius
@@ -73,9 +73,9 @@ def _train(
     k, seed = settings.k, settings.seed
 
     indexed = stages.run(
-        "index", Indexed, lambda: build_shards(parts, points.first_row, k + 2, stages.folder, seed, workers)
+        "index", Indexed, lambda: index_points(parts, points.first_row, k + 2, stages.folder, seed, workers)
     )
-    points, corpus = points.reordered(indexed.order), Corpus(stages.folder, indexed.shards, workers, progress)
+    points, corpus = points.reordered(indexed.order), Corpus(stages.folder, indexed, workers, progress)
     graph = stages.run("graph", Graph, lambda: settings.graph.build(corpus, k))
     note_components(graph, progress)
 

@@ -1,4 +1,4 @@
-"""What a bundle holds beside its index and its network. `schema` says how each part is stored."""
+"""What a bundle holds beside its network. `schema` says how each part is stored."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions import Extension, Median
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate
-from eigenserve.search.regions import Cells
+from eigenserve.search.cells import Cells
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ class Contents:
     coordinates: Array  # (distinct rows, dim)
     centre: Array  # (dim,)
     spread: float  # the coordinates' RMS distance from the centre, which every error is a fraction of
-    breadth: int | None
-    cells: Cells | None
+    cells: Cells
     rule: Rule
     extension: Extension
     map: Median | None

@@ -13,7 +13,7 @@ FORMAT_VERSION = 2
 MANIFEST, NETWORK, REPORT, TENSORS = "manifest.json", "extender.onnx", "report.html", "arrays.safetensors"
 
 
-class Manifest(BaseModel):
+class Manifest(BaseModel, extra="allow"):  # an earlier format's own fields count towards its id
     format_version: int = FORMAT_VERSION
     id: str = ""
     width: int
@@ -27,13 +27,12 @@ class Manifest(BaseModel):
     graph: dict[str, Any]
     fidelity: dict[str, Any] = {}
     notes: list[str] = []
-    shards: list[str]
     contents: dict[str, Any]
     files: dict[str, str]
 
     def content_id(self) -> str:
         """A digest of everything that decides an answer. It also guards those parts of the manifest."""
-        decisive = self.model_dump(include={"width", "dim", "rows", "columns", "shards", "contents"})
+        decisive = self.model_dump(include={"width", "dim", "rows", "columns", "contents", *(self.model_extra or ())})
         decisive["files"] = {name: digest for name, digest in self.files.items() if name != REPORT}
         return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:16]
 

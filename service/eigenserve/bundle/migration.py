@@ -1,16 +1,20 @@
 """Opening a bundle of format 1 as one of the current format, in memory. Nothing else knows of format 1.
 
-It stored a tree of {"record": a class's name, "fields": {...}} with one .npy file for each array, and the shards'
-regions in a file that the tree did not mention.
+It stored a tree of {"record": a class's name, "fields": {...}} with one .npy file for each array, and the points in
+the FAISS files that the manifest listed as "shards".
 """
 
 from pathlib import Path
 from typing import Any
 
+import faiss
 import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import Manifest
+from eigenserve.bundle.parts import store
+from eigenserve.bundle.schema.search import CELLS
+from eigenserve.search.building import build_index
 
 _TAGS = {
     "Contents": "model",
@@ -28,7 +32,7 @@ _TAGS = {
     "Catalog": "catalog",
     "Probes": "probes",
 }
-_REGIONS = "cells.npy"  # (shards, axes + 1): each region's centre, then its offset
+_RECALL = 0.999  # above training's, to stay close to the answers that the bundle's own index gave
 
 
 def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest, dict[str, Array]]:
@@ -38,10 +42,17 @@ def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest,
 
     # The network's error bars are fractions of the RMS norm, so these coordinates keep the origin as their centre.
     model["spread"], model["centre"], tensors["centre"] = model.pop("norm"), "centre", np.zeros(manifest.dim)
-    if _REGIONS in tensors:
-        tensors["centres"], tensors["offsets"] = tensors[_REGIONS][:, :-1], tensors[_REGIONS][:, -1]
-        model["regions"] = {"tag": "regions", "centres": "centres", "offsets": "offsets"}
-    return manifest.model_copy(update={"contents": model}), tensors
+    del model["breadth"]
+    fields = manifest.model_dump()
+    points = np.vstack([_indexed_points(folder / name) for name in fields.pop("shards")])
+    model["search"] = store(build_index(points, recall=_RECALL).cells, [CELLS], tensors, "search.")
+    return Manifest(**fields | {"contents": model}), tensors
+
+
+def _indexed_points(path: Path) -> Array:
+    """FAISS trusts the file, so its checksum must have been checked."""
+    points: Array = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY).reconstruct_n()
+    return points
 
 
 def _tagged(node: Any) -> Any:

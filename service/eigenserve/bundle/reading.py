@@ -24,7 +24,7 @@ from eigenserve.bundle.tensors import read_tensors
 from eigenserve.engines.network import Network
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import BundleError
-from eigenserve.search.index import Index, Shard
+from eigenserve.search.index import Index
 
 MAP_FROM_BYTES = 2**30
 """A larger bundle is memory-mapped. A smaller one is read, so that nothing done to its folder can harm a `Model`."""
@@ -71,8 +71,7 @@ def _read(folder: Path, manifest: Manifest, mmap: bool | None) -> Bundle:
     if mmap is None:
         mmap = size_on_disk(folder, manifest) > MAP_FROM_BYTES
     manifest, contents = _read_contents(folder, manifest, mmap)
-    index = Index([Shard.read(folder / name, mmap=mmap) for name in manifest.shards], contents.breadth, contents.cells)
-    nystrom = Nystrom(index, contents.rule, contents.extension)
+    nystrom = Nystrom(Index(contents.cells), contents.rule, contents.extension)
     if NETWORK not in manifest.files:
         return Bundle(manifest, contents, nystrom, None, None)
     try:

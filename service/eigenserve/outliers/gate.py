@@ -46,7 +46,7 @@ class Gate:
 
     def confirm(self, index: Index, points: Array, novelty: Array) -> Array:
         """Which suspects are outliers. The screen is coarse, and would otherwise flag rare kinds of real row."""
-        found = index.search(points, 1, breadth=index.breadth and 16)
+        found = index.search(points, 1)
         nearest = found.ids[:, 0]
         outlier: Array = (found.distances[:, 0] > self.clearance[nearest]) | (novelty > self.tolerance[nearest])
         return outlier

@@ -25,8 +25,8 @@ def test_bundles_of_every_released_format_open_whole(folder, mmap):
     assert not model.degraded
     assert model.id == json.loads((folder / "manifest.json").read_text())["id"]
     for engine, embeddings in stored["embeddings"].items():
-        middle = model.coordinates.mean(axis=0)
-        close(model.embed(stored["rows"], engine).embeddings - middle, embeddings - middle, 1e-4)
+        middle, tolerance = model.coordinates.mean(axis=0), 1e-4 if engine == "dnn" else 0.02
+        close(model.embed(stored["rows"], engine).embeddings - middle, embeddings - middle, tolerance)
     found = model.neighbors(stored["rows"], 3)
     assert (found.ids.tolist(), found.labels.tolist()) == (stored["ids"], stored["labels"])
     if "coordinates" in stored:

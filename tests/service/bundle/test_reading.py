@@ -15,14 +15,10 @@ def flip_a_bit(path):
     path.write_bytes(content)
 
 
-def test_damage_to_any_file_that_both_engines_need_is_named(copy):
-    needed = [path for path in copy.iterdir() if path.suffix in (".safetensors", ".faiss")]
-    assert len(needed) >= 2
-    for path in needed:
-        flip_a_bit(path)
-        with pytest.raises(BundleError, match=path.name):
-            Model.load(copy)
-        flip_a_bit(path)
+def test_damage_to_the_file_that_both_engines_need_is_named(copy):
+    flip_a_bit(copy / "arrays.safetensors")
+    with pytest.raises(BundleError, match=r"arrays\.safetensors"):
+        Model.load(copy)
 
 
 @pytest.mark.parametrize("harm", [flip_a_bit, lambda path: path.unlink()])

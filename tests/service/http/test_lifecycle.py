@@ -28,8 +28,8 @@ def test_a_damaged_network_degrades(copy, unseen):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_damage_that_leaves_no_engine_stops_start_up(copy, workers):
-    (copy / "index.0.faiss").write_bytes(b"junk")
-    assert str(copy / "index.0.faiss") in cli("serve", copy, "--port", 0, "--workers", workers, ok=False).stderr
+    (copy / "arrays.safetensors").write_bytes(b"junk")
+    assert str(copy / "arrays.safetensors") in cli("serve", copy, "--port", 0, "--workers", workers, ok=False).stderr
 
 
 @pytest.mark.parametrize(("workers", "reloads"), [(1, 20), (2, 4)])
@@ -63,7 +63,7 @@ def test_reloads_under_load_lose_nothing_and_mix_nothing(bundle, other, unseen, 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_watching_survives_a_bad_bundle_written_in_place(copy, other, model, unseen, workers):
     with serving(copy, "--watch", workers=workers) as server:
-        for failures, name in enumerate(["extender.onnx", "index.0.faiss"], 1):
+        for failures, name in enumerate(["extender.onnx", "arrays.safetensors"], 1):
             (copy / name).write_bytes(b"")
             eventually(lambda failures=failures: len(server.logged("reload failed")) >= failures)
             for engine in "dnn", "nystrom":

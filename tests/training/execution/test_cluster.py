@@ -20,7 +20,6 @@ from eigenserve_train.data.dataset import Files
 from eigenserve_train.execution.cluster import Cluster
 from eigenserve_train.methods.diffusion import Diffusion
 from eigenserve_train.pipeline import train
-from eigenserve_train.search import partition
 from support import COMMAND, cli, close, eventually, fit, running
 
 ROWS = np.random.default_rng(0).uniform(size=(10_000, 5)) * [2, 1.7, 1.45, 1.2, 0.5]
@@ -50,18 +49,15 @@ def shards(tmp_path_factory):
     return folder
 
 
-def test_sharded_points_keep_their_rows_ids_and_network(client, shards, tmp_path, monkeypatch):
-    monkeypatch.setattr(partition, "SHARD_BYTES", 50_000)
+def test_reordered_points_keep_their_rows_ids_and_network(client, shards, tmp_path):
     settings = Settings(effort="quick", hidden=32, **SETTINGS)
     train(Files(data_files(shards), Reading("id")), tmp_path / "model", settings, None, client.scheduler.address)
     model = Model.load(tmp_path / "model")
-    assert len(model.manifest.shards) == 4
-    assert model.manifest.contents["regions"]
     preprocessing, catalog = model.preprocessing, model.catalog
     stored = model.nystrom.index.points(catalog.points)
     assert np.array_equal(stored, preprocessing.project(preprocessing.standardize(ROWS)))
     assert catalog.names(np.arange(len(ROWS))).tolist() == IDS
-    assert np.mean(model.neighbors(ROWS, 1).ids[:, 0] == np.array(IDS)) > 0.999  # HNSW can leave a row unreachable
+    assert model.neighbors(ROWS, 1).ids[:, 0].tolist() == IDS
     assert model.manifest.fidelity["dnn"]["nrmse"] < 0.1
     close(model.embed(ROWS, "dnn").embeddings, model.coordinates, 0.1)
     assert not model.embed(ROWS).outlier.any()
@@ -79,7 +75,7 @@ def test_the_cluster_writes_an_ordinary_bundle(client, shards, tmp_path):
 
 def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
     stages, submit = (
-        {"_read", "_preprocess", "_homes", "_build", "_search_own", "_filter", "_rotate"},
+        {"_read", "_preprocess", "_homes", "_nearest", "_search_cells", "_filter", "_rotate"},
         Cluster.submit,
     )
 
@@ -95,12 +91,10 @@ def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
         return handle
 
     monkeypatch.setattr(Cluster, "submit", submit_and_kill)
-    monkeypatch.setattr(partition, "SHARD_BYTES", 80_000)
     settings = Settings(network=False, **SETTINGS)
     train(Files(data_files(shards), Reading("id")), tmp_path / "model", settings, None, client.scheduler.address)
     assert not stages
     model = Model.load(tmp_path / "model")
-    assert len(model.manifest.shards) == 3
     close(np.abs(model.coordinates), np.abs(fit(ROWS, **SETTINGS).coordinates), 0.02)
     close(model.embed(ROWS).embeddings, model.coordinates, 0.005)
     client.wait_for_workers(2, timeout=60)

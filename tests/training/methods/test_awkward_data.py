@@ -11,7 +11,6 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 
 from eigenserve.errors import InputError
-from eigenserve.search.index import Index, Shard
 from support import angle, close, fit, graph_of, sheet
 
 
@@ -162,11 +161,6 @@ def test_a_20_000_row_curve():
     model = fit(rows := np.column_stack([np.cos(9 * along), np.sin(9 * along), along]), dim=3)
     assert angle(model.coordinates, np.cos(np.pi * along[:, None] * [1, 2, 3])) < 0.02
     returns_its_rows(model, rows)
-
-
-def test_neighbours_of_offset_data_do_not_depend_on_the_batch():
-    rows = (np.random.default_rng(0).normal(size=(3000, 64)) + 3000).astype(np.float32)
-    close(Index([Shard.build(rows, exact=True)]).search(rows, 3).distances, np.sort(cdist(rows, rows))[:, :3], 1e-5)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")

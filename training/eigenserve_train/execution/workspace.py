@@ -125,7 +125,7 @@ def require_replaceable(target: Path) -> None:
     try:
         manifest = json.loads((target / MANIFEST).read_bytes())
         extra = (
-            present - {MANIFEST, *manifest["files"]} if manifest["format_version"] and manifest["shards"] else present
+            present - {MANIFEST, *manifest["files"]} if manifest["format_version"] and manifest["contents"] else present
         )
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{target} exists and is not a bundle, so it is left alone; choose another -o") from None

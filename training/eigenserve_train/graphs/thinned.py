@@ -8,7 +8,9 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.engines.extensions.median import NEIGHBORS
-from eigenserve.search.index import EXACT_ROWS, Found, Index, Shard
+from eigenserve.search.building import build_index
+from eigenserve.search.bulk import search_in_bulk
+from eigenserve.search.index import Found, Index
 from eigenserve_train.graphs.base import Graph
 from eigenserve_train.graphs.far_groups import FarGroups
 from eigenserve_train.solvers.sparse import Matrix, from_lists
@@ -53,14 +55,7 @@ def thin(graph: Graph, index: Index, far: FarGroups, seed: int) -> Thinned:
 
 def nearest_among(index: Index, ids: Array, k: int) -> Found:
     """Every point's k nearest among the given ones, as positions in `ids`."""
-    among = Index([Shard.build(index.points(ids), exact=len(ids) <= EXACT_ROWS, threads=available_cpus())], 32)
-    parts = in_chunks(
-        lambda part: among.search(index.points(np.arange(part.start, part.stop)), k),
-        index.size,
-        _BLOCK_ROWS,
-        available_cpus(),
-    )
-    return Found(np.vstack([part.ids for part in parts]), np.vstack([part.distances for part in parts]))
+    return search_in_bulk(build_index(index.points(ids)), index.cells.points, k, available_cpus())
 
 
 def _sample(far: FarGroups, seed: int) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from eigenserve.arrays import Array, spans
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate, Screen, features
-from eigenserve.search.index import kmeans
+from eigenserve.search.cells import kmeans
 from eigenserve_train.data.dataset import Dataset, Part
 from eigenserve_train.data.pca import principal_axes
 from eigenserve_train.data.points import Points, group_equal, row_hashes, sample_size

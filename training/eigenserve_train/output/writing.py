@@ -23,7 +23,6 @@ from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Dataset
 from eigenserve_train.data.points import Points
 from eigenserve_train.distill.weights import Extender
-from eigenserve_train.execution.folders import link_or_copy
 from eigenserve_train.graphs.base import Graph
 from eigenserve_train.maps.drawing import Drawing
 from eigenserve_train.methods.base import Embedding
@@ -51,8 +50,6 @@ class Fitted:
 
 def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: Path) -> Manifest:
     dataset, layout, embedding = fitted.dataset, fitted.dataset.layout, fitted.embedding
-    for path in fitted.corpus.paths:
-        link_or_copy(path, folder / path.name)
     tensors: dict[str, Array] = {}
     contents = store(_contents(fitted, folder), [MODEL], tensors)
     save_file(tensors, folder / TENSORS)
@@ -67,7 +64,6 @@ def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: P
         settings=settings.describe() | {"align_to": fitted.aligned_to},
         graph=_describe_graph(fitted),
         notes=notes,
-        shards=fitted.corpus.shards.names,
         contents=contents,
         files={path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST},
     )
@@ -112,8 +108,7 @@ def _contents(fitted: Fitted, folder: Path) -> Contents:
         fitted.embedding.coordinates,
         fitted.embedding.centre,
         fitted.embedding.spread,
-        fitted.corpus.shards.breadth,
-        fitted.corpus.shards.cells,
+        fitted.corpus.index.cells,
         rule,
         fitted.embedding.extension,
         fitted.drawing.map,
@@ -128,7 +123,8 @@ def _describe_graph(fitted: Fitted) -> dict[str, Any]:
     graph, degrees = fitted.graph, np.diff(fitted.graph.weights.indptr)
     return {
         "summary": graph.summary,
-        "recall": fitted.corpus.shards.recall,
+        "recall": graph.recall,
+        "search_recall": fitted.corpus.search_recall(),
         "clusters": None if fitted.drawing.clusters is None else int(fitted.drawing.clusters.max()) + 1,
         "edges": int(degrees.sum()) // 2,
         "median_degree": int(np.median(degrees)),

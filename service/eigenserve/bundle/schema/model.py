@@ -6,7 +6,7 @@ from eigenserve.bundle.schema.engines import EXTENSIONS, MEDIAN, RULES
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
 from eigenserve.bundle.schema.inputs import PREPROCESSING
 from eigenserve.bundle.schema.outliers import GATE
-from eigenserve.bundle.schema.search import REGIONS
+from eigenserve.bundle.schema.search import CELLS
 
 _PROBES = Part(
     "probes",
@@ -28,8 +28,7 @@ MODEL = Part(
         "coordinates": Tensor("float32", "points, dim", "the exact embedding"),
         "centre": Tensor("float64", "dim", "of the coordinates"),
         "spread": Value(float, "their RMS distance from the centre: the unit of every error"),
-        "breadth": Value(int, "the length of HNSW's candidate list", optional=True),
-        "regions": Nested((REGIONS,), "of the shards; without them all are searched", optional=True, attribute="cells"),
+        "search": Nested((CELLS,), "how a new row finds its neighbours", attribute="cells"),
         "rule": Nested(RULES, "how a new row joins the graph"),
         "extension": Nested(EXTENSIONS, "how it takes its coordinates from its neighbours"),
         "map": Nested((MEDIAN,), "the 2-D map", optional=True),

@@ -18,7 +18,7 @@ def write_report(model: Model, manifest: Manifest, method: Method, degrees: Arra
     top = int(np.quantile(degrees, 0.999))
     step = max(1, -(-(top - int(degrees.min())) // 24))
     data = {
-        "info": manifest.model_dump(exclude={"contents", "files", "shards", "columns"}),
+        "info": manifest.model_dump(exclude={"contents", "files", "columns"}),
         "advice": advice(manifest, method),
         "spectrum": {"values": method.charted(manifest.graph["spectrum"]), "meaning": method.spectrum_meaning},
         "atlas": atlas(model),
