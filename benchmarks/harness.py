@@ -1,42 +1,61 @@
 """What the benchmarks share: cached models, the fidelity protocols, timers and result files."""
 
+import hashlib
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
-from data import CACHE, fashion, speech, split
+from data import CACHE, fashion, split, split_speech
 
 from eigenserve import Model
 
-DOCS = Path(__file__).parent.parent / "docs"
+ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs"
 EIGENSERVE = [sys.executable, "-m", "eigenserve"]
+EXACT_ONLY = "--no-network", "--no-map"
+UV = shutil.which("uv") or Path(sys.executable).with_name("uv")
+
+Code = tuple[Path, ...]
+"""The folders that Python imports one version of eigenserve from."""
+HERE: Code = ROOT / "service", ROOT / "training"
 
 
 @dataclass(frozen=True)
 class Run:
     seconds: float
     peak_gb: float  # resident, mapped files included
+    cpu_seconds: float
+    stages: dict[str, float]  # the seconds that `train` logged for each
 
 
 def measured(command: Sequence[Any], **options: Any) -> Run:
-    """A whole process's wall time and peak memory."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen([str(part) for part in command], stdout=sys.stderr, **options)
-    while process.poll() is None:
-        peak = max(peak, high_water(process.pid))
-        time.sleep(0.05)
+    """A whole process's wall time, peak memory and CPU time."""
+    start, peak, before = time.perf_counter(), 0, os.times()
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen([str(part) for part in command], stdout=log, stderr=log, **options)
+        while process.poll() is None:
+            peak = max(peak, high_water(process.pid))
+            time.sleep(0.02)
+        seconds, after = time.perf_counter() - start, os.times()
+        log.seek(0)
+        sys.stderr.write(printed := log.read())
     if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, [str(part) for part in command])
-    return Run(time.perf_counter() - start, peak / 1e9)
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    cpu_seconds = after.children_user + after.children_system - before.children_user - before.children_system
+    stages = {name: float(figure) for name, figure in re.findall(r"^(\w+) +([\d.]+) s$", printed, re.MULTILINE)}
+    return Run(seconds, peak / 1e9, cpu_seconds, stages)
 
 
 def high_water(pid: int) -> int:
@@ -45,32 +64,62 @@ def high_water(pid: int) -> int:
     return next((1024 * int(line.split()[1]) for line in lines if line.startswith("VmHWM")), 0)
 
 
+def digest(*parts: Any) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
+    return hashed.hexdigest()[:12]
+
+
+@cache
+def results_of(code: Code = HERE) -> Path:
+    """The folder for whatever depends on the code. It is another one as soon as any of that code changes."""
+    sources = sorted(path for folder in code for path in folder.rglob("*.py"))
+    (results := CACHE / f"code-{digest(*(path.read_bytes() for path in sources))}").mkdir(parents=True, exist_ok=True)
+    return results
+
+
+def importing(code: Code) -> dict[str, str]:
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, code))}
+
+
 def saved(name: str, rows: np.ndarray) -> Path:
     CACHE.mkdir(parents=True, exist_ok=True)
     np.save(CACHE / f"{name}.npy", rows)
     return CACHE / f"{name}.npy"
 
 
-def trained(name: str, rows: np.ndarray, *options: Any) -> tuple[Path, Run]:
-    """A bundle made by the real command. It is kept under its name: empty the cache after changing the code."""
-    bundle, record = CACHE / name, CACHE / f"{name}.json"
+def trained(name: str, rows: np.ndarray, *options: Any, code: Code = HERE) -> tuple[Path, Run]:
+    """A bundle made by the real command. It is kept for as long as the code, the rows and the options are the same."""
+    bundle = results_of(code) / f"{name}-{digest(rows, *map(str, options))}"
+    record = bundle.with_name(f"{bundle.name}.json")
     if not record.exists():
-        data = saved(name, rows)
-        record.write_text(json.dumps(vars(measured([*EIGENSERVE, "train", data, "-o", bundle, *options]))))
+        data = saved(bundle.name, rows)
+        run = measured([*EIGENSERVE, "train", data, "-o", bundle, *options], env=importing(code))
+        record.write_text(json.dumps(vars(run)))
         data.unlink()
     return bundle, Run(**json.loads(record.read_text()))
 
 
+def in_frame(exact: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
+    """`exact` under the affine map that best takes its first rows to `coordinates`."""
+    exact = np.column_stack([exact.astype(np.float64), np.ones(len(exact))])
+    return exact @ np.linalg.lstsq(exact[: len(coordinates)], coordinates)[0]
+
+
+def refit(name: str, rows: Sequence[np.ndarray], dim: int, *options: Any) -> np.ndarray:
+    """The exact coordinates of all these rows together."""
+    return Model.load(trained(name, np.vstack(rows), *options, *EXACT_ONLY, "--dim", dim)[0]).coordinates
+
+
 def truth(model: Model, name: str, rows: Sequence[np.ndarray], dim: int, *options: Any) -> np.ndarray:
     """Exact coordinates of rows[1], in the model's frame. rows[0] are its training rows; any further are extra."""
-    exact = Model.load(trained(name, np.vstack(rows), "--no-network", *options, "--dim", dim)[0]).coordinates
-    exact, train = np.column_stack([exact.astype(np.float64), np.ones(len(exact))]), len(rows[0])
-    return exact[train : train + len(rows[1])] @ np.linalg.lstsq(exact[:train], model.coordinates)[0]
+    return in_frame(refit(name, rows, dim, *options), model.coordinates)[len(rows[0]) :][: len(rows[1])]
 
 
 def speech_model(seed: int = 0) -> tuple[Path, Run, np.ndarray, np.ndarray]:
     """The default model of 100,000 frames, with its training and test rows."""
-    train, test = split(speech(), 100_000, 2000, seed)
+    train, test = split_speech(100_000, 2000, seed)
     return *trained(f"speech-{seed}", train, "--dim", 30), train, test
 
 
@@ -99,24 +148,34 @@ def medians(runs: list[dict[str, Any]]) -> dict[str, float]:
     return {name: float(np.median([run[name] for run in runs])) for name in runs[0]}
 
 
-def report(name: str, rows: Sequence[dict[str, Any]]) -> None:
-    """Print a Markdown table, and put it in place of the one that the docs hold under this name."""
-
+def markdown(rows: Sequence[dict[str, Any]]) -> str:
     def cell(value: Any) -> str:
         if isinstance(value, (float, np.floating)):
-            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+            return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
         return f"{value:,}" if isinstance(value, (int, np.integer)) else str(value)
 
     names = list(dict.fromkeys(column for row in rows for column in row))
     lines = [names, ["---"] * len(names), *([cell(row.get(column, "")) for column in names] for row in rows)]
-    table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def report(name: str, rows: Sequence[dict[str, Any]]) -> None:
+    """Print a Markdown table, and put it in place of the one that the docs or the README hold under this name."""
+    table = markdown(rows)
     print(f"\n{name}\n{table}", flush=True)
-    (CACHE / f"{name}.md").write_text(table)
-    opening, closing = f"<!-- table: {name} -->\n", "\n<!-- end -->"
-    for page in DOCS.glob("*.md"):
+    (results_of() / f"table-{name}.json").write_text(json.dumps(rows, default=lambda number: number.item()))
+    opening, closing = f"<!-- table: {name} -->\n", "<!-- end -->"
+    for page in ROOT / "README.md", *DOCS.glob("*.md"):
         before, found, after = page.read_text().partition(opening)
         if found:
-            page.write_text(before + opening + table + after[after.index(closing) :])
+            page.write_text(f"{before}{opening}{table}\n{after[after.index(closing) :]}")
+
+
+def reported(name: str, script: str, part: str) -> list[dict[str, Any]]:
+    """The rows of a table, which that part of a script measures first unless it has done so for this code."""
+    if not (path := results_of() / f"table-{name}.json").exists():
+        subprocess.run([sys.executable, Path(__file__).with_name(script), part], check=True)
+    return json.loads(path.read_text())
 
 
 @contextmanager
@@ -133,11 +192,11 @@ def figure(name: str, size: tuple[float, float]) -> Iterator[Any]:
 
 def environment(name: str, *packages: str) -> Path:
     """The Python of a separate environment, for a peer whose pins clash with ours."""
-    python, uv = CACHE / f"env-{name}/bin/python", shutil.which("uv") or Path(sys.executable).with_name("uv")
+    python = CACHE / f"env-{name}/bin/python"
     if not (python.parent / "ready").exists():
-        subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, python.parent.parent], check=True)
+        subprocess.run([UV, "venv", "--quiet", "--clear", "--python", sys.executable, python.parent.parent], check=True)
         subprocess.run(
-            [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *packages], check=True
+            [UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *packages], check=True
         )
         (python.parent / "ready").touch()
     return python

@@ -1,0 +1,124 @@
+"""This checkout beside another, in one run, to see what a change did to speed and fidelity. It writes no docs.
+
+python benchmarks/compare.py PATH_OR_REVISION [speech] [fashion] [small] [wide-384] [wide-784] [large]
+
+Each side trains with its own code and defaults. Rows are then timed through `Model` on one thread, in alternating
+rounds. Errors are against one exact refit that includes the test rows.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from data import CACHE, fashion, split, split_speech
+from harness import EIGENSERVE, HERE, ROOT, UV, Code, importing, in_frame, markdown, refit, saved, trained
+from sklearn.decomposition import PCA
+
+from eigenserve.arrays import nrmse
+
+ROUNDS = 5
+SETS = {  # the training and test rows, the dimensions, and other options
+    "speech": (lambda: split_speech(100_000, 2000, 0), 30, ()),
+    "fashion": (lambda: split(fashion()[0], 60_000, 1200, 0), 10, ("--pca", 64)),
+    "small": (lambda: split_speech(2000, 400, 0), 10, ()),
+    "wide-384": (lambda: split(PCA(384).fit_transform(fashion()[0][:20_400]), 20_000, 400, 0), 10, ()),
+    "wide-784": (lambda: split(fashion()[0], 20_000, 400, 0), 10, ()),
+    "large": (lambda: split_speech(770_000, 1000, 0), 30, ("--neighbors", 15)),
+}
+
+
+def installed(named: str) -> Code:
+    """That code in a folder of its own, with its own entry points and this environment's libraries."""
+    shutil.rmtree(target := CACHE / "compared-code", ignore_errors=True)
+    source = Path(named).resolve() if Path(named).is_dir() else f"git+{ROOT.as_uri()}@{revision(named)}"
+    options = "--quiet", "--no-deps", "--compile-bytecode", "--python", sys.executable, "--target", target
+    subprocess.run([UV, "pip", "install", *options, source], check=True)
+    return (target,)
+
+
+def revision(named: str) -> str:
+    return subprocess.check_output(["git", "-C", ROOT, "rev-parse", "--verify", named], text=True).strip()
+
+
+def without_map(code: Code) -> list[str]:
+    """The option that leaves out the map, where that code draws one."""
+    described = subprocess.check_output([*EIGENSERVE, "train", "--help"], env=importing(code), text=True)
+    return ["--no-map"] if "--no-map" in described else []
+
+
+@contextmanager
+def timer(code: Code, bundle: Path, rows: Path, answers: Path) -> Iterator[Any]:
+    """A function from an engine and a batch size to µs a row."""
+    command = [sys.executable, Path(__file__).parent / "apps/timing.py", bundle, rows, answers]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=importing(code) | {"OPENBLAS_NUM_THREADS": "1"}, **pipes) as process:
+
+        def microseconds(engine: str, size: int) -> float:
+            print(engine, size, file=process.stdin, flush=True)
+            return float(process.stdout.readline())
+
+        process.stdout.readline()
+        yield microseconds
+
+
+def compare(name: str, other: Code, *, network: bool, truth: bool) -> Iterator[tuple[str, float, float]]:
+    """Each figure's name, and its value there and here."""
+    rows, dim, options = SETS[name]
+    (train, test), sides = rows(), (other, HERE)
+    flags = [[] if network else ["--no-network", *without_map(code)] for code in sides]
+    bundles, runs = zip(
+        *(
+            trained(name, train, *options, "--dim", dim, *more, code=code)
+            for code, more in zip(sides, flags, strict=True)
+        ),
+        strict=True,
+    )
+    for figure, field in ("training, s", "seconds"), ("training, CPU s", "cpu_seconds"), ("peak GB", "peak_gb"):
+        yield figure, *(getattr(run, field) for run in runs)
+
+    engines, answers = ("nystrom", "auto")[: 1 + network], [CACHE / f"compared-{side}.npz" for side in (0, 1)]
+    with ExitStack() as stack:
+        path = saved("compared", test)
+        timers = [
+            stack.enter_context(timer(code, bundle, path, answer))
+            for code, bundle, answer in zip(sides, bundles, answers, strict=True)
+        ]
+        for engine in engines:
+            for figure, size in ("in a batch", len(test)), ("one row", 1):
+                rounds = [[time(engine, size) for time in timers] for _ in range(ROUNDS)]
+                yield f"{engine}, {figure}, µs a row", *np.median(rounds, axis=0)
+
+    placed = [np.load(answer) for answer in answers]
+    yield "NRMSE on training rows", *(float(side["returned"]) for side in placed)
+    if truth:
+        exact = refit(f"{name}-refit", [train, test], dim + 10, *options)
+        truths = [in_frame(exact, side["coordinates"])[len(train) :] for side in placed]
+        for engine in engines:
+            yield f"{engine}, NRMSE", *(nrmse(side[engine], true) for side, true in zip(placed, truths, strict=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("other", help="another checkout's folder, or a git revision of this one")
+    parser.add_argument("sets", nargs="*", default=["speech", "fashion"])
+    parser.add_argument("--no-network", action="store_true", help="only the exact fit and Nyström, which is quicker")
+    parser.add_argument("--no-refit", action="store_true", help="leave out the errors on new rows")
+    given = parser.parse_args()
+    other = installed(given.other)
+    for name in given.sets:
+        figures = compare(name, other, network=not given.no_network, truth=not given.no_refit)
+        table = [
+            {name: figure, "there": there, "here": here, "there / here": there / here}
+            for figure, there, here in figures
+        ]
+        print(f"\n{markdown(table)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
