@@ -3,6 +3,13 @@ openapi: 3.1.0
 info:
   title: eigenserve
   summary: Places new rows in a fitted graph embedding, with an error bar on each.
+  description: 'Each reply has one entry for each row of `inputs`, in order. The examples are made-up rows in the model''s
+    own columns.
+
+
+    Where the server has a key, send `Authorization: Bearer KEY`. Any body may be sent with `Content-Encoding: gzip`.
+
+    '
   version: 0.2.0
 paths:
   /embed:
@@ -29,55 +36,55 @@ paths:
                 type: string
                 format: binary
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '400':
-          description: Bad Request
+          description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '408':
-          description: Request Timeout
+          description: '`too_slow`: the upload stalled.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '413':
-          description: Content Too Large
+          description: '`too_large`: too many bytes or rows; `/info` gives the limits.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '415':
-          description: Unsupported Media Type
+          description: '`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '422':
-          description: Unprocessable Content
+          description: '`invalid_input`: a bad value, column or option, which the message names.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '429':
-          description: Too Many Requests
+          description: '`overloaded`: try again after Retry-After.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '503':
-          description: Service Unavailable
+          description: '`engine_unavailable`: the network is needed, and this model has none.'
           content:
             application/json:
               schema:
@@ -95,9 +102,9 @@ paths:
       parameters:
       - name: engine
         in: query
+        description: '`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row.'
         schema:
           default: auto
-          description: '`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row.'
           enum:
           - auto
           - dnn
@@ -106,17 +113,17 @@ paths:
           type: string
       - name: max_error
         in: query
+        description: '`auto` answers by Nyström above this expected error.'
         schema:
           default: 0.1
-          description: '`auto` answers by Nyström above this expected error.'
           minimum: 0
           title: Max Error
           type: number
       - name: fields
         in: query
+        description: With `all`, a .npy reply is a structured array that has the per-row fields too.
         schema:
           default: embeddings
-          description: With `all`, a .npy reply is a structured array that has the per-row fields too.
           enum:
           - embeddings
           - all
@@ -143,55 +150,55 @@ paths:
               schema:
                 $ref: '#/components/schemas/CompareReply'
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '400':
-          description: Bad Request
+          description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '408':
-          description: Request Timeout
+          description: '`too_slow`: the upload stalled.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '413':
-          description: Content Too Large
+          description: '`too_large`: too many bytes or rows; `/info` gives the limits.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '415':
-          description: Unsupported Media Type
+          description: '`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '422':
-          description: Unprocessable Content
+          description: '`invalid_input`: a bad value, column or option, which the message names.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '429':
-          description: Too Many Requests
+          description: '`overloaded`: try again after Retry-After.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '503':
-          description: Service Unavailable
+          description: '`engine_unavailable`: the network is needed, and this model has none.'
           content:
             application/json:
               schema:
@@ -217,55 +224,55 @@ paths:
               schema:
                 $ref: '#/components/schemas/SimilarityReply'
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '400':
-          description: Bad Request
+          description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '408':
-          description: Request Timeout
+          description: '`too_slow`: the upload stalled.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '413':
-          description: Content Too Large
+          description: '`too_large`: too many bytes or rows; `/info` gives the limits.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '415':
-          description: Unsupported Media Type
+          description: '`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '422':
-          description: Unprocessable Content
+          description: '`invalid_input`: a bad value, column or option, which the message names.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '429':
-          description: Too Many Requests
+          description: '`overloaded`: try again after Retry-After.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '503':
-          description: Service Unavailable
+          description: '`engine_unavailable`: the network is needed, and this model has none.'
           content:
             application/json:
               schema:
@@ -291,55 +298,55 @@ paths:
               schema:
                 $ref: '#/components/schemas/NeighborsReply'
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '400':
-          description: Bad Request
+          description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '408':
-          description: Request Timeout
+          description: '`too_slow`: the upload stalled.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '413':
-          description: Content Too Large
+          description: '`too_large`: too many bytes or rows; `/info` gives the limits.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '415':
-          description: Unsupported Media Type
+          description: '`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '422':
-          description: Unprocessable Content
+          description: '`invalid_input`: a bad value, column or option, which the message names.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '429':
-          description: Too Many Requests
+          description: '`overloaded`: try again after Retry-After.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '503':
-          description: Service Unavailable
+          description: '`engine_unavailable`: the network is needed, and this model has none.'
           content:
             application/json:
               schema:
@@ -359,13 +366,13 @@ paths:
               schema:
                 $ref: '#/components/schemas/InfoReply'
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
@@ -385,13 +392,13 @@ paths:
               schema:
                 $ref: '#/components/schemas/Health'
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
@@ -412,13 +419,13 @@ paths:
               schema:
                 $ref: '#/components/schemas/Health'
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
@@ -439,13 +446,13 @@ paths:
               schema:
                 type: string
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
@@ -465,13 +472,13 @@ paths:
               schema:
                 type: string
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
@@ -491,13 +498,13 @@ paths:
               schema:
                 type: string
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
@@ -523,19 +530,19 @@ paths:
                 type: object
                 title: Response Server Metadata V2 Get
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: Not Found
+          description: '`not_found`: there is no such version.'
           content:
             application/json:
               schema:
@@ -557,19 +564,19 @@ paths:
                 type: object
                 title: Response Server Live V2 Health Live Get
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: Not Found
+          description: '`not_found`: there is no such version.'
           content:
             application/json:
               schema:
@@ -592,19 +599,19 @@ paths:
                 type: object
                 title: Response Server Ready V2 Health Ready Get
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: Not Found
+          description: '`not_found`: there is no such version.'
           content:
             application/json:
               schema:
@@ -633,19 +640,19 @@ paths:
               schema:
                 $ref: '#/components/schemas/ModelMetadata'
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: Not Found
+          description: '`not_found`: there is no such version.'
           content:
             application/json:
               schema:
@@ -681,19 +688,19 @@ paths:
               schema:
                 $ref: '#/components/schemas/ModelMetadata'
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: Not Found
+          description: '`not_found`: there is no such version.'
           content:
             application/json:
               schema:
@@ -726,19 +733,19 @@ paths:
                   - type: boolean
                 title: Response Model Ready V2 Models  Name  Ready Get
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: Not Found
+          description: '`not_found`: there is no such version.'
           content:
             application/json:
               schema:
@@ -779,19 +786,19 @@ paths:
                   - type: boolean
                 title: Response Version Ready V2 Models  Name  Versions  Version  Ready Get
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: Not Found
+          description: '`not_found`: there is no such version.'
           content:
             application/json:
               schema:
@@ -824,61 +831,61 @@ paths:
                 type: string
                 format: binary
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: Not Found
+          description: '`not_found`: there is no such version.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '400':
-          description: Bad Request
+          description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '408':
-          description: Request Timeout
+          description: '`too_slow`: the upload stalled.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '413':
-          description: Content Too Large
+          description: '`too_large`: too many bytes or rows; `/info` gives the limits.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '415':
-          description: Unsupported Media Type
+          description: '`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '422':
-          description: Unprocessable Content
+          description: '`invalid_input`: a bad value, column or option, which the message names.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '429':
-          description: Too Many Requests
+          description: '`overloaded`: try again after Retry-After.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '503':
-          description: Service Unavailable
+          description: '`engine_unavailable`: the network is needed, and this model has none.'
           content:
             application/json:
               schema:
@@ -924,61 +931,61 @@ paths:
                 type: string
                 format: binary
         '401':
-          description: Unauthorized
+          description: '`unauthorized`: the key is missing or wrong.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '403':
-          description: Forbidden
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: Not Found
+          description: '`not_found`: there is no such version.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '400':
-          description: Bad Request
+          description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '408':
-          description: Request Timeout
+          description: '`too_slow`: the upload stalled.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '413':
-          description: Content Too Large
+          description: '`too_large`: too many bytes or rows; `/info` gives the limits.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '415':
-          description: Unsupported Media Type
+          description: '`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '422':
-          description: Unprocessable Content
+          description: '`invalid_input`: a bad value, column or option, which the message names.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '429':
-          description: Too Many Requests
+          description: '`overloaded`: try again after Retry-After.'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '503':
-          description: Service Unavailable
+          description: '`engine_unavailable`: the network is needed, and this model has none.'
           content:
             application/json:
               schema:
@@ -1008,11 +1015,13 @@ components:
             type: number
           type: array
           title: Distance
+          description: Between the two engines' answers.
         cosine:
           items:
             type: number
           type: array
           title: Cosine
+          description: Of the angle between the two answers.
         outlier:
           items:
             type: boolean
@@ -1026,6 +1035,7 @@ components:
         speedup:
           type: number
           title: Speedup
+          description: Nyström's time over the network's.
       type: object
       required:
       - model
@@ -1052,6 +1062,7 @@ components:
             type: array
           type: array
           title: Embeddings
+          description: The coordinates.
           examples:
           - - - 1.31
               - -0.08
@@ -1065,6 +1076,7 @@ components:
             - nystrom
           type: array
           title: Engines
+          description: Which one answered.
           examples:
           - - dnn
             - nystrom
@@ -1296,6 +1308,7 @@ components:
             type: array
           type: array
           title: Distances
+          description: Nearest first.
         outlier:
           items:
             type: boolean
@@ -1388,8 +1401,7 @@ components:
     EmbedRequest:
       additionalProperties: false
       examples:
-      - engine: auto
-        inputs:
+      - inputs:
         - - 5.1
           - 3.5
           - 1.4
@@ -1439,13 +1451,11 @@ components:
         type:
           type: string
           title: Type
-          examples:
-          - invalid_input
+          description: Fixed for each status.
         message:
           type: string
           title: Message
-          examples:
-          - 'row 1, column 2: expected a number, found text'
+          description: The cause, and the remedy.
       type: object
       required:
       - type
@@ -1532,6 +1542,7 @@ components:
           - euclidean
           - cosine
           title: Metric
+          description: The distance, or the cosine of the angle, between rows.
           default: euclidean
       additionalProperties: false
       type: object
@@ -1577,6 +1588,7 @@ components:
           type: integer
           minimum: 1.0
           title: K
+          description: Neighbours for each row; `/info` gives the limit.
           default: 10
         space:
           type: string
@@ -1584,6 +1596,7 @@ components:
           - input
           - embedding
           title: Space
+          description: Measure distance in the preprocessed input, or in the embedding.
           default: input
       additionalProperties: false
       type: object
@@ -1640,15 +1653,18 @@ components:
           anyOf:
           - type: integer
           - type: 'null'
+          description: Bytes of values that follow the JSON, in place of `data`.
           title: Binary Data Size
       title: InputParameters
       type: object
     InputTensor:
       properties:
         name:
+          description: Any name.
           title: Name
           type: string
         shape:
+          description: '[rows, columns]'
           items:
             minimum: 0
             type: integer
@@ -1657,6 +1673,7 @@ components:
           title: Shape
           type: array
         datatype:
+          description: One of FP16, FP32, FP64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64.
           examples:
           - FP32
           title: Datatype
@@ -1672,11 +1689,13 @@ components:
               type: array
             type: array
           default: []
+          description: Row by row, flat or nested.
           title: Data
         parameters:
           anyOf:
           - $ref: '#/components/schemas/InputParameters'
           - type: 'null'
+          description: For a binary tensor.
       required:
       - name
       - shape
@@ -1689,12 +1708,14 @@ components:
           anyOf:
           - type: boolean
           - type: 'null'
+          description: Send this output as a binary tensor.
           title: Binary Data
       title: OutputParameters
       type: object
     RequestedOutput:
       properties:
         name:
+          description: A field of `/embed`'s reply.
           enum:
           - embeddings
           - engines
@@ -1706,6 +1727,7 @@ components:
           anyOf:
           - $ref: '#/components/schemas/OutputParameters'
           - type: 'null'
+          description: For a binary tensor.
       required:
       - name
       title: RequestedOutput
@@ -1717,8 +1739,10 @@ components:
           - maxLength: 1024
             type: string
           - type: 'null'
+          description: Returned in the reply.
           title: Id
         inputs:
+          description: One tensor, which holds the rows.
           items:
             $ref: '#/components/schemas/InputTensor'
           maxItems: 1
@@ -1732,11 +1756,13 @@ components:
             maxItems: 4
             type: array
           - type: 'null'
+          description: By default, all.
           title: Outputs
         parameters:
           anyOf:
           - $ref: '#/components/schemas/InferParameters'
           - type: 'null'
+          description: '`/embed`''s options.'
       required:
       - inputs
       title: InferRequest

@@ -43,24 +43,24 @@ class _Strict(BaseModel):
 
 
 class InputParameters(_Strict):
-    binary_data_size: int | None = None
+    binary_data_size: int | None = Field(None, description="Bytes of values that follow the JSON, in place of `data`.")
 
 
 class InputTensor(_Strict):
-    name: str
-    shape: list[Annotated[int, Field(ge=0)]] = Field(min_length=1, max_length=2)
-    datatype: str = Field(examples=["FP32"])
-    data: SkipValidation[list[float] | list[list[float]]] = []
-    parameters: InputParameters | None = None
+    name: str = Field(description="Any name.")
+    shape: list[Annotated[int, Field(ge=0)]] = Field(min_length=1, max_length=2, description="[rows, columns]")
+    datatype: str = Field(description=f"One of {', '.join(_INPUT_TYPES)}.", examples=["FP32"])
+    data: SkipValidation[list[float] | list[list[float]]] = Field([], description="Row by row, flat or nested.")
+    parameters: InputParameters | None = Field(None, description="For a binary tensor.")
 
 
 class OutputParameters(_Strict):
-    binary_data: bool | None = None
+    binary_data: bool | None = Field(None, description="Send this output as a binary tensor.")
 
 
 class RequestedOutput(_Strict):
-    name: Output
-    parameters: OutputParameters | None = None
+    name: Output = Field(description="A field of `/embed`'s reply.")
+    parameters: OutputParameters | None = Field(None, description="For a binary tensor.")
 
 
 class InferParameters(_Strict, EmbedOptions):
@@ -78,10 +78,10 @@ class InferParameters(_Strict, EmbedOptions):
 
 
 class InferRequest(_Strict):
-    id: str | None = Field(None, max_length=_LONGEST_ID)
-    inputs: list[InputTensor] = Field(min_length=1, max_length=1)
-    outputs: list[RequestedOutput] | None = Field(None, max_length=len(_OUTPUT_TYPES))
-    parameters: InferParameters | None = None
+    id: str | None = Field(None, max_length=_LONGEST_ID, description="Returned in the reply.")
+    inputs: list[InputTensor] = Field(min_length=1, max_length=1, description="One tensor, which holds the rows.")
+    outputs: list[RequestedOutput] | None = Field(None, max_length=len(_OUTPUT_TYPES), description="By default, all.")
+    parameters: InferParameters | None = Field(None, description="`/embed`'s options.")
 
 
 class Tensor(BaseModel):

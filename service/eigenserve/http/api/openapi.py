@@ -1,6 +1,5 @@
 """Describing bodies that the routes read themselves, so that FastAPI's OpenAPI document is complete."""
 
-from http import HTTPStatus
 from typing import Any
 
 from pydantic import BaseModel
@@ -8,6 +7,18 @@ from pydantic import BaseModel
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 
 _REFERENCE = "#/components/schemas/{model}"
+_MEANINGS = {
+    400: "`malformed`: the body is not JSON, or is badly compressed.",
+    401: "`unauthorized`: the key is missing or wrong.",
+    403: "`forbidden_host`: a server with no key answers only to localhost.",
+    404: "`not_found`: there is no such version.",
+    408: "`too_slow`: the upload stalled.",
+    413: "`too_large`: too many bytes or rows; `/info` gives the limits.",
+    415: "`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.",
+    422: "`invalid_input`: a bad value, column or option, which the message names.",
+    429: "`overloaded`: try again after Retry-After.",
+    503: "`engine_unavailable`: the network is needed, and this model has none.",
+}
 
 
 def json_body(request: type[BaseModel]) -> dict[str, Any]:
@@ -17,14 +28,15 @@ def json_body(request: type[BaseModel]) -> dict[str, Any]:
 
 def query_parameters(options: type[BaseModel]) -> list[dict[str, Any]]:
     properties = options.model_json_schema()["properties"]
-    return [{"name": name, "in": "query", "schema": schema} for name, schema in properties.items()]
+    return [
+        {"name": name, "in": "query", "description": schema.pop("description"), "schema": schema}
+        for name, schema in properties.items()
+    ]
 
 
 def errors(shape: type[BaseModel], *statuses: int) -> dict[int | str, dict[str, Any]]:
-    # Python has renamed some statuses between versions, and the document must not depend on which one runs.
-    names = {413: "Content Too Large", 422: "Unprocessable Content"}
     content = {"application/json": {"schema": shape.model_json_schema(ref_template=_REFERENCE)}}
-    return {code: {"description": names.get(code, HTTPStatus(code).phrase), "content": content} for code in statuses}
+    return {code: {"description": _MEANINGS[code], "content": content} for code in statuses}
 
 
 def describe(document: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from eigenserve.errors import EigenserveError
-from eigenserve.http.api import open_inference, pages, schemas
+from eigenserve.http.api import docs, open_inference, pages, schemas
 from eigenserve.http.api.batching import Work
 from eigenserve.http.api.handlers import CALL, Call, Service
 from eigenserve.http.api.openapi import BINARY, describe, errors, json_body, query_parameters
@@ -23,7 +23,15 @@ from eigenserve.model import Model
 Name = Annotated[str, Path(description="A server has one model, which answers to any name.")]
 Version = Annotated[str, Path(description="1, or the model's id to be sure of which one answers.")]
 
+PAGES: dict[str, Callable[[], Reply]] = {"/": partial(pages.page_reply, "/"), "/docs": docs.page}
+"""These hold no data, and ask for the key themselves."""
+
 _OK = to_json({"status": "ok"})
+_GUIDE = """\
+Each reply has one entry for each row of `inputs`, in order. The examples are made-up rows in the model's own columns.
+
+Where the server has a key, send `Authorization: Bearer KEY`. Any body may be sent with `Content-Encoding: gzip`.
+"""
 _OPEN: dict[str, Any] = {"security": []}
 native = APIRouter(responses=errors(schemas.ErrorReply, 401, 403))
 v2 = APIRouter(
@@ -117,7 +125,13 @@ async def prometheus(raw: RawRequest) -> Response:
 @native.get("/docs", tags=["Pages"], response_class=HTMLResponse)
 async def page(raw: RawRequest) -> Response:
     """The explorer at `/`, and this description at `/docs`."""
-    return _respond(pages.page_reply(raw.scope["path"]))
+    return _respond(PAGES[raw.scope["path"]]())
+
+
+@native.get("/openapi.json", include_in_schema=False)
+async def description(raw: RawRequest) -> Response:
+    service = _service(raw)
+    return _respond(await service.in_thread(partial(docs.with_examples, raw.app.openapi(), service.model), _call(raw)))
 
 
 @native.get("/explorer/map", include_in_schema=False)
@@ -210,8 +224,8 @@ def create_app(service: Service | None = None, **options: Any) -> FastAPI:
         title="eigenserve",
         version=version("eigenserve"),
         summary="Places new rows in a fitted graph embedding, with an error bar on each.",
-        docs_url=None,  # FastAPI's own page loads its scripts from a CDN
-        redoc_url=None,
+        description=_GUIDE,
+        openapi_url=None,  # which also turns off FastAPI's own pages, whose scripts come from a CDN
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys((HTTPException, Refusal, EigenserveError), _refuse),
@@ -220,4 +234,5 @@ def create_app(service: Service | None = None, **options: Any) -> FastAPI:
     app.state.service = service
     app.include_router(native)
     app.include_router(v2)
+    app.mount("/docs/assets", docs.assets())
     return app

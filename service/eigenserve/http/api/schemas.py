@@ -43,7 +43,7 @@ class EmbedQuery(EmbedOptions):
 
 
 class EmbedRequest(EmbedOptions):
-    model_config = _request({"inputs": _ROWS, "engine": "auto"})
+    model_config = _request({"inputs": _ROWS})
     inputs: Inputs
 
 
@@ -56,20 +56,22 @@ class SimilarityRequest(BaseModel):
     model_config = _request({"a": _ROWS, "b": _ROWS[:1], "metric": "cosine"})
     a: Inputs
     b: Inputs
-    metric: Metric = "euclidean"
+    metric: Metric = Field(default="euclidean", description="The distance, or the cosine of the angle, between rows.")
 
 
 class NeighborsRequest(BaseModel):
     model_config = _request({"inputs": _ROWS, "k": 3})
     inputs: Inputs
-    k: int = Field(10, ge=1)
-    space: Space = "input"
+    k: int = Field(default=10, ge=1, description="Neighbours for each row; `/info` gives the limit.")
+    space: Space = Field(
+        default="input", description="Measure distance in the preprocessed input, or in the embedding."
+    )
 
 
 class EmbedReply(BaseModel):
     model: ModelId
-    embeddings: list[list[float]] = Field(examples=[[[1.31, -0.08], [-0.92, 1.17]]])
-    engines: list[Literal["dnn", "nystrom"]] = Field(examples=[["dnn", "nystrom"]])
+    embeddings: list[list[float]] = Field(description="The coordinates.", examples=[[[1.31, -0.08], [-0.92, 1.17]]])
+    engines: list[Literal["dnn", "nystrom"]] = Field(description="Which one answered.", examples=[["dnn", "nystrom"]])
     expected_error: list[float] = Field(
         description="The network's, as a fraction of the embedding's spread; 1 where there is no network.",
         examples=[[0.03, 0.14]],
@@ -86,11 +88,11 @@ class CompareReply(BaseModel):
     model: ModelId
     dnn: EngineAnswer
     nystrom: EngineAnswer
-    distance: list[float]
-    cosine: list[float]
+    distance: list[float] = Field(description="Between the two engines' answers.")
+    cosine: list[float] = Field(description="Of the angle between the two answers.")
     outlier: Outliers
     nrmse: float = Field(description="Of the network against Nyström, over these rows.")
-    speedup: float
+    speedup: float = Field(description="Nyström's time over the network's.")
 
 
 class SimilarityReply(BaseModel):
@@ -101,7 +103,7 @@ class SimilarityReply(BaseModel):
 class NeighborsReply(BaseModel):
     model: ModelId
     ids: list[list[str | int]] = Field(description="Text, or row numbers where the model was trained without ids.")
-    distances: list[list[float]]
+    distances: list[list[float]] = Field(description="Nearest first.")
     outlier: Outliers
     labels: list[list[str | None]] = Field([], description="This and the next two appear if the model has labels.")
     predicted: list[str | None] = Field([], description="The neighbours' vote; null for an outlier.")
@@ -133,8 +135,8 @@ class Health(BaseModel):
 
 
 class ErrorDetail(BaseModel):
-    type: str = Field(examples=["invalid_input"])
-    message: str = Field(examples=["row 1, column 2: expected a number, found text"])
+    type: str = Field(description="Fixed for each status.")
+    message: str = Field(description="The cause, and the remedy.")
 
 
 class ErrorReply(BaseModel):

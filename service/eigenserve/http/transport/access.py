@@ -10,7 +10,7 @@ from eigenserve.errors import InputError
 from eigenserve.http.errors import Refusal
 from eigenserve.http.settings import Settings
 
-_OPEN = re.compile(r"/(v2/)?health/(live|ready)")
+_OPEN = re.compile(r"/(v2/)?health/(live|ready)|/docs/assets/[\w.-]+")  # probes, and scripts that hold no data
 
 
 def is_open(path: str) -> bool:

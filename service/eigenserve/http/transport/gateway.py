@@ -3,17 +3,17 @@
 import asyncio
 import logging
 from contextlib import ExitStack
-from dataclasses import replace
 from time import perf_counter
+from typing import NamedTuple
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from eigenserve.http.admission import Admission, Claim
 from eigenserve.http.api.batching import Deliver, Work
 from eigenserve.http.api.handlers import CALL, Call, Service
-from eigenserve.http.api.pages import PAGES, page_reply
+from eigenserve.http.api.routes import PAGES
 from eigenserve.http.errors import STATUSES, Refusal, error_reply
-from eigenserve.http.messages import JSON, SMALL_BYTES, Reply, Request
+from eigenserve.http.messages import SMALL_BYTES, Request
 from eigenserve.http.settings import Settings
 from eigenserve.http.transport.access import Access, is_open
 from eigenserve.http.transport.bodies import declared_length, read_body
@@ -27,6 +27,12 @@ _REFUSAL_GAP_SECONDS, _REFUSAL_GAP_PER_BYTE = 0.004, 2e-7
 _LONGEST_REFUSAL_SECONDS = 4.0  # under the 5 s after which common clients give up
 
 log = logging.getLogger(__name__)
+
+
+class _Response(NamedTuple):
+    status: int
+    headers: list[tuple[bytes, bytes]]
+    body: bytes
 
 
 class Gateway:
@@ -78,7 +84,9 @@ class Gateway:
             self.record(scope["route"].path if "route" in scope else unrouted, reply.status, start)
             await _send(reply, send)
 
-    async def _answer(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, in_flight: ExitStack) -> Reply:
+    async def _answer(
+        self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, in_flight: ExitStack
+    ) -> _Response:
         posted = scope["method"] == "POST"
         self._access.check(headers, needs_key=posted or not is_open(scope["path"]))
         if not posted:
@@ -110,16 +118,17 @@ class Gateway:
         await asyncio.sleep(turn - now)
 
 
-def _refusal(error: Exception, path: str, headers: dict[bytes, bytes]) -> Reply:
-    reply = error_reply(error, path)
+def _refusal(error: Exception, path: str, headers: dict[bytes, bytes]) -> _Response:
+    reply = shown = error_reply(error, path)
+    extra = list(reply.headers)
     if reply.status == STATUSES["unauthorized"] and path in PAGES and b"text/html" in headers.get(b"accept", b""):
-        # A browser cannot send a key with its first request. These pages hold no data, and ask for it.
-        page = page_reply(path)
-        return replace(page, status=reply.status, headers=[*page.headers, *reply.headers])
-    return reply
+        shown = PAGES[path]()  # a browser cannot send a key with its first request
+        extra += shown.headers
+    extra += (b"content-type", shown.media_type), (b"content-length", b"%d" % len(shown.body))
+    return _Response(reply.status, extra, shown.body)
 
 
-async def _collected(app: ASGIApp, scope: Scope, receive: Receive) -> Reply:
+async def _collected(app: ASGIApp, scope: Scope, receive: Receive) -> _Response:
     """The application's reply, in however many messages it comes."""
     sent: list[Message] = []
 
@@ -128,14 +137,11 @@ async def _collected(app: ASGIApp, scope: Scope, receive: Receive) -> Reply:
 
     await app(scope, receive, keep)
     start, *parts = sent
-    headers = [header for header in start.get("headers", ()) if header[0] not in (b"content-type", b"content-length")]
-    media_type = dict(start.get("headers", ())).get(b"content-type", JSON)
-    return Reply(b"".join(part.get("body", b"") for part in parts), start["status"], media_type, headers)
+    return _Response(start["status"], start.get("headers", []), b"".join(part.get("body", b"") for part in parts))
 
 
-async def _send(reply: Reply, send: Send) -> None:
-    headers = [(b"content-type", reply.media_type), (b"content-length", b"%d" % len(reply.body)), *reply.headers]
-    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+async def _send(reply: _Response, send: Send) -> None:
+    await send({"type": "http.response.start", "status": reply.status, "headers": reply.headers})
     await send({"type": "http.response.body", "body": reply.body, "more_body": True})
     # This waits until the body has left or the client is dropped, so a slow reader keeps its place in the budget.
     await send({"type": "http.response.body"})

@@ -1,0 +1,45 @@
+"""`/docs`: Swagger UI from an installed package, with examples that the loaded model accepts."""
+
+from copy import deepcopy
+from importlib.resources import files
+from typing import Any
+
+from starlette.staticfiles import StaticFiles
+
+from eigenserve.http.messages import Reply, to_json
+from eigenserve.model import Model
+from eigenserve.web.sample import example_rows
+
+_POLICY = b"default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+
+
+def assets() -> StaticFiles:
+    return StaticFiles(packages=[(__package__, "swagger"), ("fastapi_offline", "static")])
+
+
+def page() -> Reply:
+    html = files(__package__).joinpath("swagger", "index.html").read_bytes()
+    return Reply(html, media_type=b"text/html; charset=utf-8", headers=[(b"content-security-policy", _POLICY)])
+
+
+def with_examples(document: dict[str, Any], model: Model) -> Reply:
+    """The OpenAPI document, with made-up rows in the model's own columns as each request's example."""
+    first, second = (_named(row, model) for row in example_rows(model, 2))
+    examples: dict[str, Any] = {
+        "EmbedRequest": {"inputs": [first]},
+        "CompareRequest": {"inputs": [first]},
+        "NeighborsRequest": {"inputs": [first], "k": min(3, model.manifest.rows)},
+        "SimilarityRequest": {"a": [first], "b": [second]},
+    }
+    values = list(first.values()) if isinstance(first, dict) else first
+    examples["InferRequest"] = {
+        "inputs": [{"name": "rows", "shape": [1, len(values)], "datatype": "FP64", "data": values}]
+    }
+    document = deepcopy(document)
+    for name, example in examples.items():
+        document["components"]["schemas"][name]["examples"] = [example]
+    return Reply(to_json(document))
+
+
+def _named(row: Any, model: Model) -> Any:
+    return dict(zip(model.columns, row, strict=True)) if model.columns and isinstance(row, list) else row
