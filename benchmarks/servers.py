@@ -1,4 +1,4 @@
-"""Servers on core 0, and wrk on core 1. Everything stays on loopback."""
+"""Servers on one core, and wrk on another. Everything stays on loopback."""
 
 import json
 import os
@@ -7,15 +7,18 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from data import CACHE
 from harness import EIGENSERVE, environment
 
+SERVER_CORE, CLIENT_CORE = 0, 1
+START_SECONDS, REPLY_SECONDS = 60, 5  # before a server, or one request, is given up
 APPS = Path(__file__).parent / "apps"
 SCRIPT = """
 local requests, at = {}, 0
@@ -28,9 +31,10 @@ function init(args)
 end
 function request() at = at % #requests + 1; return requests[at] end
 function done(s, latency)
-  io.write(string.format('{"rate": %f, "median_ms": %f, "p99_ms": %f, "failed": %d, "requests": %d}',
-    s.requests / s.duration * 1e6, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3,
-    s.errors.status + s.errors.connect + s.errors.read + s.errors.write + s.errors.timeout, s.requests))
+  io.write(string.format(
+    '{"rate": %f, "median_ms": %f, "requests": %d, "refused": %d, "timed_out": %d, "broken": %d}',
+    s.requests / s.duration * 1e6, latency:percentile(50) / 1e3, s.requests,
+    s.errors.status, s.errors.timeout, s.errors.connect + s.errors.read + s.errors.write))
 end
 """
 
@@ -48,51 +52,48 @@ def free_port() -> int:
 
 
 @contextmanager
-def started(command: Sequence[Any], port: int, ready: str, route: str, **variables: str) -> Iterator[Running]:
-    start, pinned = time.perf_counter(), ["taskset", "-c", "0", *map(str, command)]
+def started(command: Sequence[Any], port: int, ready: str, **variables: str) -> Iterator[Running]:
+    start, url = time.perf_counter(), f"http://127.0.0.1:{port}"
+    pinned = [str(part) for part in ("taskset", "-c", SERVER_CORE, *command)]
     with (CACHE / f"server-{port}.log").open("w") as log:
         process = subprocess.Popen(pinned, cwd=APPS, env=os.environ | variables, stdout=log, stderr=log)
     try:
-        while not _answers(port, ready):
-            if process.poll() is not None or time.perf_counter() - start > 60:
+        while not _answers(url, ready):
+            if process.poll() is not None or time.perf_counter() - start > START_SECONDS:
                 raise SystemExit(f"{command} did not start; see {log.name}")
             time.sleep(0.02)
-        yield Running(f"http://127.0.0.1:{port}{route}", process.pid, time.perf_counter() - start)
+        yield Running(url, process.pid, time.perf_counter() - start)
     finally:
         process.terminate()
         process.wait()
 
 
-def _answers(port: int, path: str) -> bool:
-    try:
-        connection = HTTPConnection("127.0.0.1", port, timeout=30)
-        connection.request("GET", path)
-        return connection.getresponse().status == 200
-    except OSError:
-        return False
+def ask(url: str, path: str, body: bytes | None = None) -> None:
+    """One request on a new connection, which must succeed."""
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=START_SECONDS)) as connection:
+        connection.request("POST" if body else "GET", path, body)
+        if (status := connection.getresponse().status) != 200:
+            raise ConnectionError(f"{url}{path} answered {status}")
+
+
+def _answers(url: str, path: str) -> bool:
+    with suppress(OSError):
+        ask(url, path)
+        return True
+    return False
 
 
 def eigenserve(bundle: Path, *flags: Any) -> Any:
     port = free_port()
-    return started([*EIGENSERVE, "serve", bundle, "--port", port, *flags], port, "/health/ready", "/embed")
+    return started([*EIGENSERVE, "serve", bundle, "--port", port, *flags], port, "/health/ready")
 
 
 def on_uvicorn(app: str, onnx: Path) -> Any:
     port = free_port()
-    command = [
-        sys.executable,
-        "-m",
-        "uvicorn",
-        f"{app}:app",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-        "--lifespan",
-        "off",
-    ]
+    command = [sys.executable, "-m", "uvicorn", f"{app}:app", "--host", "127.0.0.1", "--port", port]
+    command += ["--lifespan", "off"]
     command += ["--no-access-log", "--no-proxy-headers", "--no-server-header", "--timeout-keep-alive", 75]
-    return started(command, port, "/openapi.json", "/embed", ONNX_FILE=str(onnx))
+    return started(command, port, "/openapi.json", ONNX_FILE=str(onnx))
 
 
 def mlserver(onnx: Path) -> Any:
@@ -106,9 +107,7 @@ def mlserver(onnx: Path) -> Any:
     (folder / "model-settings.json").write_text(json.dumps({"name": "m", "implementation": "mlserver_model.Embedder"}))
     variables = {"ONNX_FILE": str(onnx), "PYTHONPATH": str(APPS), "MLSERVER_METRICS_DIR": str(folder / "metrics")}
     variables["MLSERVER_ENVIRONMENTS_DIR"] = str(folder / "environments")
-    return started(
-        [python.with_name("mlserver"), "start", folder], port, "/v2/models/m/ready", "/v2/models/m/infer", **variables
-    )
+    return started([python.with_name("mlserver"), "start", folder], port, "/v2/models/m/ready", **variables)
 
 
 def wrk(
@@ -116,6 +115,7 @@ def wrk(
 ) -> dict[str, float]:
     (CACHE / "wrk.lua").write_text(SCRIPT)
     (CACHE / "wrk.bodies").write_bytes(b"".join(b"%d\n%s" % (len(body), body) for body in bodies))
-    command = ["taskset", "-c", "1", "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "20s"]
+    command = ["taskset", "-c", str(CLIENT_CORE), "wrk", "-t1", f"-c{connections}", f"-d{seconds}s"]
+    command += ["--timeout", f"{REPLY_SECONDS}s"]
     printed = subprocess.check_output([*command, "-s", CACHE / "wrk.lua", url, "--", CACHE / "wrk.bodies", media])
     return json.loads(printed.splitlines()[-1])

@@ -1,4 +1,4 @@
-"""The FastAPI app that its tutorial leads to: pydantic models in and out of a plain function."""
+"""The FastAPI app that its tutorial leads to: pydantic models in and out of a function, written both ways."""
 
 import numpy as np
 from fastapi import FastAPI
@@ -16,6 +16,11 @@ class Embeddings(BaseModel):
     embeddings: list[list[float]]
 
 
-@app.post("/embed")
-def post_embed(rows: Rows) -> Embeddings:
+@app.post("/async-def")
+async def on_the_loop(rows: Rows) -> Embeddings:
+    return in_a_thread(rows)
+
+
+@app.post("/def")
+def in_a_thread(rows: Rows) -> Embeddings:
     return Embeddings(embeddings=embed(np.array(rows.inputs, np.float32)).tolist())
