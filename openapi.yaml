@@ -282,7 +282,7 @@ paths:
       tags:
       - Embedding
       summary: Neighbors
-      description: The nearest training rows and, where those have labels, their vote.
+      description: The nearest training rows, their vote where they have labels, and each row's place on the map and cluster.
       operationId: neighbors_neighbors_post
       requestBody:
         content:
@@ -1341,6 +1341,22 @@ components:
           type: array
           title: Confidence
           description: The winner's share of the votes; 0 for an outlier.
+          default: []
+        map:
+          items:
+            items:
+              type: number
+            type: array
+          type: array
+          title: Map
+          description: The row's place on the 2-D map, if the model has one.
+          default: []
+        cluster:
+          items:
+            type: integer
+          type: array
+          title: Cluster
+          description: The cluster of the row's neighbours, if the model has clusters.
           default: []
       type: object
       required:

@@ -70,6 +70,8 @@ def test_the_other_routes(server, model, unseen):
     close(reply["matrix"], model.similarity(rows, rows[0], "cosine"), 1e-6)
     reply, wanted = server.post("/neighbors", json={"inputs": rows.tolist(), "k": 3}).json(), model.neighbors(rows, 3)
     assert (reply["ids"], reply["predicted"]) == (wanted.ids.tolist(), [*wanted.predicted[:4], None])
+    close(reply["map"], wanted.map, 1e-6)
+    assert reply["cluster"] == wanted.cluster.tolist()
     info = server.get("/info").json()
     assert (info["width"], info["dim"], info["degraded"], info["limits"]["max_k"]) == (64, 10, False, 1000)
 

@@ -98,7 +98,7 @@ async def similarity(raw: RawRequest) -> Response:
 
 @native.post("/neighbors", tags=["Embedding"], **_post(schemas.NeighborsRequest, schemas.NeighborsReply))
 async def neighbors(raw: RawRequest) -> Response:
-    """The nearest training rows and, where those have labels, their vote."""
+    """The nearest training rows, their vote where they have labels, and each row's place on the map and cluster."""
     return await _answer(raw, Service.neighbors)
 
 

@@ -108,6 +108,8 @@ class NeighborsReply(BaseModel):
     labels: list[list[str | None]] = Field([], description="This and the next two appear if the model has labels.")
     predicted: list[str | None] = Field([], description="The neighbours' vote; null for an outlier.")
     confidence: list[float] = Field([], description="The winner's share of the votes; 0 for an outlier.")
+    map: list[list[float]] = Field([], description="The row's place on the 2-D map, if the model has one.")
+    cluster: list[int] = Field([], description="The cluster of the row's neighbours, if the model has clusters.")
 
 
 class InfoReply(BaseModel):
