@@ -33,7 +33,7 @@ def test_two_workers_count_together_and_leave_nothing_when_the_supervisor_is_kil
         assert server.metric("eigenserve_outlier_rows_total") == 1 + model.embed(unseen[:19]).outlier.sum()
         assert server.metric(f'eigenserve_model{{model="{model.id}"}}') == 2
         workers = [psutil.Process(line["pid"]) for line in server.logged("ready")]
-        first, second = ([m.path for m in each.memory_maps() if m.path.endswith(".safetensors")] for each in workers)
+        first, second = ([m.path for m in each.memory_maps() if m.path.startswith(str(tmp_path))] for each in workers)
         assert first == second != []
 
         workers[0].kill()

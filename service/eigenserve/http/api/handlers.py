@@ -1,6 +1,6 @@
 """What the routes do. Each request reads `model` once, so no reply mixes two models."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -39,8 +39,9 @@ class Call:
     """A request as it reaches a route, with its place in the budget, and its work if that is decoded already."""
 
     request: Request
-    claim: Claim | None = None
-    work: Work | None = None
+    hung_up: Callable[[], Awaitable[None]]  # returns once the client has gone
+    claim: Claim | None
+    work: Work | None
 
 
 class Service:
@@ -64,7 +65,7 @@ class Service:
     async def in_thread(self, work: Callable[[], Reply], call: Call) -> Reply:
         if call.claim:
             call.claim.make_large()
-        return await self._threads.run(work, len(call.request.body))
+        return await self._threads.run(work, len(call.request.body), call.hung_up())
 
     def embed(self, request: Request) -> Work:
         model, query = self.model, codec.parse_query(request.query)

@@ -43,7 +43,9 @@ class _Strict(BaseModel):
 
 
 class InputParameters(_Strict):
-    binary_data_size: int | None = Field(None, description="Bytes of values that follow the JSON, in place of `data`.")
+    binary_data_size: int | None = Field(
+        default=None, description="Bytes of values that follow the JSON, in place of `data`."
+    )
 
 
 class InputTensor(_Strict):
@@ -51,16 +53,16 @@ class InputTensor(_Strict):
     shape: list[Annotated[int, Field(ge=0)]] = Field(min_length=1, max_length=2, description="[rows, columns]")
     datatype: str = Field(description=f"One of {', '.join(_INPUT_TYPES)}.", examples=["FP32"])
     data: SkipValidation[list[float] | list[list[float]]] = Field([], description="Row by row, flat or nested.")
-    parameters: InputParameters | None = Field(None, description="For a binary tensor.")
+    parameters: InputParameters | None = Field(default=None, description="For a binary tensor.")
 
 
 class OutputParameters(_Strict):
-    binary_data: bool | None = Field(None, description="Send this output as a binary tensor.")
+    binary_data: bool | None = Field(default=None, description="Send this output as a binary tensor.")
 
 
 class RequestedOutput(_Strict):
     name: Output = Field(description="A field of `/embed`'s reply.")
-    parameters: OutputParameters | None = Field(None, description="For a binary tensor.")
+    parameters: OutputParameters | None = Field(default=None, description="For a binary tensor.")
 
 
 class InferParameters(_Strict, EmbedOptions):
@@ -78,10 +80,12 @@ class InferParameters(_Strict, EmbedOptions):
 
 
 class InferRequest(_Strict):
-    id: str | None = Field(None, max_length=_LONGEST_ID, description="Returned in the reply.")
+    id: str | None = Field(default=None, max_length=_LONGEST_ID, description="Returned in the reply.")
     inputs: list[InputTensor] = Field(min_length=1, max_length=1, description="One tensor, which holds the rows.")
-    outputs: list[RequestedOutput] | None = Field(None, max_length=len(_OUTPUT_TYPES), description="By default, all.")
-    parameters: InferParameters | None = Field(None, description="`/embed`'s options.")
+    outputs: list[RequestedOutput] | None = Field(
+        default=None, max_length=len(_OUTPUT_TYPES), description="By default, all."
+    )
+    parameters: InferParameters | None = Field(default=None, description="`/embed`'s options.")
 
 
 class Tensor(BaseModel):

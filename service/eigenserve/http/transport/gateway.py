@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import ExitStack
+from functools import partial
 from time import perf_counter
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from eigenserve.http.admission import Admission, Claim
 from eigenserve.http.api.batching import Deliver, Work
 from eigenserve.http.api.handlers import CALL, Call, Service
 from eigenserve.http.api.routes import PAGES
-from eigenserve.http.errors import STATUSES, Refusal, error_reply
+from eigenserve.http.errors import STATUSES, error_reply
 from eigenserve.http.messages import SMALL_BYTES, Request
 from eigenserve.http.settings import Settings
 from eigenserve.http.transport.access import Access, is_open
@@ -89,27 +90,17 @@ class Gateway:
     ) -> _Response:
         posted = scope["method"] == "POST"
         self._access.check(headers, needs_key=posted or not is_open(scope["path"]))
-        if not posted:
-            scope[CALL] = Call(Request(headers, scope["query_string"], b""))
-            return await _collected(self._app, scope, receive)
-        claim = Claim(self._admission, large=declared_length(headers, self.limits) > SMALL_BYTES or DECODED in scope)
-        in_flight.callback(claim.release)
-        body = await read_body(headers, receive, claim, self.limits)
-        scope[CALL] = Call(Request(headers, scope["query_string"], body), claim, scope.get(DECODED))
-        # With the body read, all that `receive` can still tell is that the client has gone.
-        answering, leaving = (
-            asyncio.create_task(_collected(self._app, scope, receive)),
-            asyncio.ensure_future(receive()),
-        )
-        try:
-            await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)
-            if not answering.done():
-                raise Refusal("hung_up", "the connection closed before the reply was ready")
-        finally:
-            answering.cancel()
-            leaving.cancel()
-        claim.hold_reply(len(answering.result().body))
-        return answering.result()
+        claim, body = None, b""
+        if posted:
+            large = declared_length(headers, self.limits) > SMALL_BYTES or DECODED in scope
+            in_flight.callback((claim := Claim(self._admission, large=large)).release)
+            body = await read_body(headers, receive, claim, self.limits)
+        request = Request(headers, scope["query_string"], body)
+        scope[CALL] = Call(request, partial(_hung_up, receive), claim, scope.get(DECODED))
+        reply = await _collected(self._app, scope, receive)
+        if claim:
+            claim.hold_reply(len(reply.body))
+        return reply
 
     async def _turn_to_refuse(self, body_bytes: int) -> None:
         now, gap = perf_counter(), _REFUSAL_GAP_SECONDS + _REFUSAL_GAP_PER_BYTE * min(body_bytes, SMALL_BYTES)
@@ -126,6 +117,11 @@ def _refusal(error: Exception, path: str, headers: dict[bytes, bytes]) -> _Respo
         extra += shown.headers
     extra += (b"content-type", shown.media_type), (b"content-length", b"%d" % len(shown.body))
     return _Response(reply.status, extra, shown.body)
+
+
+async def _hung_up(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
 
 
 async def _collected(app: ASGIApp, scope: Scope, receive: Receive) -> _Response:
