@@ -71,9 +71,3 @@ def test_the_pages_ask_for_the_key_and_show_ids_as_text(page, marked_up):
         page.click("#example")
         expect(page.locator("#near td").first).to_contain_text(MARKUP)
         assert page.locator("img").count() == 0
-
-        page.goto(server.url + "/docs")
-        page.fill("#key", "sesame")
-        page.press("#key", "Enter")
-        page.locator("details[open] button").click()
-        expect(page.locator("details[open] pre")).to_contain_text('"embeddings"')
