@@ -1,22 +1,27 @@
 """Embedding files of any size, a chunk at a time."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.bulk.output import Rows, leading_fields, map_fields, output_format, writing
+from eigenserve.bulk.reading import Checked, checked_batches, open_for, sample_files
 from eigenserve.errors import InputError
-from eigenserve.files import replacing
-from eigenserve.inputs.preprocessing import TOO_FAR
+from eigenserve.files import user_output
 from eigenserve.model import Model
-from eigenserve.results import MAX_ERROR, Engine
-from eigenserve.tables import Batch, Layout, Reading, Table, Upload
-from eigenserve.tables.output import Rows, output_format, writing
+from eigenserve.results import ENGINES, MAX_ERROR, Engine
+from eigenserve.tables import Batch, Reading, Table
 
-_OWN_COLUMNS = ("engine", "expected_error", "outlier", "predicted", "confidence", "error")
+VOTERS = 10
+_SHIFT_ROWS = 20_000  # of a file, from which its shift is estimated
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,12 +31,8 @@ class Job:
     max_error: float = MAX_ERROR
     skip_invalid: bool = False
     predict: bool = False
-
-
-def open_for(model: Model, path: Path | Upload, reading: Reading) -> Table:
-    """The file, with its columns matched to the model's."""
-    manifest = model.manifest
-    return Table(path, reading, Layout(model.width, model.columns, manifest.id_column, manifest.label_column))
+    fill_missing: bool = False
+    match_batch: bool = False
 
 
 def embed_files(
@@ -40,68 +41,87 @@ def embed_files(
     target: Path,
     job: Job,
     advance: Callable[[int, int | None], None] = lambda rows, total: None,
+    first_row: int = 0,
 ) -> Counter[str]:
-    """Write one output for all of `files`, whole or not at all. Returns counts of rows by what became of them."""
-    suffix, counts = output_format(target), Counter[str]()
+    """Write one output for all of `files`, whole or not at all. Returns counts of rows by what became of them.
+
+    Rows that have no id are numbered from `first_row`.
+    """
+    suffix, counts = output_format(target, files), Counter[str]()
     if any(target.exists() and target.samefile(file) for file in files):
         raise InputError(f"{target} is also the input; name another output")
-    if job.predict and (model.catalog.labels is None or suffix == ".npy"):
-        raise InputError("--predict needs a model trained with --label, and a table as output")
-    first = open_for(model, files[0], job.reading)
-    with replacing(target) as draft, writing(draft, suffix) as write:
-        for table in (open_for(model, file, job.reading) if at else first for at, file in enumerate(files)):
-            if _text_columns(table) != _text_columns(first):
-                raise InputError(f"{table.path} and {first.path} differ in having an id or a label column")
-            for batch in table.batches(skip_invalid=job.skip_invalid):
-                write(_embed(model, table, first.layout, batch, job, counts))
-                advance(counts["rows"], first.count if len(files) == 1 else None)
-        if not counts["rows"]:
-            ids, labels = (list[str]() if present else None for present in _text_columns(first))
-            write(
-                _embed(model, first, first.layout, Batch(0, np.empty((0, model.width)), ids, labels, {}), job, counts)
-            )
+    if job.predict and (suffix == ".npy" or not _can_predict(model)):
+        raise InputError("--predict needs a table as output, and a model with labels, a map or clusters")
+    tables = _with_rows(model, files, job.reading)
+    first = next(tables, None) or open_for(model, files[0], job.reading)
+    with user_output(target) as draft, writing(draft, suffix, files[0]) as write:
+        for rows in embedded_rows(model, first, job, counts, tables, first_row):
+            write(rows)
+            advance(counts["rows"], first.count if len(files) == 1 else None)
+    if not counts["rows"]:
+        log.warning("%s has no rows: it is empty, or holds only a header", files[0])
     return counts
 
 
-def _text_columns(table: Table) -> tuple[bool, bool]:
-    return table.layout.id_column is not None, table.layout.label_column is not None
+def embedded_rows(
+    model: Model, first: Table, job: Job, counts: Counter[str], more: Iterable[Table] = (), first_row: int = 0
+) -> Iterator[Rows]:
+    """The output's chunks for one table and any `more`: at least one, even for no rows. It adds to `counts`."""
+    for table in chain([first], more):
+        if (table.id is None, table.label is None) != (first.id is None, first.label is None):
+            raise InputError(f"{table.origin} and {first.origin} differ in having an id or a label column")
+        for checked in _batches(model, table, job):
+            yield _embed(model, first, checked, job, first_row + counts["rows"], counts)
+    if not counts["rows"]:
+        ids, labels = (None if column is None else list[str]() for column in (first.id, first.label))
+        nothing = Batch(0, np.empty((0, model.width)), ids, labels, None, {})
+        yield _embed(model, first, Checked(nothing, np.empty(0, bool), model.checked([])), job, 0, counts)
 
 
-def _embed(model: Model, table: Table, layout: Layout, batch: Batch, job: Job, counts: Counter[str]) -> Rows:
-    count, invalid = len(batch.values), dict(batch.invalid)
-    beyond = model.preprocessing.out_of_range(batch.values)
-    for row in np.flatnonzero(beyond.any(axis=1)).tolist():
-        invalid.setdefault(row, table.describe(int(beyond[row].argmax()), TOO_FAR))
-        if not job.skip_invalid:
-            raise InputError(f"{table.path}: row {batch.start + row}, {invalid[row]}")
-    valid = np.ones(count, bool)
-    valid[list(invalid)] = False
+def _can_predict(model: Model) -> bool:
+    return any(known is not None for known in (model.catalog.labels, model.map, model.clusters))
 
-    def spaced(values: Array, gap: object) -> Array:
-        full = np.full((count, *values.shape[1:]), gap, values.dtype)
-        full[valid] = values
-        return full
 
-    result = model.embed(batch.values[valid], job.engine, job.max_error)
-    numbers = np.arange(counts["rows"], counts["rows"] + count)
-    before = {_name(layout.id_column, "id"): numbers if batch.ids is None else np.array(batch.ids, object)}
-    if batch.labels is not None:
-        before[_name(layout.label_column, "label")] = np.array(batch.labels, object)
-    after = {
-        "engine": spaced(result.engines.astype(object), None),
-        "expected_error": spaced(result.expected_error, np.nan),
-        "outlier": spaced(result.outlier, False),
+def _with_rows(model: Model, files: Sequence[Path], reading: Reading) -> Iterator[Table]:
+    return (table for file in files if (table := open_for(model, file, reading)).count)
+
+
+def _batches(model: Model, table: Table, job: Job) -> Iterator[Checked]:
+    leniency = {"skip_invalid": job.skip_invalid, "fill_missing": job.fill_missing}
+    batches = checked_batches(model, table, **leniency)
+    if not (job.match_batch and table.count and isinstance(table.origin, Path)):
+        return batches
+    shift = model.batch_shift(sample_files(model, [table.origin], job.reading, _SHIFT_ROWS, **leniency)[0])
+    return (replace(checked, queries=shift.removed_from(checked.queries)) for checked in batches)
+
+
+def _embed(model: Model, first: Table, checked: Checked, job: Job, first_row: int, counts: Counter[str]) -> Rows:
+    batch, valid, queries, count = checked.batch, checked.valid, checked.queries, len(checked.valid)
+    result = model.embed(queries, job.engine, job.max_error)
+    fields = {
+        "engine": result.engines.astype(object),
+        "expected_error": result.expected_error,
+        "outlier": result.outlier,
+        "filled": queries.filled_counts(),
     }
     if job.predict:
-        voted = model.neighbors(batch.values[valid], min(10, model.manifest.rows))
-        after["predicted"] = spaced(np.asarray(voted.predicted), None)
-        after["confidence"] = spaced(np.asarray(voted.confidence), np.nan)
+        voted = model.neighbors(queries, min(VOTERS, model.catalog.in_graph))
+        if voted.predicted is not None and voted.confidence is not None:
+            fields |= {"predicted": voted.predicted, "confidence": voted.confidence}
+        fields |= map_fields(voted.map, voted.cluster)
+    after = {name: _spaced(values, valid) for name, values in fields.items()}
     if job.skip_invalid:
-        after["error"] = np.array([invalid.get(row) for row in range(count)], object)
-    counts.update(rows=count, skipped=len(invalid), outliers=int(result.outlier.sum()))
-    counts.update(nystrom=result.count("nystrom"), dnn=result.count("dnn"))
-    return Rows(spaced(result.embeddings, np.nan), valid, before, after)
+        after["error"] = np.array([batch.invalid.get(row) for row in range(count)], object)
+    ids = np.arange(first_row, first_row + count) if batch.ids is None else np.array(batch.ids, object)
+    labels = None if batch.labels is None else np.array(batch.labels, object)
+    before = leading_fields(first.name(first.id), ids, first.name(first.label), labels, after)
+    counts.update(rows=count, skipped=len(batch.invalid), outliers=int(result.outlier.sum()))
+    counts.update({engine: result.count(engine) for engine in ENGINES}, filled=int(np.count_nonzero(fields["filled"])))
+    return Rows(_spaced(result.embeddings, valid), valid, before, after)
 
 
-def _name(column: str | None, default: str) -> str:
-    return column if column and column not in _OWN_COLUMNS and not column.startswith("dim_") else default
+def _spaced(values: Array, valid: Array) -> Array:
+    """With an empty place for each row that was skipped."""
+    full = np.full((len(valid), *values.shape[1:]), {"f": np.nan, "O": None}.get(values.dtype.kind, 0), values.dtype)
+    full[valid] = values
+    return full

@@ -10,6 +10,9 @@ import numpy as np
 from eigenserve.arrays import Array, ragged_ranges
 from eigenserve.search.index import Found
 
+BLANK, SKIPPED = -1, -2
+"""The points of rows that are not in the graph: one of all zeros has no direction, and an invalid one no values."""
+
 
 @dataclass(frozen=True)
 class Texts:
@@ -37,6 +40,28 @@ class Texts:
 class Labels:
     names: Texts
     codes: Array  # (rows,) positions in names; −1 where the label was empty
+    values: Array | None = None  # (names,) each one's number, where the label is a measurement
+
+    @property
+    def measured(self) -> bool:
+        return self.values is not None
+
+    def predict(self, codes: Array, outlier: Array) -> tuple[Array, Array]:
+        """Each row's label from its neighbours' (n, k) codes, and the confidence. An outlier gets none.
+
+        A class is the vote's winner, with its share. A measurement is the mean, with 1 less the ratio of the
+        neighbours' standard deviation to that of all rows.
+        """
+        if self.values is None:
+            winner, share = vote(codes)
+            return self.text(np.where(outlier, -1, winner)), np.where(outlier, 0.0, share)
+        known = np.ma.masked_array(self.values[codes], (codes < 0) | outlier[:, None])
+        agreement = 1 - known.std(axis=1).filled(self._deviation) / self._deviation
+        return known.mean(axis=1).filled(np.nan), np.maximum(agreement, 0)
+
+    @cached_property
+    def _deviation(self) -> float:
+        return float(np.asarray(self.values)[self.codes[self.codes >= 0]].std()) or 1.0
 
     def text(self, codes: Array) -> Array:
         """The labels' names, with None for −1."""
@@ -56,9 +81,14 @@ def vote(codes: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Catalog:
-    points: Array  # (rows,) each row's position in the index; equal rows share one
+    points: Array  # (rows,) each row's position in the index; equal rows share one. Or BLANK, or SKIPPED
     ids: Texts | None
     labels: Labels | None
+
+    @cached_property
+    def in_graph(self) -> int:
+        """How many rows can be a neighbour."""
+        return int(np.count_nonzero(self.points >= 0))
 
     def names(self, rows: Array) -> Array:
         """The rows' ids, or their numbers where `train` was given none."""
@@ -74,4 +104,6 @@ class Catalog:
 
     @cached_property
     def _groups(self) -> tuple[Array, Array]:
-        return np.argsort(self.points, kind="stable"), np.concatenate([[0], np.cumsum(np.bincount(self.points))])
+        """The rows in the order of their points, and where in that order each point's rows start."""
+        order = np.argsort(self.points, kind="stable")[len(self.points) - self.in_graph :]
+        return order, np.concatenate([[0], np.cumsum(np.bincount(self.points[order]))])

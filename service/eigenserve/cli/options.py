@@ -12,7 +12,7 @@ DataPath = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help=".npy, .npz, .csv, .tsv, .jsonl, .parquet or .h5ad; or a folder of such shards.",
+        help=".npy, .npz, .csv, .tsv, .json, .jsonl, .xlsx, .parquet or .h5ad; or a folder or pattern of such shards.",
         show_default=False,
     ),
 ]
@@ -22,7 +22,23 @@ Group = Annotated[
     str | None,
     Option(metavar="COLUMN", help="Rows that share a value here are withheld together.", rich_help_panel=_FILES),
 ]
-Key = Annotated[str | None, Option(help="The array in a .npz, or the obsm entry in a .h5ad.", rich_help_panel=_FILES)]
+Key = Annotated[
+    str | None, Option(help="The array in a .npz, the obsm entry in a .h5ad, or the sheet.", rich_help_panel=_FILES)
+]
+Layer = Annotated[str | None, Option(help="The layer of a .h5ad, or raw.", rich_help_panel=_FILES)]
+SkipInvalid = Annotated[
+    bool, Option("--skip-invalid", help="Keep a bad row's place, and say why.", rich_help_panel=_FILES)
+]
+FillMissing = Annotated[
+    bool, Option("--fill-missing", help="Accept gaps and missing columns anywhere.", rich_help_panel=_FILES)
+]
+Ignore = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Leave these out.", rich_help_panel=_FILES)]
+Categorical = Annotated[
+    list[str] | None, Option(metavar="COLUMNS", help="These hold categories or classes.", rich_help_panel=_FILES)
+]
+Numeric = Annotated[
+    list[str] | None, Option(metavar="COLUMNS", help="These hold measurements.", rich_help_panel=_FILES)
+]
 Decimal = Annotated[
     Literal["point", "comma"] | None, Option(help="A CSV's decimal mark, if ambiguous.", rich_help_panel=_FILES)
 ]

@@ -1,4 +1,4 @@
-"""From the user's units to the centred float32 points that the graph was built on."""
+"""From encoded rows to the centred float32 points that the graph was built on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,11 @@ from eigenserve.inputs.rows import cell, require_finite
 
 LIMIT = 1e15
 """How many times the data's spread a value may lie from its centre. Beyond it, float32 distances overflow."""
+
+TOO_FAR = f"the value is over {LIMIT:.0e} times the data's spread from its centre; check for a missing-value marker"
+
+_NEGLIGIBLE = 1e-9  # a smaller coordinate becomes 0, or two distinct points could be at a squared distance of 0
+_CHECKED_VALUES = 2**18  # copied to float64 at once
 
 
 @dataclass(frozen=True)
@@ -41,14 +46,15 @@ class Preprocessing:
 
     def project(self, scaled: Array) -> Array:
         points: Array = (scaled if self.basis is None else scaled @ self.basis).astype(np.float32, order="C")
-        points[np.abs(points) < 1e-9] = 0  # or two distinct points could be at a squared distance of 0
+        points[np.abs(points) < _NEGLIGIBLE] = 0
         return points
 
-    def check(self, rows: Array, columns: Columns, first_row: int) -> None:
-        """Refuse what `standardize` would. One cheap call settles it for ordinary rows."""
+    def surely_in_range(self, rows: Array) -> bool:
+        """One cheap call that clears ordinary rows. A gap never passes."""
+        if rows.size > _CHECKED_VALUES and len(rows) > 1:
+            return all(self.surely_in_range(half) for half in np.array_split(rows, 2))
         rows = rows.astype(np.float64, copy=False)
-        if not np.vdot(rows, rows) < self._safe_energy:
-            self.standardize(rows, columns, first_row)
+        return bool(np.vdot(rows, rows) < self._safe_energy)
 
     @cached_property
     def _safe_energy(self) -> float:
@@ -62,9 +68,6 @@ class Preprocessing:
         scaled: Array = np.subtract(unit_length(rows) if self.unit else rows, self.center, dtype=np.float64)
         scaled *= self.gain
         return scaled
-
-
-TOO_FAR = f"the value is over {LIMIT:.0e} times the data's spread from its centre; check for a missing-value marker"
 
 
 def unit_length(rows: Array) -> Array:

@@ -10,28 +10,44 @@ from eigenserve.inputs.preprocessing import Preprocessing
 
 
 class Queries:
-    """Valid rows, with each step of their preprocessing done on first use and then kept."""
+    """Valid, encoded rows, with each step of their preprocessing done on first use and then kept.
 
-    __slots__ = ("_points", "_preprocessing", "_scaled", "rows")
+    `filled` counts each row's gaps. `unknown` is the share of the data's variance that lies in them, and 1 for a row
+    with no direction under `--scale unit` or `counts`. Either is None where it would be all zeros.
+    """
 
-    def __init__(self, rows: Array, preprocessing: Preprocessing) -> None:
-        self.rows, self._preprocessing = rows, preprocessing
+    __slots__ = ("_points", "_preprocessing", "_scaled", "filled", "rows", "unknown")
+
+    def __init__(
+        self, rows: Array, preprocessing: Preprocessing, filled: Array | None = None, unknown: Array | None = None
+    ) -> None:
+        self.rows, self._preprocessing, self.filled, self.unknown = rows, preprocessing, filled, unknown
         self._scaled: Array | None = None
         self._points: Array | None = None
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Several callers' rows for one model, in order."""
-        return cls(np.concatenate([part.rows for part in parts]), parts[0]._preprocessing)
+        joined = cls(np.concatenate([part.rows for part in parts]), parts[0]._preprocessing)
+        if any(part.filled is not None for part in parts):
+            joined.filled = np.concatenate([part.filled_counts() for part in parts])
+        if any(part.unknown is not None for part in parts):
+            joined.unknown = np.concatenate([np.zeros(len(p)) if p.unknown is None else p.unknown for p in parts])
+        return joined
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, chosen: slice | Array) -> "Queries":
         part = Queries(self.rows[chosen], self._preprocessing)
+        part.filled = None if self.filled is None else self.filled[chosen]
+        part.unknown = None if self.unknown is None else self.unknown[chosen]
         part._scaled = None if self._scaled is None else self._scaled[chosen]
         part._points = None if self._points is None else self._points[chosen]
         return part
+
+    def filled_counts(self) -> Array:
+        return np.zeros(len(self.rows), np.int32) if self.filled is None else self.filled
 
     @property
     def scaled(self) -> Array:

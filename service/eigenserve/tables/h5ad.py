@@ -1,51 +1,62 @@
-"""AnnData: X, sparse or dense, or one entry of obsm. Ids and labels come from obs."""
+"""AnnData: X, a layer or an entry of obsm, sparse or dense. Ids and labels come from obs."""
 
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import anndata
 import h5py
-import numpy as np
 from anndata.io import read_elem, sparse_dataset
 
-from eigenserve.arrays import spans
-from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.columns import numbered
-from eigenserve.tables.source import Chunk, chunk_rows
-
-OBS_NAMES = "obs_names"
+from eigenserve.inputs.containers.annotated import choose_matrix, unique_names
+from eigenserve.inputs.layout import Layout
+from eigenserve.tables.memory import Annotated, annotated_source
+from eigenserve.tables.source import Chunk, Reading, Source
 
 
-class H5ad:
-    def __init__(self, path: Path, key: str | None) -> None:
-        self._path, self._place = path, "X" if key in (None, "X") else f"obsm/{key}"
-        with h5py.File(path) as file:
-            if self._place not in file:
-                keys = ", ".join(map(quoted, file.get("obsm", ()))) or "nothing"
-                raise InputError(f"it has no {quoted(self._place)}; choose with --key from obsm, which holds {keys}")
-            self.count, width = self._matrix(file).shape
-            features = list(map(str, read_elem(file["var"]).index)) if self._place == "X" else numbered(width)
-            self.names = [*features, OBS_NAMES, *map(str, file["obs"].attrs["column-order"])]
-        self.aside = set(range(width, len(self.names)))
+@contextmanager
+def any_version() -> Iterator[None]:
+    """anndata warns of each old layout that it reads, and of repeated names."""
+    with warnings.catch_warnings(action="ignore"):
+        yield
 
-    def chunks(self, features: list[int], texts: list[int]) -> Iterator[Chunk]:
+
+def open_h5ad(path: Path, reading: Reading, expected: Layout | None) -> Source:
+    with h5py.File(path) as file, any_version():
+        if isinstance(file.get("obs"), h5py.Group):
+            return _Streamed(path, file, reading, expected)
+        # Before anndata 0.7, only its whole-file reader knows the layout.
+        return annotated_source(anndata.read_h5ad(path), reading, expected)
+
+
+def obsm_keys(path: Path) -> list[str]:
+    with h5py.File(path) as file:
+        stored = file.get("obsm", {})
+        return list(stored.dtype.names if isinstance(stored, h5py.Dataset) else stored)
+
+
+class _Streamed(Annotated):
+    def __init__(self, path: Path, file: Any, reading: Reading, expected: Layout | None) -> None:
+        places = [f"{group}/{name}" for group in ("obsm", "layers") for name in file.get(group, ())]
+        places += [place for place in ("X", "raw/X") if place in file]
+        self._path, self._place = path, choose_matrix(places, reading.key, reading.layer, expected)
+        genes = None
+        if not self._place.startswith("obsm/"):
+            genes = unique_names(read_elem(file["raw/var" if self._place == "raw/X" else "var"]).index)
+        super().__init__(self._open(file), genes, read_elem(file["obs"]), self._place)
+
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
         with h5py.File(self._path) as file:
-            matrix, obs = self._matrix(file), file["obs"]
-            places = [obs.attrs["_index"] if self.names[at] == OBS_NAMES else self.names[at] for at in texts]
-            columns = [read_elem(obs[place]) for place in places]
-            if getattr(matrix, "format", None) == "csc":  # stored by column, so rows cannot be streamed
-                matrix = matrix.to_memory().tocsr()
-            for rows in spans(self.count, chunk_rows(len(self.names))):
-                block = matrix[rows]
-                block = block if isinstance(block, np.ndarray) else block.toarray()
-                yield Chunk(block[:, features], [[_text(value) for value in column[rows]] for column in columns])
+            with any_version():
+                self.matrix = self._open(file)
+            if getattr(self.matrix, "format", None) == "csc":  # stored by column, so rows cannot be streamed
+                self.matrix = self.matrix.to_memory().tocsr()
+            yield from super().chunks(numbers, texts)
 
-    def _matrix(self, file: Any) -> Any:
+    def _open(self, file: Any) -> Any:
         stored = file[self._place]
-        if stored.attrs.get("encoding-type") == "dataframe":
-            return read_elem(stored).to_numpy(float)
-        return stored if isinstance(stored, h5py.Dataset) else sparse_dataset(stored)
-
-
-def _text(value: Any) -> str:
-    return "" if not isinstance(value, str) and str(value) in ("nan", "<NA>", "None") else str(value)
+        if isinstance(stored, h5py.Dataset):
+            return stored
+        return read_elem(stored) if stored.attrs.get("encoding-type") == "dataframe" else sparse_dataset(stored)

@@ -1,7 +1,7 @@
-"""NumPy's `.npy` and `.npz`, never unpickled."""
+"""NumPy's `.npy` and `.npz`, and scipy's sparse `.npz`. Nothing is unpickled."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -11,8 +11,11 @@ from numpy.lib import format as npy_format
 
 from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.columns import folded, numbered
-from eigenserve.tables.source import Chunk, Reading, Upload, chunk_rows
+from eigenserve.inputs.cells import folded
+from eigenserve.inputs.columns import numbered
+from eigenserve.inputs.layout import Layout
+from eigenserve.inputs.sparse import Sparse
+from eigenserve.tables.source import Chunk, Reading, Source, Upload, chunk_rows, matrix_chunks
 
 
 @dataclass(frozen=True)
@@ -38,72 +41,102 @@ def read_header(file: IO[bytes]) -> Header:
         raise InputError("the .npy header is broken; write the array with numpy.save") from error
 
 
-def _stream(file: IO[bytes], features: list[int]) -> Iterator[Array]:
+def _take(file: IO[bytes], dtype: np.dtype[Any], count: int) -> Array:
+    if len(data := file.read(count * dtype.itemsize)) < count * dtype.itemsize:
+        raise InputError("the file ends before its last row; copy or save it again")
+    return np.frombuffer(data, dtype)
+
+
+def _blocks(file: IO[bytes]) -> Iterator[Array]:
     header = read_header(file)
-    (count, width), size, origin = header.matrix_shape(), header.dtype.itemsize, file.tell()
-
-    def read(values: int) -> Array:
-        if len(data := file.read(values * size)) < values * size:
-            raise InputError("the file ends before its last row; copy or save it again")
-        return np.frombuffer(data, header.dtype)
-
+    (count, width), origin = header.matrix_shape(), file.tell()
     for rows in spans(count, chunk_rows(width)):
+        length = rows.stop - rows.start
         if header.fortran:
             columns = []
-            for column in features:
-                file.seek(origin + (column * count + rows.start) * size)
-                columns.append(read(rows.stop - rows.start))
+            for column in range(width):
+                file.seek(origin + (column * count + rows.start) * header.dtype.itemsize)
+                columns.append(_take(file, header.dtype, length))
             yield np.stack(columns, axis=1)
         else:
-            block = read((rows.stop - rows.start) * width).reshape(-1, width)
-            yield block if features == list(range(width)) else block[:, features]
+            yield _take(file, header.dtype, length * width).reshape(length, width)
 
 
-def _as_text(values: Array) -> list[str]:
-    whole = values.dtype.kind == "f" and np.array_equal(values, np.rint(values)) and np.abs(values).max() < 2**53
-    return [v.decode() if isinstance(v, bytes) else str(v) for v in (values.astype(int) if whole else values).tolist()]
-
-
-class Npy:
+class Npy(Source):
     def __init__(self, path: Path | Upload) -> None:
-        self._path, self.aside = path, set[int]()
         with path.open("rb") as file:
             self.count, width = read_header(file).matrix_shape()
-        self.names = numbered(width)
+        self._path, self.names, self.is_array = path, numbered(width), True
 
-    def chunks(self, features: list[int], texts: list[int]) -> Iterator[Chunk]:
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
         with self._path.open("rb") as file:
-            for block in _stream(file, features + texts):
-                yield Chunk(block[:, : len(features)], [_as_text(column) for column in block[:, len(features) :].T])
+            yield from matrix_chunks(_blocks(file), numbers, texts, {})
 
 
-class Npz:
-    """One matrix holds the rows. Vectors of the same length beside it can serve as ids and labels."""
+def open_npz(path: Path, reading: Reading, expected: Layout | None) -> Source:
+    with zipfile.ZipFile(path) as archive:
+        headers = {name.removesuffix(".npy"): read_header(archive.open(name)) for name in archive.namelist()}
+    if {"data", "format", "shape"} <= headers.keys():
+        return _SparseNpz(path)
+    return _DenseNpz(path, headers, reading, expected or Layout(0, None))
 
-    def __init__(self, path: Path, reading: Reading, remembered: Sequence[str | None]) -> None:
-        self._path = path
-        with zipfile.ZipFile(path) as archive:
-            headers = {name.removesuffix(".npy"): read_header(archive.open(name)) for name in archive.namelist()}
-        if {"indices", "format", "shape"} <= headers.keys() or {"row", "format", "shape"} <= headers.keys():
-            raise InputError("it holds a scipy sparse matrix; save it dense, or as .h5ad")
+
+class _DenseNpz(Source):
+    """One matrix holds the rows. Vectors of the same length beside it can serve as ids, labels and groups."""
+
+    def __init__(self, path: Path, headers: dict[str, Header], reading: Reading, known: Layout) -> None:
         matrices = [name for name, header in headers.items() if len(header.shape) == 2]
-        self._key = reading.key or (matrices[0] if len(matrices) == 1 else "")
-        if self._key not in headers:
+        self.key = reading.key or (known.key if known.key in headers else None)
+        self._path, self._matrix = path, self.key or (matrices[0] if len(matrices) == 1 else "")
+        if self._matrix not in headers:
             raise InputError(f"choose the array of rows with --key; it holds {', '.join(map(quoted, headers))}")
-        self.count, width = headers[self._key].matrix_shape()
-        asked = {folded(name) for name in (reading.id, reading.label, *remembered) if name}
+        self.count, width = headers[self._matrix].matrix_shape()
+        named = reading.id, reading.label, reading.group, known.id_column, known.label_column
+        asked = {folded(name) for name in named if name}
         vectors = [name for name, header in headers.items() if header.shape == (self.count,) and folded(name) in asked]
         self.names, self.aside = numbered(width) + vectors, set(range(width, width + len(vectors)))
+        self.is_array, self._by_column = True, headers[self._matrix].fortran
 
-    def chunks(self, features: list[int], texts: list[int]) -> Iterator[Chunk]:
-        with np.load(self._path, allow_pickle=False) as archive, archive.zip.open(f"{self._key}.npy") as file:
-            vectors, start = [archive[self.names[at]] for at in texts], 0
-            if read_header(file).fortran:  # a compressed stream cannot be read across its grain
-                matrix = archive[self._key]
-                blocks: Iterator[Array] = (matrix[rows, features] for rows in spans(len(matrix), 4096))
-            else:
-                file.seek(0)
-                blocks = _stream(file, features)
-            for block in blocks:
-                yield Chunk(block, [_as_text(vector[start : start + len(block)]) for vector in vectors])
-                start += len(block)
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
+        with np.load(self._path, allow_pickle=False) as archive, archive.zip.open(f"{self._matrix}.npy") as file:
+            blocks = _blocks(file)
+            if self._by_column:  # a compressed stream cannot be read across its grain
+                matrix = archive[self._matrix]
+                blocks = (matrix[rows] for rows in spans(self.count, chunk_rows(len(self.names))))
+            beside = {at: archive[self.names[at]] for at in texts if at in self.aside}
+            yield from matrix_chunks(blocks, numbers, texts, beside)
+
+
+class _SparseNpz(Source):
+    """What `scipy.sparse.save_npz` writes."""
+
+    def __init__(self, path: Path) -> None:
+        with np.load(path, allow_pickle=False) as archive:
+            self.count, width = archive["shape"].tolist()
+            self._format = str(archive["format"].astype(str))
+        if self._format not in ("csr", "csc", "coo"):
+            raise InputError(f"the sparse format {quoted(self._format)} is not read; save the matrix with tocsr()")
+        self._path, self.names, self.is_array = path, numbered(width), True
+
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
+        with np.load(self._path, allow_pickle=False) as archive:
+            blocks = self._streamed(archive) if self._format == "csr" else self._sorted(archive)
+            yield from matrix_chunks(map(Sparse.checked, blocks), numbers, texts, {})
+
+    def _streamed(self, archive: Any) -> Iterator[Sparse]:
+        starts = archive["indptr"]
+        with archive.zip.open("indices.npy") as columns, archive.zip.open("data.npy") as values:
+            streams = [(file, read_header(file).dtype) for file in (columns, values)]
+            for rows in spans(self.count, chunk_rows(starts[-1] / self.count)):
+                own = starts[rows.start : rows.stop + 1] - starts[rows.start]
+                some_columns, some_values = (_take(file, dtype, int(own[-1])) for file, dtype in streams)
+                yield Sparse(own, some_columns, some_values, len(self.names))
+
+    def _sorted(self, archive: Any) -> Iterator[Sparse]:
+        if self._format == "csc":
+            rows, columns = archive["indices"], np.repeat(np.arange(len(self.names)), np.diff(archive["indptr"]))
+        else:
+            rows, columns = archive["coords"] if "coords" in archive else (archive["row"], archive["col"])
+        order = np.argsort(rows, kind="stable")
+        whole = Sparse.of_entries(rows[order], columns[order], archive["data"][order], (self.count, len(self.names)))
+        return (whole[part] for part in spans(self.count, chunk_rows(whole.size / self.count)))

@@ -1,19 +1,31 @@
 """What every file format gives to `Table`."""
 
+import bz2
+import gzip
 import io
-from collections.abc import Iterator, Sequence
+import lzma
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Literal, Protocol
+from typing import IO, Any, Literal
+
+import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.inputs.cells import text_of
+from eigenserve.inputs.faults import Faults
+from eigenserve.inputs.sparse import Matrix, dense, select_columns
 
-CHUNK_VALUES = 2**18
-"""About this many cells are in memory at once, whatever the size of the file."""
+CHUNK_VALUES, CHUNK_ROWS = 2**18, 8192
+"""At most about this many cells and rows are in memory at once, whatever the size of the file."""
+
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_USUAL_COMPRESSION = 3  # of a table of numbers; it only sets the pace of a progress bar
 
 
-def chunk_rows(width: int) -> int:
-    return min(max(1, CHUNK_VALUES // max(width, 1)), 8192)
+def chunk_rows(values_per_row: float) -> int:
+    return min(max(1, int(CHUNK_VALUES / max(values_per_row, 1))), CHUNK_ROWS)
 
 
 @dataclass(frozen=True)
@@ -22,22 +34,25 @@ class Reading:
 
     id: str | None = None
     label: str | None = None
-    key: str | None = None  # an array in a .npz, or an obsm entry in a .h5ad
+    key: str | None = None  # an array in a .npz, an obsm entry in a .h5ad, or a sheet in a .xlsx
     decimal: Literal["point", "comma"] | None = None
     header: bool | None = None
     group: str | None = None
+    layer: str | None = None
+    ignore: Sequence[str] = ()  # these three overrule the roles that `train` would give
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Upload:
-    """A CSV or .npy file that is held in memory. It has as much of `Path` as their readers use."""
+    """A file that is held in memory. It has as much of `Path` as the readers of text, .xlsx and .npy use."""
 
     suffix: str
     data: bytes
 
-    def open(self, mode: str = "r", encoding: str | None = None, newline: str | None = None) -> IO[Any]:
-        file = io.BytesIO(self.data)
-        return file if mode == "rb" else io.TextIOWrapper(file, encoding=encoding, newline=newline)
+    def open(self, mode: str) -> IO[bytes]:
+        return io.BytesIO(self.data)
 
     def __str__(self) -> str:
         return "the upload"
@@ -45,36 +60,46 @@ class Upload:
 
 @dataclass
 class Chunk:
-    values: Array  # (rows, features); NaN where a cell could not be read
-    texts: list[list[str]] = field(default_factory=list)  # one list for each text column asked for
-    faults: dict[int, tuple[int | None, str]] = field(default_factory=dict)  # row: (feature, cause and remedy)
-    lines: Sequence[int] | None = None  # each row's line in a text file
+    values: Matrix  # (rows, numbers asked for); NaN for a gap, and where a cell could not be read
+    texts: list[list[str]]  # one list for each text column asked for
+    faults: Faults = field(default_factory=dict)
+    lines: Array | None = None  # each row's line in a text file
 
 
-class Source(Protocol):
-    @property
-    def names(self) -> list[str]:
-        """Every column's name. A file without names has 0, 1, 2, ..."""
+class Source(ABC):
+    names: list[str]  # of every column; a file without names has 0, 1, 2, ...
+    count: int  # about how many rows there are, and 0 only if there are none
+    aside: Set[int] = frozenset()  # columns that the format itself marks as no features
+    untyped: Set[int] = frozenset()  # columns that may hold text; all others hold numbers
+    default_id: int | None = None
+    is_array: bool = False  # one matrix in one unit, even if its columns have names
+    holds_genes: bool = False
+    key: str | None = None  # where in the file the rows were found, for a model to remember
+    layer: str | None = None
 
-    @property
-    def aside(self) -> set[int]:
-        """Columns that the format itself marks as no features."""
+    @abstractmethod
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
+        """The rows in order, with the given columns as numbers and as text."""
 
-    @property
-    def count(self) -> int:
-        """About how many rows there are, for a progress bar."""
 
-    def chunks(self, features: list[int], texts: list[int]) -> Iterator[Chunk]: ...
+def matrix_chunks(
+    blocks: Iterable[Matrix], numbers: list[int], texts: list[int], beside: dict[int, Any]
+) -> Iterator[Chunk]:
+    """For a matrix that comes in `blocks` of rows. The columns `beside` it are held whole."""
+    start, wanted = 0, np.array(numbers, int)
+    for block in blocks:
+        rows = slice(start, start := start + len(block))
+        cells = (beside[at][rows] if at in beside else dense(select_columns(block, [at]))[:, 0] for at in texts)
+        yield Chunk(select_columns(block, wanted), [list(map(text_of, column)) for column in cells])
+
+
+def open_text(path: Path | Upload) -> IO[str]:
+    file = COMPRESSIONS[path.suffix.lower()](path) if path.suffix.lower() in COMPRESSIONS else path.open("rb")
+    return io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
 
 
 def estimated_rows(path: Path | Upload, head: list[str]) -> int:
     """A text file's rows, from the length of its first lines."""
     size = len(path.data) if isinstance(path, Upload) else path.stat().st_size
-    return size * len(head) // max(1, sum(map(len, head)))
-
-
-EMPTY = "the cell is empty; fill it in or leave the row out"
-
-
-def not_a_number(shown: str) -> str:
-    return f"{shown} is not a number; correct it, drop the column, or name the column with --id or --label"
+    size *= _USUAL_COMPRESSION if path.suffix.lower() in COMPRESSIONS else 1
+    return max(len(head), size * len(head) // max(1, sum(map(len, head))))

@@ -7,7 +7,7 @@ import pytest
 
 from eigenserve.bulk.embedding import Job, embed_files
 from eigenserve.errors import InputError
-from support import cli, close
+from support import cli, close, command, fit, sheet
 
 DIMS = [f"dim_{at}" for at in range(10)]
 
@@ -15,9 +15,9 @@ DIMS = [f"dim_{at}" for at in range(10)]
 def test_the_command_writes_every_format(bundle, model, digits, unseen, tmp_path):
     new, wanted = digits[1400:], model.embed(unseen)
     new[new.columns[::-1]].to_csv(tmp_path / "new.csv", sep=";", decimal=",")
-    cli("embed", bundle, tmp_path / "new.csv", "-o", tmp_path / "out.npy")
+    command("embed", bundle, tmp_path / "new.csv", "-o", tmp_path / "out.npy")
     close(np.load(tmp_path / "out.npy"), wanted.embeddings, 1e-6)
-    cli("embed", bundle, tmp_path / "new.csv", "-o", tmp_path / "out.csv", "--predict")
+    command("embed", bundle, tmp_path / "new.csv", "-o", tmp_path / "out.csv", "--predict")
     embed_files(model, [tmp_path / "new.csv"], tmp_path / "out.parquet", Job(predict=True))
     for table in pd.read_csv(tmp_path / "out.csv", dtype={"name": str}), pd.read_parquet(tmp_path / "out.parquet"):
         close(table[DIMS], wanted.embeddings, 1e-6)
@@ -75,3 +75,21 @@ def test_mistakes_get_one_message(bundle, unseen, tmp_path):
 def test_info(bundle, model):
     assert model.id in cli("info", bundle).stdout
     assert json.loads(cli("info", bundle, "--json").stdout)["fidelity"] == model.manifest.fidelity
+
+
+def test_the_training_rows_are_written_as_new_rows_would_be(bundle, model, digits, tmp_path):
+    command("coordinates", bundle, "-o", tmp_path / "own.csv")
+    digits[:1400].to_parquet(tmp_path / "again.parquet")
+    command("embed", bundle, tmp_path / "again.parquet", "-o", tmp_path / "again.csv", "--predict")
+    own, again = (pd.read_csv(tmp_path / name, dtype={"name": str}) for name in ("own.csv", "again.csv"))
+    assert list(own.columns) == ["name", "digit", *DIMS, "map_x", "map_y", "cluster"]
+    close(own[DIMS], model.coordinates, 1e-6)
+    assert own[["name", "digit"]].equals(again[["name", "digit"]])
+    close(again[["map_x", "map_y"]], own[["map_x", "map_y"]], 0.05)
+    assert np.mean(own["cluster"] == again["cluster"]) > 0.95
+
+
+def test_a_model_without_labels_predicts_its_map(tmp_path):
+    np.save(tmp_path / "rows.npy", rows := sheet(100))
+    embed_files(fit(rows, dim=2, map=True), [tmp_path / "rows.npy"], tmp_path / "out.csv", Job(predict=True))
+    assert {"map_x", "predicted"} & set(pd.read_csv(tmp_path / "out.csv")) == {"map_x"}

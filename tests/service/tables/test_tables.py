@@ -11,19 +11,13 @@ from scipy import sparse
 from sklearn.datasets import load_wine
 
 from eigenserve.errors import InputError
-from eigenserve.tables import Layout, Reading, Table, Upload, data_files
+from eigenserve.inputs.layout import Layout
+from eigenserve.tables import Reading, data_files
+from reading import read
 
 WINE = load_wine(as_frame=True).data
 NAMED = WINE.assign(sample=[f"{at:03d}" for at in range(len(WINE))], kind=["red, dry", "white"] * 89)
 LAYOUT = Layout(13, list(WINE.columns), "sample", "kind")
-NO_OPTIONS = Reading()
-
-
-def read(source, reading=NO_OPTIONS, expected=None):
-    table = Table(Upload(".csv", source.encode()) if isinstance(source, str) else source, reading, expected)
-    batches = list(table.batches())
-    ids, labels = ([text for batch in batches for text in getattr(batch, name) or []] for name in ("ids", "labels"))
-    return np.vstack([batch.values for batch in batches]), table.layout.columns, ids, labels
 
 
 def csv(table=NAMED, **options):
@@ -86,6 +80,49 @@ def test_a_measurement_called_index_is_kept():
     assert read("index,a,b\n1.52,1.5,2\n1.33,2.5,4\n")[1] == ["index", "a", "b"]
 
 
+def test_measurements_called_level_are_kept():
+    assert read("level_1,level_2,b\n7,1.5,2\n3,2.5,4\n")[1] == ["level_1", "level_2", "b"]
+    assert read("level_0,level_1,b\n7.5,1.5,2\n3.5,2.5,4\n")[1] == ["level_0", "level_1", "b"]
+    assert read("level_0,level_1,b\n0,1,2.5\n0,2,4.5\n")[1] == ["b"]
+
+
+def test_a_stray_quote_is_found_anywhere_and_real_line_breaks_are_kept():
+    lines = ["x,y,part", *(f"{at}.5,1.5,p{at}" for at in range(40_000))]
+    for row in 1, 11, 39_000, 39_999:
+        with pytest.raises(InputError, match=f"line {row + 1}: a cell opens with a quote"):
+            read("\n".join([*lines[:row], '1.5,2.5,"5 inch', *lines[row + 1 :]]), Reading("part"))
+    notes = NAMED.assign(kind="dry, red,\nand old, too")
+    assert read(csv(notes), Reading("sample", "kind"))[3] == list(notes["kind"])
+
+
+def test_a_first_row_of_ones_and_zeros_is_a_row():
+    turn = np.linspace(0, 2 * np.pi, 120, endpoint=False)
+    circle = np.column_stack([np.cos(turn), np.sin(turn)])
+    text = csv(pd.DataFrame(circle), header=False, float_format="%g")
+    assert text.startswith("1,0\n")
+    assert np.allclose(read(text, expected=Layout(2, ["x", "y"]))[0], circle, atol=1e-5)
+
+
+@pytest.mark.parametrize("names", [range(400, 530, 10), np.geomspace(4000, 400, 13).round(1), range(2001, 2014)])
+@pytest.mark.parametrize("rows", [2, 100])
+def test_a_header_of_wavelengths_or_years_is_no_row(names, rows):
+    spectra = (WINE / WINE.max()).set_axis(names, axis=1)[:rows]
+    try:
+        values, columns, ids, _ = read(csv(spectra.assign(sample=NAMED["sample"])))
+    except InputError as error:
+        assert rows == 2 and "--header" in str(error)
+    else:
+        assert np.array_equal(values, spectra)
+        assert (columns, ids[1]) == (list(map(str, names)), "001")
+
+
+def test_gaps_and_adorned_numbers():
+    layout = Layout(2, ["a", "b"], gaps_allowed=True)
+    values = read('a,b\n"$1,200.50",12.5%\nNA,n/a\nnull,\n#N/A,NaN\n', expected=layout)[0]
+    assert values[0].tolist() == [1200.5, 0.125]
+    assert np.isnan(values[1:]).all()
+
+
 def test_numpy_savetxt(tmp_path):
     for options in {}, {"delimiter": ","}, {"delimiter": ",", "header": "a,b,c"}, {"header": "a b c"}:
         np.savetxt(tmp_path / "rows.txt", WINE.iloc[:, :3], **options)
@@ -97,10 +134,10 @@ def test_numpy_savetxt(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b,c\n1,2,3\n4,,6\n", r"row 1 \(line 3\), column 'b': the cell is empty; fill it in"),
-        ("a,b,city\n1,2,Oslo\n4,5,Rome\n", r"row 0 \(line 2\), column 'city': 'Oslo' is not a number.*--label"),
+        ("a,b,c\n1,2,3\n4,,6\n", r"row 1 \(line 3\), column 'b': the value is missing.*--fill-missing"),
+        ("a,b\n1,12.5\n4,13.O5\n2,14.5\n", r"row 1 \(line 3\), column 'b': '13.O5' is not a number"),
         ("1.5,x,3.5\n1,2,3\n4,5,6\n", r"row 0 \(line 1\), column 1: 'x'"),
-        ("a,b\n1,2\n3,NaN\n", r"row 1 \(line 3\), column 'b': nan is not a finite"),
+        ("a,b\n1,2\n3,inf\n", r"row 1 \(line 3\), column 'b': inf is not a finite"),
         ("a,b\n1,2\n3,1_0\n", "'1_0' is not a number"),
         ("a,b,c\n1,2,3\n4,5,6\n7,8\n", "2 cells, but the table has 3"),
         ("a,b,c\n1,2,3\n4,5,6\n7,8,9,10\n", "4 cells, but the table has 3"),
@@ -109,7 +146,10 @@ def test_numpy_savetxt(tmp_path):
         ("0,1,2\n5,6,7\n", "--header or --no-header"),
         ("a,b,c\nkg,m,s\n1,2,3\n4,5,6\n", r"\(line 2\), column 'a': 'kg' is not a number"),
         ("a,a\n1,2\n", "more than one column is named 'a'"),
-        ("", "empty"),
+        ("0,1\n0.5,0.866\n1,0\n", "--header or --no-header"),
+        ('a,b,c\n1,2,"5 inch\n3,4,x\n5,6,y\n', "line 2: a cell opens with a quote"),
+        ('a,b,c\n1,2,"5 inch\n3,4,x\n5,6,7"\n8,9,z\n', "line 2: a cell opens with a quote"),
+        ('a,b\nx,y\n"u,v\nx,y\n', "line 3: a cell opens with a quote"),
     ],
 )
 def test_what_cannot_be_read_is_named(text, message):
@@ -141,7 +181,11 @@ def test_every_format_gives_the_same_rows(tmp_path):
     for name, matrix in {"dense": values, "csr": sparse.csr_matrix(values), "csc": sparse.csc_matrix(values)}.items():
         cells = anndata.AnnData(matrix, obs=texts.set_axis(texts["sample"].to_numpy()), obsm={"X_pca": values[:, :2]})
         cells.write_h5ad(tmp_path / f"{name}.h5ad")
-    assert len(data_files(tmp_path)) == 8
+    NAMED.to_json(tmp_path / "records.json", orient="records")
+    for suffix in "csv.gz", "tsv.bz2", "csv.xz":
+        NAMED.to_csv(tmp_path / f"packed.{suffix}", index=False)
+    NAMED.to_excel(tmp_path / "sheet.xlsx", startrow=2, engine="xlsxwriter")
+    assert len(data_files(tmp_path)) == 13
     for path in data_files(tmp_path):
         found, _, ids, labels = read(path, Reading("sample", "kind"))
         assert np.allclose(found, values, rtol=1e-9), path
@@ -169,7 +213,7 @@ def test_broken_files_are_named(tmp_path):
     np.savez(tmp_path / "two.npz", a=np.eye(2), b=np.eye(2))
     pd.DataFrame({"v": [[1.0, 2], [3.0, 4], [5.0]]}).to_parquet(tmp_path / "ragged.parquet")
     (tmp_path / "ragged.jsonl").write_text('{"v": [1, 2]}\n{"v": [1, 2, 3]}\n')
-    for suffix in "npy", "npz", "parquet", "h5ad", "jsonl":
+    for suffix in "npy", "npz", "parquet", "h5ad", "jsonl", "json", "xlsx", "csv.gz":
         (tmp_path / f"junk.{suffix}").write_bytes(b"junk")
     for path in data_files(tmp_path):
         with pytest.raises(InputError, match=path.name):

@@ -5,7 +5,8 @@ import scipy.linalg
 
 from eigenserve.arrays import Array, spans
 
-_DENSE_WIDTH = 1500
+_DENSE_WIDTH = 1500  # up to it, the exact eigenvectors of the covariance cost less than a randomised SVD
+_BLOCK_ROWS = 4096
 
 
 def principal_axes(rows: Array, count: int, seed: int) -> tuple[Array, Array]:
@@ -13,7 +14,7 @@ def principal_axes(rows: Array, count: int, seed: int) -> tuple[Array, Array]:
     size, width = rows.shape
     mean, count = rows.mean(axis=0, dtype=np.float64), min(count, width, size)
     if width <= _DENSE_WIDTH:
-        blocks = (rows[part] - mean for part in spans(size, 4096))
+        blocks = (rows[part] - mean for part in spans(size, _BLOCK_ROWS))
         covariance = sum(block.T @ block for block in blocks) / size
         variances, axes = scipy.linalg.eigh(covariance, subset_by_index=(width - count, width - 1))
         variances, axes = np.maximum(variances[::-1], 0), axes[:, ::-1]

@@ -13,10 +13,11 @@ _TEXTS = Part(
 _CLASSES = Part(
     "classes",
     Labels,
-    "a class for each row",
+    "a class, or a measurement, for each row",
     {
         "names": Nested((_TEXTS,), "of the classes"),
         "codes": Tensor("int32", "rows", "positions in `names`, or −1 for no label"),
+        "values": Tensor("float64", "names", "each name's number, for a measurement", optional=True),
     },
 )
 
@@ -25,7 +26,9 @@ CATALOG = Part(
     Catalog,
     "the rows that were given to `train`",
     {
-        "points": Tensor("int32", "rows", "each row's point; equal rows share one"),
+        "points": Tensor(
+            "int32", "rows", "each row's point; equal rows share one; −1 for a row of zeros, −2 for a skipped one"
+        ),
         "ids": Nested((_TEXTS,), "from `--id`", optional=True),
         "labels": Nested((_CLASSES,), "from `--label`", optional=True),
     },

@@ -1,0 +1,24 @@
+"""What `train` made of each column, as a short table."""
+
+from typing import Any
+
+from eigenserve.errors import quoted
+
+_SCALES = {
+    "none": "the values as they are",
+    "standard": "each number over its standard deviation",
+    "auto": "each number, or numbered series, over its standard deviation",
+    "unit": "each row over its length",
+    "counts": "normalised by total count, log1p, variable genes, principal axes",
+}
+
+
+def roles_in_words(roles: list[dict[str, Any]], scale: str) -> str:
+    lines = [(entry["role"], _names(entry), entry["detail"]) for entry in roles] + [("scale", scale, _SCALES[scale])]
+    width = max(len(role) for role, _, _ in lines)
+    return "\n".join(f"{role:<{width}}  {names}" + (f": {detail}" if detail else "") for role, names, detail in lines)
+
+
+def _names(entry: dict[str, Any]) -> str:
+    more = entry["count"] - len(entry["columns"])
+    return ", ".join(map(quoted, entry["columns"])) + (f" and {more:,} more" if more else "")

@@ -1,0 +1,1 @@
+"""The formats that hold their numbers as text."""
