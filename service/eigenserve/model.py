@@ -12,14 +12,16 @@ from typing import Any, Self, TypeVar, get_args
 import numpy as np
 
 from eigenserve.arrays import Array, nrmse, spans, squared_norms
+from eigenserve.batch_shift import BatchShift, find_shift
+from eigenserve.bundle.catalog import BLANK, SKIPPED
 from eigenserve.bundle.manifest import NETWORK
 from eigenserve.bundle.reading import Bundle, read_bundle
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.engines.routing import Router
 from eigenserve.errors import BundleError, InputError, UnavailableError, naming
+from eigenserve.inputs.encoder import Encoder
 from eigenserve.inputs.preprocessing import unit_length
 from eigenserve.inputs.queries import Queries
-from eigenserve.inputs.rows import as_rows
 from eigenserve.neighbors import Neighborhoods
 from eigenserve.outliers.judge import Judge
 from eigenserve.results import MAX_ERROR, Compared, Embedded, Engine, Metric, Neighbors, Space, Timed
@@ -39,7 +41,8 @@ log = logging.getLogger(__name__)
 class Model:
     """Places new rows in a fitted embedding. It never changes, and may be shared between threads.
 
-    `rows` is an (n, width) array, one vector, lists, objects keyed by column name, or a DataFrame.
+    `rows` is an (n, width) array, one vector, lists, objects keyed by column name, a data frame, a sparse
+    matrix or an AnnData. `fill_missing` accepts gaps and missing columns where training had none.
     """
 
     def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
@@ -47,6 +50,8 @@ class Model:
         self.id, self.width, self.dim = self.manifest.id, self.manifest.width, self.manifest.dim
         self.columns, self.threads = self.manifest.columns, threads or available_cpus()
         self.preprocessing, self.catalog = bundle.contents.preprocessing, bundle.contents.catalog
+        self.encoder = Encoder(self.manifest.layout(), bundle.contents.encoding, self.preprocessing)
+        self.layout = self.encoder.layout
         self.centre, self.spread = bundle.contents.centre, bundle.contents.spread
         self._network, self.damage = bundle.network, bundle.damage
         self._replay_probes()
@@ -72,18 +77,23 @@ class Model:
 
     @cached_property
     def coordinates(self) -> Array:
-        """(rows given to train, dim): the exact embedding, in their order, duplicates included. Read-only."""
-        return self._by_row(self._contents.coordinates)
+        """(rows given to train, dim): the exact embedding, in their order, duplicates included. Read-only.
+
+        A row of zeros that had no direction is where `embed` puts one, and a row that was skipped is NaN.
+        """
+        zeros = Queries(np.zeros((1, len(self.preprocessing.center))), self.preprocessing)
+        blank = self.nystrom.place(zeros).embeddings[0] if BLANK in self.catalog.points else np.nan
+        return self._by_row(self._contents.coordinates, blank, np.nan)
 
     @cached_property
     def map(self) -> Array | None:
         """(rows given to train, 2): their places on the map, if the bundle has one. Read-only."""
-        return None if self._contents.map is None else self._by_row(self._contents.map.values)
+        return None if self._contents.map is None else self._by_row(self._contents.map.values, np.nan, np.nan)
 
     @cached_property
     def clusters(self) -> Array | None:
         """(rows given to train,): their clusters, numbered from 0, if the bundle has them. Read-only."""
-        return None if self._contents.clusters is None else self._by_row(self._contents.clusters)
+        return None if self._contents.clusters is None else self._by_row(self._contents.clusters, -1, -1)
 
     def coordinates_of(self, rows: Array) -> Array:
         """`coordinates[rows]`, without a copy of all the others."""
@@ -95,16 +105,23 @@ class Model:
         engines = ["auto", "dnn", "nystrom"] if self.has_network else ["auto", "nystrom"]
         return {"model": self.id, **described, "engines": engines, "degraded": self.degraded, "damage": self.damage}
 
-    def checked(self, rows: Any) -> Queries:
+    def checked(self, rows: Any, fill_missing: bool = False) -> Queries:
         """The rows in a form that every method of this model takes with no further check."""
-        if isinstance(rows, Queries):
-            return rows
-        matrix = as_rows(rows, self.width, self.columns)
-        for start in range(0, len(matrix), CHUNK):
-            self.preprocessing.check(matrix[start : start + CHUNK], self.columns, start)
-        return Queries(matrix, self.preprocessing)
+        return rows if isinstance(rows, Queries) else self.encoder(rows, fill_missing)
 
-    def embed(self, rows: Any, engine: Engine = "auto", max_error: float = MAX_ERROR) -> Embedded:
+    def batch_shift(self, rows: Any, *, fill_missing: bool = False) -> BatchShift:
+        """How the rows, as a batch, are shifted from the training rows."""
+        return find_shift(self.nystrom.index, self.preprocessing, self.checked(rows, fill_missing))
+
+    def match_batch(self, rows: Any, *, fill_missing: bool = False) -> Queries:
+        """The rows without that shift, for any other method. Each row's answer then depends on the others."""
+        queries = self.checked(rows, fill_missing)
+        shift = self.batch_shift(queries)
+        return Queries.joined(self._in_chunks(shift.removed_from, queries) or [queries])
+
+    def embed(
+        self, rows: Any, engine: Engine = "auto", max_error: float = MAX_ERROR, *, fill_missing: bool = False
+    ) -> Embedded:
         """Coordinates, with each row's engine, expected error and outlier flag."""
         if engine not in _ENGINES:
             raise InputError("engine must be auto, dnn or nystrom")
@@ -113,12 +130,12 @@ class Model:
         if engine == "dnn" and self._network is None:
             cause = self.damage or "this bundle was trained with --no-network"
             raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
-        parts = self._in_chunks(self._router.embed, self.checked(rows), engine, max_error)
+        parts = self._in_chunks(self._router.embed, self.checked(rows, fill_missing), engine, max_error)
         return Embedded.joined(parts, self.dim)
 
-    def compare(self, rows: Any) -> Compared:
+    def compare(self, rows: Any, *, fill_missing: bool = False) -> Compared:
         """Both engines on the same rows, each timed."""
-        queries = self.checked(rows)
+        queries = self.checked(rows, fill_missing)
         start = time.perf_counter()
         network = self.embed(queries, "dnn")
         middle = time.perf_counter()
@@ -135,11 +152,11 @@ class Model:
             speedup=nystrom.seconds / max(dnn.seconds, 1e-9),
         )
 
-    def similarity(self, a: Any, b: Any, metric: Metric = "euclidean") -> Array:
+    def similarity(self, a: Any, b: Any, metric: Metric = "euclidean", *, fill_missing: bool = False) -> Array:
         """(len(a), len(b)): distances or cosines between two sets of rows, in the embedding."""
         if metric not in get_args(Metric):
             raise InputError("metric must be euclidean or cosine")
-        left, right = (self._embed_set(name, rows) for name, rows in (("a", a), ("b", b)))
+        left, right = (self._embed_set(name, rows, fill_missing) for name, rows in (("a", a), ("b", b)))
         if metric == "cosine":
             cosines: Array = np.clip(unit_length(left) @ unit_length(right).T, -1, 1)
             return cosines
@@ -148,15 +165,17 @@ class Model:
             distances[part] = np.sqrt(squared_norms(left[part, None] - right))
         return distances
 
-    def neighbors(self, rows: Any, k: int = 10, space: Space = "input") -> Neighbors:
+    def neighbors(self, rows: Any, k: int = 10, space: Space = "input", *, fill_missing: bool = False) -> Neighbors:
         """The k nearest training rows, their vote where they have labels, and the row's place on the map."""
         if space not in get_args(Space):
             raise InputError("space must be input or embedding")
-        if not isinstance(k, Integral) or not 1 <= k <= self.manifest.rows:
-            raise InputError(f"k must be a whole number from 1 to the {self.manifest.rows} training rows")
-        queries = self.checked(rows)
+        if not isinstance(k, Integral) or not 1 <= k <= self.catalog.in_graph:
+            raise InputError(f"k must be a whole number from 1 to the {self.catalog.in_graph} training rows")
+        queries = self.checked(rows, fill_missing)
         parts = self._in_chunks(self._neighbors, queries, int(k), space)
-        return Neighbors.joined(parts or [self._neighbors(queries, int(k), "input")])
+        found = Neighbors.joined(parts or [self._neighbors(queries, int(k), "input")])
+        found.filled = queries.filled_counts()
+        return found
 
     def _neighbors(self, queries: Queries, k: int, space: Space) -> Neighbors:
         if space == "input":
@@ -169,12 +188,13 @@ class Model:
             return [work(queries, *options)]
         return in_chunks(lambda part: work(queries[part], *options), len(queries), CHUNK, self.threads)
 
-    def _embed_set(self, name: str, rows: Any) -> Array:
+    def _embed_set(self, name: str, rows: Any, fill_missing: bool) -> Array:
         with naming(name):
-            return self.embed(rows).embeddings.astype(np.float64)
+            return self.embed(rows, fill_missing=fill_missing).embeddings.astype(np.float64)
 
-    def _by_row(self, of_points: Array) -> Array:
+    def _by_row(self, of_points: Array, blank: Any, skipped: Any) -> Array:
         values: Array = of_points[self.catalog.points]
+        values[self.catalog.points == BLANK], values[self.catalog.points == SKIPPED] = blank, skipped
         values.flags.writeable = False
         return values
 

@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.bundle.catalog import vote
 from eigenserve.bundle.contents import Contents
 from eigenserve.engines.extensions.median import NEIGHBORS, commonest
 from eigenserve.inputs.preprocessing import LIMIT
@@ -46,10 +45,8 @@ class Neighborhoods:
         result = Neighbors(found.ids, catalog.names(found.ids), found.distances.astype(np.float64) * unit, outlier)
         if catalog.labels is not None:
             codes = catalog.labels.codes[found.ids]
-            winner, share = vote(codes)
             result.labels = catalog.labels.text(codes)
-            result.predicted = catalog.labels.text(np.where(outlier, -1, winner))
-            result.confidence = np.where(outlier, 0.0, share)
+            result.predicted, result.confidence = catalog.labels.predict(codes, outlier)
         return result
 
     def _as_points(self, coordinates: Array) -> Array:

@@ -24,6 +24,7 @@ class Embedded:
     expected_error: Array  # (n,) of the network, as a fraction of the embedding's spread
     outlier: Array  # (n,) bool
     engine_codes: Array  # (n,) positions in ENGINES
+    filled: Array  # (n,) how many of the row's values were filled in
 
     @property
     def engines(self) -> Array:
@@ -35,7 +36,7 @@ class Embedded:
         return int(np.count_nonzero(self.engine_codes == ENGINES.index(engine)))
 
     def part(self, rows: slice) -> "Embedded":
-        return Embedded(self.embeddings[rows], self.expected_error[rows], self.outlier[rows], self.engine_codes[rows])
+        return Embedded(*(getattr(self, name)[rows] for name in Embedded.__slots__))
 
     @staticmethod
     def joined(parts: list["Embedded"], dim: int) -> "Embedded":
@@ -43,7 +44,7 @@ class Embedded:
             return parts[0]
         if not parts:
             return Embedded(
-                np.empty((0, dim), np.float32), *(np.empty(0, kind) for kind in (np.float32, bool, np.uint8))
+                np.empty((0, dim), np.float32), *(np.empty(0, kind) for kind in (np.float32, bool, np.uint8, np.int32))
             )
         return Embedded(*(np.concatenate([getattr(part, name) for part in parts]) for name in Embedded.__slots__))
 
@@ -72,10 +73,11 @@ class Neighbors:
     distances: Array  # (n, k), nearest first
     outlier: Array
     labels: Array | None = None  # (n, k)
-    predicted: Array | None = None  # (n,); None for an outlier
+    predicted: Array | None = None  # (n,); None for an outlier. Numbers, with NaN, for a measurement
     confidence: Array | None = None  # (n,) the winner's share of the k votes; 0 for an outlier
     map: Array | None = None  # (n, 2) the place on the map
     cluster: Array | None = None  # (n,)
+    filled: Array | None = None  # (n,) how many of the row's values were filled in
 
     def part(self, rows: slice) -> "Neighbors":
         return replace(self, **{name: values[rows] for name, values in vars(self).items() if values is not None})

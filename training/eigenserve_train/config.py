@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from eigenserve.bundle.manifest import read_manifest
 from eigenserve.errors import InputError, quoted
-from eigenserve_train.data.points import Scale
+from eigenserve_train.data.dataset import Scale
 from eigenserve_train.graphs import GRAPHS, GraphKind
 from eigenserve_train.methods import METHODS
 from eigenserve_train.methods.base import Method
@@ -27,7 +27,7 @@ class Settings:
     seed: int = 0
     graph: GraphKind = field(default_factory=lambda: GRAPHS[DEFAULT_GRAPH]())
     method: Method = field(default_factory=METHODS[DEFAULT_METHOD])
-    scale: Scale = "none"
+    scale: Scale = "auto"
     pca: int | None = None
     map: bool = True
     clusters: int | None = None  # by default the graph decides
@@ -37,6 +37,7 @@ class Settings:
     hidden: int | None = None  # the layers' width; by default it follows the effort and the rows
     align_to: Path | None = None
     coordinates: Path | None = None
+    coordinates_key: str | None = None  # the entry of obsm, or the array, in that file
 
     def __post_init__(self) -> None:
         for name, least in _COUNTS.items():
@@ -45,6 +46,8 @@ class Settings:
         _choice("scale", self.scale, get_args(Scale))
         _choice("effort", self.effort, get_args(Effort))
         self.method.check(self.graph, self.dimensions)
+        if self.coordinates_key and not self.coordinates:
+            raise InputError("--coordinates-key names an entry in the file of --coordinates; give that too")
         if self.coordinates and (self.align_to or self.method.name != DEFAULT_METHOD):
             raise InputError("--coordinates serves an embedding as it is; leave out --method and --align-to")
 
@@ -68,7 +71,7 @@ class Settings:
         """The settings as JSON, without the user's paths."""
         plain = {f.name: getattr(self, f.name) for f in fields(self)} | asdict(self.method)
         method = "coordinates" if self.coordinates else self.method.name
-        del plain["coordinates"]
+        del plain["coordinates"], plain["coordinates_key"]
         plain |= {"graph": self.graph.name, "method": method, "align_to": None}
         return {name: value.item() if hasattr(value, "item") else value for name, value in plain.items()}
 

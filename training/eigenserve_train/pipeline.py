@@ -15,10 +15,11 @@ from eigenserve.bundle.manifest import Manifest
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import InputError, needs_extra
 from eigenserve.outliers.gate import Gate
-from eigenserve.tables import Layout
 from eigenserve_train.config import Settings
+from eigenserve_train.data.coordinates import read_coordinates
 from eigenserve_train.data.dataset import Data, Dataset
 from eigenserve_train.data.points import Points, fit_preprocessing, prepare, sample_size
+from eigenserve_train.data.reading import Request, as_old_model_takes, read_dataset
 from eigenserve_train.distill.recipe import choose_recipe
 from eigenserve_train.distill.weights import Extender
 from eigenserve_train.execution.progress import Progress
@@ -30,7 +31,7 @@ from eigenserve_train.maps.drawing import Drawing, draw
 from eigenserve_train.methods import alignment
 from eigenserve_train.methods.base import Embedding, Problem
 from eigenserve_train.methods.fitting import fit_embedding
-from eigenserve_train.methods.given import interpolating, read_coordinates
+from eigenserve_train.methods.given import interpolating
 from eigenserve_train.outliers.screen import fit_gate
 from eigenserve_train.output.writing import Fitted, write_bundle
 from eigenserve_train.search.corpus import Corpus
@@ -62,11 +63,13 @@ def train(
 def _train(
     data: Data, settings: Settings, old: Model | None, workspace: Workspace, workers: Workers, progress: Progress
 ) -> Manifest:
-    expected = Layout(old.width, old.columns, old.manifest.id_column, old.manifest.label_column) if old else None
+    request = Request(settings.scale, settings.pca, settings.seed, old)
     with progress.stage("read"):
-        dataset = data.read(workspace.fresh("rows"), expected, workers)
-        given = read_coordinates(settings.coordinates, dataset) if settings.coordinates else None
-        preprocessing = fit_preprocessing(dataset, settings.scale, settings.pca, settings.seed, workers, progress)
+        dataset = read_dataset(data, request, workspace.fresh("rows"), workers, progress)
+        given = (
+            read_coordinates(settings.coordinates, settings.coordinates_key, dataset) if settings.coordinates else None
+        )
+        preprocessing = fit_preprocessing(dataset, settings.seed, workers, progress)
         points, parts = prepare(dataset, preprocessing, workspace.fresh("points"), workers)
     settings = _adapted(settings, dataset, points, old, given, progress)
     stages = workspace.stages(_fingerprint(dataset, settings, workers, old, given), progress)
@@ -105,7 +108,7 @@ def _problem(
     if old:
         count = sample_size(dataset, corpus.workers, alignment.SAMPLE_ROWS, alignment.SAMPLE_VALUES)
         sample = dataset.sample(count, settings.seed)
-        precedent = alignment.precedent(old, dataset.take(sample), points.of_row[sample])
+        precedent = alignment.precedent(old, as_old_model_takes(dataset, sample, old), points.of_row[sample])
     # Methods that keep distances answer in the user's units, where float32 can hold those.
     length = length if 1 / _UNITS < length < _UNITS else 1.0
     far = find_far_groups(graph, corpus.index)
@@ -134,7 +137,7 @@ def _distill(fitted: Fitted, settings: Settings, stages: Stages, progress: Progr
 def _adapted(
     settings: Settings, dataset: Dataset, points: Points, old: Model | None, given: Array | None, progress: Progress
 ) -> Settings:
-    """The settings with `dim` decided, and `neighbors` within what the distinct rows allow."""
+    """The settings with `dim` and `scale` decided, and `neighbors` within what the distinct rows allow."""
     distinct, fixed = len(points.first_row), old.dim if old else None if given is None else given.shape[1]
     if fixed and settings.dim not in (None, fixed):
         raise InputError(f"--dim is {settings.dim}, but --align-to or --coordinates has {fixed}; leave --dim out")
@@ -143,13 +146,13 @@ def _adapted(
         raise InputError(
             f"--dim {dim} needs at least {needed} distinct rows, but the data has {distinct}; lower --dim or add rows"
         )
-    if distinct < dataset.size:
+    if distinct < np.count_nonzero(points.of_row >= 0):
         progress.note(f"{distinct:,} of {dataset.size:,} rows are distinct. Equal rows share their coordinates.")
     neighbors = settings.k
     if neighbors > distinct - 2:
         neighbors = max(2, distinct // 3)
         progress.note(f"{distinct} distinct rows are too few for --neighbors {settings.k}; using {neighbors}.")
-    return replace(settings, dim=dim, neighbors=neighbors)
+    return replace(settings, dim=dim, neighbors=neighbors, scale=dataset.scale, pca=dataset.pca)
 
 
 def _fingerprint(dataset: Dataset, settings: Settings, workers: Workers, old: Model | None, given: Array | None) -> str:

@@ -6,6 +6,7 @@ from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Catalog
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions import Extension, Median
+from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate
 from eigenserve.search.cells import Cells
@@ -22,6 +23,7 @@ class Probes:
 
 @dataclass(frozen=True)
 class Contents:
+    encoding: Encoding
     preprocessing: Preprocessing
     coordinates: Array  # (distinct rows, dim)
     centre: Array  # (dim,)

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from eigenserve.errors import BundleError
+from eigenserve.inputs.layout import Layout
 
 FORMAT_VERSION = 2
 MANIFEST, NETWORK, REPORT, TENSORS = "manifest.json", "extender.onnx", "report.html", "arrays.safetensors"
@@ -23,12 +24,21 @@ class Manifest(BaseModel, extra="allow"):  # an earlier format's own fields coun
     columns: list[str] | None
     id_column: str | None
     label_column: str | None
+    group_column: str | None = None
+    key: str | None = None  # where the rows were in their file
+    layer: str | None = None
+    column_roles: list[dict[str, Any]] = []
+    file_columns: list[str] | None = None  # all of the first training file's, in its order
     settings: dict[str, Any]
     graph: dict[str, Any]
     fidelity: dict[str, Any] = {}
     notes: list[str] = []
     contents: dict[str, Any]
     files: dict[str, str]
+
+    def layout(self) -> Layout:
+        texts = self.id_column, self.label_column, self.group_column
+        return Layout(self.width, self.columns, *texts, self.key, self.layer)
 
     def content_id(self) -> str:
         """A digest of everything that decides an answer. It also guards those parts of the manifest."""

@@ -39,6 +39,7 @@ def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest,
     """The manifest with its contents in the current schema, and their tensors. The id and the files stay."""
     tensors = {name: _load(folder / name, mmap) for name in manifest.files if name.endswith(".npy")}
     model = _tagged(manifest.contents)
+    model["encoding"] = _plain_encoding(model["preprocessing"], tensors)
 
     # The network's error bars are fractions of the RMS norm, so these coordinates keep the origin as their centre.
     model["spread"], model["centre"], tensors["centre"] = model.pop("norm"), "centre", np.zeros(manifest.dim)
@@ -53,6 +54,14 @@ def _indexed_points(path: Path) -> Array:
     """FAISS trusts the file, so its checksum must have been checked."""
     points: Array = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY).reconstruct_n()
     return points
+
+
+def _plain_encoding(preprocessing: dict[str, Any], tensors: dict[str, Array]) -> dict[str, Any]:
+    """Every column was a number without gaps. The centre is the median, unless the rows were made unit vectors."""
+    center, gain = tensors[preprocessing["center"]], tensors[preprocessing["gain"]]
+    arrays = {"fill": center * (not preprocessing["unit"]), "had_gaps": np.zeros(len(gain), bool), "spreads": 1 / gain}
+    tensors |= arrays
+    return {"tag": "encoding", "categories": [], "indicator": 1.0, "sparse": False} | {name: name for name in arrays}
 
 
 def _tagged(node: Any) -> Any:

@@ -1,24 +1,19 @@
 """The `eigenserve` command. Training adds its own subcommands through an entry point."""
 
 import json
-import signal
-from collections import Counter
 from functools import cache
 from importlib.metadata import entry_points, version
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
-from eigenserve.bulk.embedding import Job, embed_files
 from eigenserve.cli import options, summary
+from eigenserve.cli.embed import coordinates, embed
 from eigenserve.cli.serve import serve
-from eigenserve.cli.terminal import console, log_to_terminal, progress_bar
-from eigenserve.errors import EigenserveError, needs_extra
+from eigenserve.cli.terminal import console, log_to_terminal
+from eigenserve.errors import EigenserveError
 from eigenserve.model import Model
-from eigenserve.results import MAX_ERROR, Engine
-from eigenserve.tables import Reading, data_files
 
 app = typer.Typer(
     help="Fit a graph embedding once, exactly. Place new rows in it in microseconds, with an error bar on each.",
@@ -41,44 +36,8 @@ def _options(
     log_to_terminal()
 
 
-@app.command()
-def embed(
-    model: options.ModelPath,
-    data: options.DataPath,
-    out: Annotated[Path, Option("-o", "--out", help=".npy for coordinates alone; .csv, .tsv or .parquet for all.")],
-    engine: Engine = "auto",
-    max_error: Annotated[float, Option(min=0, help="auto uses Nyström above this expected error.")] = MAX_ERROR,
-    skip_invalid: Annotated[bool, Option("--skip-invalid", help="Keep a bad row's place, and say why.")] = False,
-    predict: Annotated[bool, Option("--predict", help="Add the label that ten neighbours vote for.")] = False,
-    scheduler: options.Scheduler = None,
-    id_column: options.Id = None,
-    label: options.Label = None,
-    key: options.Key = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-) -> None:
-    """Embed a file of any size."""
-    job = Job(Reading(id_column, label, key, decimal, header), engine, max_error, skip_invalid, predict)
-    files = data_files(data)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished output is removed
-    with progress_bar() as bars:
-        if scheduler:
-            counts: Counter[str] = _plugin("embed")(model, files, out, job, scheduler, bars)
-        else:
-            bar = bars.add_task("embedding", total=None)
-
-            def advance(rows: int, total: int | None) -> None:
-                bars.update(bar, completed=rows, total=total, description=f"{rows:,} rows")
-
-            counts = embed_files(Model.load(model), files, out, job, advance)
-    words = {"dnn": "by the network", "nystrom": "by Nyström", "resumed": "partitions already done"}
-    told = [f"{count:,} {words.get(name, name)}" for name, count in counts.items() if count and name != "rows"]
-    console.print(f"Wrote {counts['rows']:,} rows to {out}" + (f": {', '.join(told)}." if told else "."))
-
-
-def _plugin(name: str) -> Any:
-    with needs_extra("cluster", "--scheduler"):
-        return entry_points(group="eigenserve.cluster")[name].load()
+app.command()(embed)
+app.command()(coordinates)
 
 
 @app.command()

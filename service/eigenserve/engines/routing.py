@@ -28,4 +28,4 @@ class Router:
             doubted = (expected_error > min(max_error, LIMIT)) | outlier  # a larger bound would overflow float32
         if np.count_nonzero(doubted):
             placed.embeddings[doubted] = self._exact.place(queries[doubted]).embeddings
-        return Embedded(placed.embeddings, expected_error, outlier, self._codes.take(doubted))
+        return Embedded(placed.embeddings, expected_error, outlier, self._codes.take(doubted), queries.filled_counts())

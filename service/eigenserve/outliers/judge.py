@@ -9,6 +9,8 @@ from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.gate import NO_NETWORK_ERROR, Gate, widened
 from eigenserve.search.index import Index
 
+_MOSTLY = 0.5  # a row with more of its variance filled in is not trusted
+
 
 @dataclass(frozen=True)
 class Judge:
@@ -27,4 +29,7 @@ class Judge:
         if np.count_nonzero(outlier):
             outlier[outlier] = self.gate.confirm(self.index, queries[outlier].points, novelty[outlier])
             expected_error[outlier] = widened(expected_error[outlier], novelty[outlier])
+        if queries.unknown is not None:
+            empty = queries.unknown > _MOSTLY
+            outlier[empty], expected_error[empty] = True, NO_NETWORK_ERROR
         return outlier, expected_error

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
@@ -20,7 +21,7 @@ from eigenserve_train.data.dataset import Files
 from eigenserve_train.execution.cluster import Cluster
 from eigenserve_train.methods.diffusion import Diffusion
 from eigenserve_train.pipeline import train
-from support import COMMAND, cli, close, eventually, fit, running
+from support import COMMAND, cli, close, command, eventually, fit, running
 
 ROWS = np.random.default_rng(0).uniform(size=(10_000, 5)) * [2, 1.7, 1.45, 1.2, 0.5]
 IDS = [f"{at:05d}" for at in range(len(ROWS))]
@@ -75,7 +76,7 @@ def test_the_cluster_writes_an_ordinary_bundle(client, shards, tmp_path):
 
 def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
     stages, submit = (
-        {"_read", "_preprocess", "_homes", "_nearest", "_search_cells", "_filter", "_rotate"},
+        {"stage_file", "_preprocess", "_homes", "_nearest", "_search_cells", "_filter", "_rotate"},
         Cluster.submit,
     )
 
@@ -126,8 +127,18 @@ def test_embedding_keeps_ids_and_order_and_resumes(client, shards, tmp_path):
     assert list(table["id"]) == IDS
     close(table[["dim_0", "dim_1", "dim_2"]], model.embed(ROWS).embeddings, 1e-6)
     assert "already done" not in cli(*arguments, "--engine", "nystrom").stderr
+    assert pl.read_parquet(out).shape == table.shape
     (out / "mine.txt").write_text("")
     assert "'mine.txt'" in cli(*arguments, ok=False).stderr
+
+
+def test_rows_without_ids_are_numbered_across_files(client, tmp_path):
+    fit(ROWS[:300], tmp_path / "model", dim=2)
+    (new := tmp_path / "new").mkdir()
+    for at, rows in enumerate(np.split(ROWS[:50], [20, 20, 45])):
+        np.savetxt(new / f"{at}.csv", rows, delimiter=",")
+    command("embed", tmp_path / "model", new, "-o", tmp_path / "out.parquet", "--scheduler", client.scheduler.address)
+    assert pl.read_parquet(tmp_path / "out.parquet")["id"].to_list() == list(range(50))
 
 
 def test_an_absent_scheduler_gets_one_message(shards, tmp_path):

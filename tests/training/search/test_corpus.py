@@ -12,12 +12,10 @@ from eigenserve_train.search import corpus, indexing
 
 def searched(points, rows, folder, threads=2):
     """(the corpus, its rows' 12 nearest) for the `rows` of `points`, which are stored in two parts."""
-    np.save(folder / "rows.npy", points)
     half, width = len(points) // 2, points.shape[1]
-    parts = [
-        Part(folder / "rows.npy", 0, half, width),
-        Part(folder / "rows.npy", half, len(points) - half, width, half),
-    ]
+    parts = [Part(folder / "0.npy", half, width), Part(folder / "1.npy", len(points) - half, width, half)]
+    for part in parts:
+        np.save(part.path, points[part.start : part.start + part.count])
     with closing(Threads(threads)) as workers:
         whole = corpus.Corpus(folder, indexing.index_points(parts, rows, 12, folder, 0, workers), workers, Progress())
         return whole, whole.neighbors(12)

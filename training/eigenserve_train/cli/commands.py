@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from eigenserve import Model
+from eigenserve.bulk.reading import sample_files
 from eigenserve.cli import options
 from eigenserve.cli.terminal import console
 from eigenserve.errors import needs_extra
@@ -27,7 +28,9 @@ def evaluate(
     as_json: options.AsJson = False,
     id_column: options.Id = None,
     label: options.Label = None,
+    fill_missing: options.FillMissing = False,
     key: options.Key = None,
+    layer: options.Layer = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
 ) -> None:
@@ -35,18 +38,18 @@ def evaluate(
     from eigenserve_train.output import evaluation
 
     loaded = Model.load(model)
-    rows, labels = evaluation.sample_files(loaded, data_files(data), Reading(id_column, label, key, decimal, header))
+    files, reading = data_files(data), Reading(id_column, label, key, decimal, header, layer=layer)
+    rows, labels = sample_files(loaded, files, reading, evaluation.EVALUATED_ROWS, fill_missing=fill_missing)
     report = evaluation.evaluate(loaded, rows, labels)
     print(json.dumps(report, indent=1) if as_json else evaluation.in_words(report))
 
 
 @app.command()
 def export(model: options.ModelPath, out: Annotated[Path, Argument(metavar="OUT.onnx")]) -> None:
-    """Write the network as one ONNX file that takes raw float32 rows."""
+    """Write the network as one ONNX file that takes float32 rows, and say what they must hold."""
     with needs_extra("train", "eigenserve export"):
         from eigenserve_train.distill.onnx_graph import export as write
-    write(model, out)
-    console.print(f"Wrote {out}.")
+    console.print(f"Wrote {out}. {write(model, out)}")
 
 
 @app.command()

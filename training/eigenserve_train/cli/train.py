@@ -69,8 +69,8 @@ def train(
     graph: Annotated[str | None, Option(help="knn or bmatching.", show_default="knn")] = None,
     method: Annotated[str | None, Option(help="How the graph is embedded.")] = None,
     scale: Annotated[
-        Literal["none", "standard", "unit"] | None,
-        Option(help="standard: each column; unit: each row's length.", show_default="none"),
+        Literal["auto", "none", "standard", "unit", "counts"] | None,
+        Option(help="standard: each column; unit: each row's length; counts: single cells.", show_default="auto"),
     ] = None,
     pca: Annotated[int | None, Option(metavar="N", help="Build the graph on N principal axes.")] = None,
     align_to: Annotated[
@@ -81,6 +81,7 @@ def train(
     clusters: Annotated[
         int | None, Option(metavar="N", help="Find exactly N clusters.", show_default="as the graph suggests")
     ] = None,
+    coordinates_key: Annotated[str | None, Option(metavar="KEY", help="Its obsm entry or array in FILE.")] = None,
     scheduler: options.Scheduler = None,
     effort: Annotated[
         Literal["quick", "normal", "high"] | None, _network("Sets its size and training time.", "normal")
@@ -90,7 +91,12 @@ def train(
     hidden: Annotated[int | None, _network("Fix its layers' width.", False)] = None,
     id_column: options.Id = None,
     label: options.Label = None,
+    ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
+    numeric: options.Numeric = None,
+    skip_invalid: options.SkipInvalid = False,
     key: options.Key = None,
+    layer: options.Layer = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
 ) -> None:
@@ -102,7 +108,10 @@ def train(
         from eigenserve_train.execution.progress import Progress
 
         settings = config.settings_from({field.name: given[field.name] for field in fields(config.Settings)} | ctx.obj)
-        files = Files(data_files(data), Reading(id_column, label, key, decimal, header))
+        reading = Reading(
+            id_column, label, key, decimal, header, None, layer, ignore or (), categorical or (), numeric or ()
+        )
+        files = Files(data_files(data), reading, skip_invalid)
         manifest = pipeline.train(files, out, settings, Progress(bars), scheduler)
     console.print("\n" + summary.describe({**manifest.model_dump(), "model": manifest.id, "degraded": False}))
     console.print(f"\nWrote {out}. Open {out / 'report.html'}, or run: eigenserve serve {out}")

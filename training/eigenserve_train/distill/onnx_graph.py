@@ -8,14 +8,16 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import NETWORK, read_manifest
 from eigenserve.bundle.reading import read_network
 from eigenserve.engines.network import INPUT, OUTPUTS, Network
 from eigenserve.errors import EigenserveError, InputError
-from eigenserve.files import replacing
+from eigenserve.files import user_output
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Screen
+from eigenserve_train.data.exported import describe_input
 from eigenserve_train.distill.weights import LOG_ERROR_RANGE, Extender
 
 IR_VERSION, OPSET = 8, 17  # onnx's own defaults are newer than onnxruntime reads
@@ -106,18 +108,20 @@ def _close(found: Array, wanted: Array) -> bool:
     return bool(np.linalg.norm(found - wanted.astype(np.float64)) <= 1e-3 * np.linalg.norm(wanted.astype(np.float64)))
 
 
-def export(bundle: Path, target: Path) -> None:
-    """Write the bundle's network as one file that takes raw float32 rows."""
+def export(bundle: Path, target: Path) -> str:
+    """Write the bundle's network as one file that takes float32 rows. Returns what those must hold."""
     manifest = read_manifest(bundle)
     if NETWORK not in manifest.files:
         raise InputError(f"{bundle} was trained with --no-network, so there is nothing to export; train it without")
-    if target.resolve().parent == bundle.resolve():
-        raise InputError(f"{target} lies inside the bundle, which must stay as it was written; name another folder")
+    words, metadata = describe_input(Model.load(bundle))
     model = onnx.load_from_string(read_network(bundle, manifest))
     for node in model.graph.node:
         node.input[:] = ["rows64" if name == INPUT else name for name in node.input]
     model.graph.node.insert(0, helper.make_node("Cast", [INPUT], ["rows64"], to=TensorProto.DOUBLE))
     model.graph.input[0].type.tensor_type.elem_type = TensorProto.FLOAT
-    helper.set_model_props(model, {"model": manifest.id, "columns": json.dumps(manifest.columns)})
-    with replacing(target) as draft:
+    helper.set_model_props(
+        model, {"model": manifest.id, "input": words} | {k: json.dumps(v) for k, v in metadata.items()}
+    )
+    with user_output(target) as draft:
         draft.write_bytes(model.SerializeToString())
+    return words

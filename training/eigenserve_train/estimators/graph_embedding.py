@@ -1,6 +1,7 @@
 """The whole pipeline as a scikit-learn transformer."""
 
 import tempfile
+from collections.abc import Sequence
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -14,11 +15,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError
-from eigenserve.inputs.columns import is_saved_index, without_saved_index
+from eigenserve.inputs.cells import text_of
+from eigenserve.inputs.containers.annotated import is_annotated
+from eigenserve.inputs.containers.frames import is_frame
 from eigenserve.results import MAX_ERROR, Engine
+from eigenserve.tables import Reading
 from eigenserve_train.config import Effort, Settings, settings_from
-from eigenserve_train.data.dataset import InMemory
-from eigenserve_train.data.points import Scale
+from eigenserve_train.data.dataset import InMemory, Scale
 from eigenserve_train.execution.workspace import working_beside
 from eigenserve_train.pipeline import train
 
@@ -40,7 +43,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         graph: str = "knn",
         method: str = "laplacian",
         method_options: dict[str, Any] | None = None,
-        scale: Scale = "none",
+        scale: Scale = "auto",
         pca: int | None = None,
         map: bool = False,
         clusters: int | None = None,
@@ -48,6 +51,11 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         network: bool = True,
         engine: Engine = "auto",
         max_error: float = MAX_ERROR,
+        ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+        numeric: Sequence[str] = (),
+        layer: str | None = None,
+        fill_missing: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
@@ -63,17 +71,20 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.network = network
         self.engine = engine
         self.max_error = max_error
+        self.ignore = ignore
+        self.categorical = categorical
+        self.numeric = numeric
+        self.layer = layer
+        self.fill_missing = fill_missing
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Class labels in `y` go into the bundle for `neighbors`. The embedding never sees them."""
-        rows = validate_data(
-            self, without_saved_index(X) if hasattr(X, "iloc") and X.ndim == 2 else X, ensure_min_samples=2
-        )
+        """Classes or measurements in `y` go into the bundle for `neighbors`. The embedding never sees them."""
+        rows = self._validated(X, reset=True)
         settings = self._settings()
-        columns = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
+        reading = Reading(layer=self.layer, ignore=self.ignore, categorical=self.categorical, numeric=self.numeric)
         with tempfile.TemporaryDirectory() as folder:
-            train(InMemory(rows, _class_names(y), columns), Path(folder, "model"), settings)
+            train(InMemory(rows, _label_texts(y), reading=reading), Path(folder, "model"), settings)
             self.bundle_ = {path.name: path.read_bytes() for path in Path(folder, "model").iterdir()}
         self._open()
         self.embedding_ = self.model_.coordinates
@@ -82,17 +93,23 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
-        names = list(getattr(self, "feature_names_in_", []))
-        if names and hasattr(X, "iloc") and X.ndim == 2:
-            given = {name for name in X.columns if name in names or not is_saved_index(str(name))}
-            X = X[names] if given == set(names) else X  # any other difference gets scikit-learn's own message
-        return self.model_.embed(validate_data(self, X, reset=False), self.engine, self.max_error).embeddings
+        rows = self.model_.checked(self._validated(X, reset=False), self.fill_missing)
+        return self.model_.embed(rows, self.engine, self.max_error).embeddings
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the bundle that `eigenserve serve` and `Model.load` read."""
         check_is_fitted(self)
         with working_beside(Path(path)) as workspace:
             workspace.publish(self._unpack(workspace.fresh("bundle")))
+
+    def _validated(self, X: Any, *, reset: bool) -> Any:
+        """Frames and AnnData go on as they are, to be matched by their columns' names."""
+        if is_frame(X) or is_annotated(X):
+            return validate_data(self, X, skip_check_array=True) if reset else X
+        least = 2 if reset else 1
+        return validate_data(
+            self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan", ensure_min_samples=least
+        )
 
     def _settings(self) -> Settings:
         seed = self.random_state
@@ -124,14 +141,11 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
 
-def _class_names(y: Any) -> list[str] | None:
-    """None unless `y` is one class for each row."""
-    if y is None or (labels := np.asarray(y)).ndim != 1:
-        return None
-    if labels.dtype.kind == "f":
-        return None if not np.array_equal(labels, np.rint(labels)) else [f"{label:.0f}" for label in labels]
-    return ["" if label is None or str(label) in ("nan", "<NA>") else str(label) for label in labels.tolist()]
+def _label_texts(y: Any) -> list[str] | None:
+    """None unless `y` is one label for each row."""
+    return None if y is None or (labels := np.asarray(y)).ndim != 1 else list(map(text_of, labels))

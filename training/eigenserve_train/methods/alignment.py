@@ -7,6 +7,7 @@ import numpy as np
 from eigenserve import Model
 from eigenserve.arrays import Array, nrmse
 from eigenserve.errors import InputError
+from eigenserve.inputs.queries import Queries
 from eigenserve_train.graphs.far_groups import FarGroups
 from eigenserve_train.methods.base import Embedding, Precedent
 
@@ -18,10 +19,10 @@ _CHECK_EVERY = 5  # one row in so many measures the drift instead of fitting the
 _RANK_CUTOFF = 1e-6  # float32 coordinates hold nothing finer
 
 
-def precedent(old: Model, rows: Array, points: Array) -> Precedent:
+def precedent(old: Model, rows: Queries, points: Array) -> Precedent:
     """What `old` makes of `rows`, which are the given `points`. Its outliers are left out."""
     ids, first = np.unique(points, return_index=True)
-    queries = old.checked(rows[first])
+    queries = rows[first]
     answer, found = old.embed(queries, "nystrom"), old.neighbors(queries, 1)
     known = ~answer.outlier
     if known.sum() < _KNOWN_SHARE * len(ids):

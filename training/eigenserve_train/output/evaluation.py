@@ -1,19 +1,16 @@
 """Measuring a bundle through `Model`: on its own withheld rows, and on the user's new ones."""
 
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from eigenserve import Model
 from eigenserve.arrays import Array, nrmse
-from eigenserve.bulk.embedding import open_for
 from eigenserve.bundle.catalog import vote
 from eigenserve.cli.summary import aligned, errors_in_words
-from eigenserve.errors import InputError, naming
+from eigenserve.inputs.queries import Queries
 from eigenserve.results import MAX_ERROR, Embedded, Space
-from eigenserve.tables import Reading
 
 VOTERS = 10
 EVALUATED_ROWS = 100_000
@@ -42,7 +39,7 @@ def calibration(expected: Array, errors: Array) -> dict[str, Any]:
     return {"expected": rms(expected), "real": rms(errors), "bins": bins}
 
 
-def withheld_fidelity(model: Model, rows: Array, numbers: Array) -> dict[str, Any]:
+def withheld_fidelity(model: Model, rows: Queries, numbers: Array) -> dict[str, Any]:
     """On the training `rows` with the given `numbers`, which no network was shown."""
     exact, norm = model.coordinates_of(numbers), model.spread
     measured: dict[str, Any] = {"nystrom_on_training_rows": nrmse(model.embed(rows, "nystrom").embeddings, exact)}
@@ -52,7 +49,7 @@ def withheld_fidelity(model: Model, rows: Array, numbers: Array) -> dict[str, An
         measured["calibration"] = calibration(answer.expected_error, row_errors(answer.embeddings, exact, norm))
         measured["network_share"] = float(np.mean(answer.expected_error <= MAX_ERROR))
     labels = model.catalog.labels
-    if labels is not None and (known := np.flatnonzero(labels.codes[numbers] >= 0)[:1000]).size:
+    if labels is not None and not labels.measured and (known := np.flatnonzero(labels.codes[numbers] >= 0)[:1000]).size:
         spaces: tuple[Space, ...] = ("input", "embedding")
         measured["label_accuracy"] = {
             s: _left_out_accuracy(model, rows[known], numbers[known], labels.codes, s) for s in spaces
@@ -60,15 +57,16 @@ def withheld_fidelity(model: Model, rows: Array, numbers: Array) -> dict[str, An
     return measured
 
 
-def _left_out_accuracy(model: Model, rows: Array, numbers: Array, codes: Array, space: Space) -> float:
+def _left_out_accuracy(model: Model, rows: Queries, numbers: Array, codes: Array, space: Space) -> float:
     """Each training row's label by the vote of its neighbours, without its own."""
-    nearest = model.neighbors(rows, min(VOTERS + 1, model.manifest.rows), space).rows
+    nearest = model.neighbors(rows, min(VOTERS + 1, model.catalog.in_graph), space).rows
     others = np.argsort(nearest == numbers[:, None], axis=1, kind="stable")[:, :-1]
     return float(np.mean(vote(codes[np.take_along_axis(nearest, others, axis=1)])[0] == codes[numbers]))
 
 
-def evaluate(model: Model, rows: Array, labels: Array | None = None) -> dict[str, Any]:
+def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, Any]:
     """Every engine on new rows. No exact answer exists for those, so errors are taken against Nyström."""
+    rows = model.checked(rows)
     answers: dict[str, Embedded] = {}
     engines: dict[str, dict[str, Any]] = {}
     for engine in model.info()["engines"]:
@@ -85,7 +83,7 @@ def evaluate(model: Model, rows: Array, labels: Array | None = None) -> dict[str
         errors = row_errors(answers["dnn"].embeddings, teacher.embeddings, norm)
         report["calibration"] = calibration(teacher.expected_error[inside], errors[inside])
     if labels is not None and model.catalog.labels is not None and (known := labels != "").any():
-        predicted = model.neighbors(rows[known], min(VOTERS, model.manifest.rows)).predicted
+        predicted = model.neighbors(rows[known], min(VOTERS, model.catalog.in_graph)).predicted
         report["label_accuracy"] = float(np.mean(predicted == labels[known]))
     return report
 
@@ -102,27 +100,3 @@ def in_words(report: dict[str, Any]) -> str:
     if "label_accuracy" in report:
         lines["labels"] = f"{report['label_accuracy']:.1%} predicted rightly"
     return aligned(lines)
-
-
-def sample_files(model: Model, files: list[Path], reading: Reading) -> tuple[Array, Array]:
-    """A uniform sample of the rows and their labels, in one pass and bounded memory."""
-    most, random = min(EVALUATED_ROWS, max(1000, 2**25 // model.width)), np.random.default_rng(0)
-    kept: list[tuple[Array, ...]] = []
-
-    def thinned() -> tuple[Array, ...]:
-        rows, labels, lots = (np.concatenate(column) for column in zip(*kept, strict=True))
-        drawn = np.sort(np.argsort(lots)[:most])
-        return rows[drawn], labels[drawn], lots[drawn]
-
-    for file in files:
-        for batch in open_for(model, file, reading).batches():
-            with naming(file):
-                model.preprocessing.standardize(batch.values, model.columns, batch.start)
-            count = len(batch.values)
-            kept.append((batch.values, np.array(batch.labels or [""] * count, object), random.random(count)))
-            if sum(len(rows) for rows, *_ in kept) > 2 * most:
-                kept = [thinned()]
-    if not kept:
-        raise InputError("the data has no rows")
-    rows, labels, _ = thinned()
-    return rows, labels

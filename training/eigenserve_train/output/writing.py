@@ -61,6 +61,11 @@ def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: P
         columns=None if layout.columns is None else list(layout.columns),
         id_column=layout.id_column,
         label_column=layout.label_column,
+        group_column=layout.group_column,
+        key=layout.key,
+        layer=layout.layer,
+        column_roles=dataset.roles,
+        file_columns=dataset.header,
         settings=settings.describe() | {"align_to": fitted.aligned_to},
         graph=_describe_graph(fitted),
         notes=notes,
@@ -73,7 +78,7 @@ def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: P
     model = Model.load(folder, mmap=True)
     extender = fitted.extender
     withheld = np.sort(fitted.points.first_row[extender.withheld]) if extender else dataset.sample(_MEASURED, 1)
-    manifest.fidelity = withheld_fidelity(model, dataset.take(withheld), withheld)
+    manifest.fidelity = withheld_fidelity(model, model.encoder.encoded(dataset.take(withheld)), withheld)
     _require_sound(model, manifest.fidelity)
     if embedding.drift is not None:
         manifest.fidelity["drift"] = embedding.drift
@@ -104,6 +109,7 @@ def _contents(fitted: Fitted, folder: Path) -> Contents:
         (folder / NETWORK).write_bytes(graph := build_graph(fitted.extender, preprocessing, fitted.gate.screen))
         dnn = Network(graph)(rows)[0]
     return Contents(
+        dataset.encoding,
         preprocessing,
         fitted.embedding.coordinates,
         fitted.embedding.centre,
@@ -114,7 +120,7 @@ def _contents(fitted: Fitted, folder: Path) -> Contents:
         fitted.drawing.map,
         fitted.drawing.clusters,
         fitted.gate,
-        Catalog(fitted.points.of_row, None if dataset.ids is None else Texts.of(dataset.ids), dataset.coded_labels()),
+        Catalog(fitted.points.of_row, None if dataset.ids is None else Texts.of(dataset.ids), dataset.labels),
         Probes(rows, nystrom(preprocessing.project(preprocessing.standardize(rows))), dnn),
     )
 

@@ -4,7 +4,7 @@ from eigenserve.bundle.contents import Contents, Probes
 from eigenserve.bundle.schema.catalog import CATALOG
 from eigenserve.bundle.schema.engines import EXTENSIONS, MEDIAN, RULES
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
-from eigenserve.bundle.schema.inputs import PREPROCESSING
+from eigenserve.bundle.schema.inputs import ENCODING, PREPROCESSING
 from eigenserve.bundle.schema.outliers import GATE
 from eigenserve.bundle.schema.search import CELLS
 
@@ -13,7 +13,7 @@ _PROBES = Part(
     Probes,
     "rows with the answers that training saw",
     {
-        "rows": Tensor("float64", "probes, width", "as `embed` takes them"),
+        "rows": Tensor("float64", "probes, width", "encoded"),
         "nystrom": Tensor("float32", "probes, dim", "Nyström's answers"),
         "dnn": Tensor("float32", "probes, dim", "the network's", optional=True),
     },
@@ -24,7 +24,8 @@ MODEL = Part(
     Contents,
     "the root",
     {
-        "preprocessing": Nested((PREPROCESSING,), "from rows to points"),
+        "encoding": Nested((ENCODING,), "from the user's columns to encoded rows"),
+        "preprocessing": Nested((PREPROCESSING,), "from those to points"),
         "coordinates": Tensor("float32", "points, dim", "the exact embedding"),
         "centre": Tensor("float64", "dim", "of the coordinates"),
         "spread": Value(float, "their RMS distance from the centre: the unit of every error"),

@@ -4,14 +4,13 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
-from eigenserve.bulk.embedding import open_for
+from eigenserve.bulk.reading import checked_batches, open_for
 from eigenserve.errors import InputError
 from eigenserve.http.api import codec, replies
 from eigenserve.http.api.handlers import Service
 from eigenserve.http.api.schemas import CompareRequest
 from eigenserve.http.messages import JSON, NPY, Reply, Request, to_json
+from eigenserve.inputs.queries import Queries
 from eigenserve.tables import Reading, Upload
 from eigenserve.web import assemble, asset
 from eigenserve.web.sample import atlas, example_rows
@@ -39,12 +38,12 @@ def explore(service: Service, request: Request) -> Reply:
         rows = codec.checked_rows(service.parsed(request, CompareRequest).inputs, model, service.limits)
     else:
         table = open_for(model, Upload(".npy" if request.media_type == NPY else ".csv", request.body), Reading())
-        batches = list(islice(table.batches(), EXPLORED_ROWS + 1))
-        rows = model.checked(np.concatenate([np.empty((0, model.width)), *(batch.values for batch in batches)]))
-        ids = [text for batch in batches for text in batch.ids or []]
+        batches = list(islice(checked_batches(model, table), EXPLORED_ROWS + 1))
+        rows = Queries.joined([model.checked([]), *(each.queries for each in batches)])
+        ids = [text for each in batches for text in each.batch.ids or []]
     if not 0 < len(rows) <= EXPLORED_ROWS:
         raise InputError(f"the explorer takes 1 to {EXPLORED_ROWS} rows; use `eigenserve embed` for a larger file")
-    auto, found = model.embed(rows), model.neighbors(rows, min(10, model.manifest.rows))
+    auto, found = model.embed(rows), model.neighbors(rows, min(10, model.catalog.in_graph))
     fields: dict[str, Any] = {
         "model": model.id,
         "ids": ids or list(range(len(rows))),
