@@ -38,7 +38,7 @@ def measure(model: Model, test: np.ndarray, exact: np.ndarray) -> dict[str, dict
     figures, norm = {}, model.spread
     for engine in ("nystrom", "dnn", "auto"):
         answer = model.embed(test, engine)
-        errors = error_summary(answer.embeddings, exact, norm)
+        errors = error_summary(row_errors(answer.embeddings, exact, norm))
         figures[engine] = {"NRMSE": errors["nrmse"], "median row": errors["median"], "99th percentile": errors["p99"]}
         figures[engine]["by the network"] = np.mean(answer.engines == "dnn")
         if engine == "dnn":

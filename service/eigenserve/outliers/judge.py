@@ -1,15 +1,32 @@
-"""A row's outlier flag and error bar, from what the engine has already computed of them."""
+"""A row's p-value, outlier flag and error bar, from what the engine has already computed of them."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.errors import InputError, UnavailableError
 from eigenserve.inputs.queries import Queries
-from eigenserve.outliers.gate import NO_NETWORK_ERROR, Gate, widened
+from eigenserve.outliers.gate import Gate
+from eigenserve.outliers.shift import LEAST_ROWS
+from eigenserve.results import FALSE_ALARMS, Shift
 from eigenserve.search.index import Index
 
+NO_NETWORK_ERROR = 1.0
+"""`expected_error` where there is no network to expect anything of."""
+CLEARED = 2 * FALSE_ALARMS
+"""The p-value of a suspect that the reference itself holds: unusual, but by default no outlier."""
+
 _MOSTLY = 0.5  # a row with more of its variance filled in is not trusted
+_SHIFT_ROWS, _SHIFT_VALUES = 2000, 2**21  # more rows are thinned evenly: the test would gain nothing from them
+
+
+@dataclass(slots=True)
+class Verdict:
+    outlier: Array
+    p_value: Array | None
+    expected_error: Array
 
 
 @dataclass(frozen=True)
@@ -17,19 +34,50 @@ class Judge:
     gate: Gate
     index: Index
 
+    def check(self, false_alarms: float) -> None:
+        if not (isinstance(false_alarms, (float, Real)) and 0 <= false_alarms <= 1):
+            raise InputError("false_alarms must be a number from 0 to 1")
+        if self.gate.ranks is None and false_alarms != FALSE_ALARMS:
+            raise _uncalibrated("false_alarms cannot be changed")
+
     def verdict(
-        self, queries: Queries, novelty: Array | None = None, expected_error: Array | None = None
-    ) -> tuple[Array, Array]:
-        """(outlier, expected_error). The given `expected_error` is changed in place."""
+        self, queries: Queries, false_alarms: float, novelty: Array | None = None, expected_error: Array | None = None
+    ) -> Verdict:
+        """The given `expected_error` is changed in place."""
+        gate = self.gate
         if novelty is None:
-            novelty = self.gate.screen.novelty(queries.scaled)
+            novelty = gate.screen.novelty(queries.scaled)
         if expected_error is None:
             expected_error = np.full(len(queries), NO_NETWORK_ERROR, np.float32)
-        outlier: Array = novelty > 0
-        if np.count_nonzero(outlier):
-            outlier[outlier] = self.gate.confirm(self.index, queries[outlier].points, novelty[outlier])
-            expected_error[outlier] = widened(expected_error[outlier], novelty[outlier])
+        empty, own = None, novelty
         if queries.unknown is not None:
+            # Gaps are filled with typical values, so the squared distance covers only the rest of the variance.
             empty = queries.unknown > _MOSTLY
-            outlier[empty], expected_error[empty] = True, NO_NETWORK_ERROR
-        return outlier, expected_error
+            novelty = (novelty + 1) / (1 - np.minimum(queries.unknown, _MOSTLY)) - 1
+        p_value = None if gate.ranks is None else gate.ranks.p_value(novelty)
+        suspect: Array = novelty > 0
+        if np.count_nonzero(suspect):
+            cleared = np.flatnonzero(suspect)[gate.clears(self.index, queries[suspect].points, own[suspect])]
+            suspect[cleared] = False
+            expected_error[suspect] = np.maximum(expected_error[suspect], gate.least_error(novelty[suspect]))
+            if p_value is not None:
+                p_value[cleared] = CLEARED
+        if empty is not None:
+            suspect[empty], expected_error[empty] = True, NO_NETWORK_ERROR
+            if p_value is not None:
+                p_value[empty] = 0
+        return Verdict(suspect if p_value is None else p_value <= false_alarms, p_value, expected_error)
+
+    def shift(self, queries: Queries, names: list[str] | None) -> Shift:
+        gate = self.gate
+        if gate.ranks is None or gate.profile is None:
+            raise _uncalibrated("shift cannot be tested")
+        if len(queries) < LEAST_ROWS:
+            raise InputError(f"a test for shift needs at least {LEAST_ROWS} rows, not {len(queries)}")
+        most = max(_SHIFT_ROWS, _SHIFT_VALUES // queries.rows.shape[1])
+        scaled = queries[:: -(-len(queries) // most)].scaled
+        return gate.profile.compare(scaled, gate.ranks.p_value(gate.screen.novelty(scaled)), names)
+
+
+def _uncalibrated(consequence: str) -> UnavailableError:
+    return UnavailableError(f"this bundle has no p_value, so {consequence}; retraining adds it")

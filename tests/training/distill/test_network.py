@@ -6,14 +6,18 @@ import sys
 import numpy as np
 import onnxruntime
 import pytest
+from scipy.special import expit, logit
 from scipy.stats import spearmanr
+from sklearn.datasets import make_swiss_roll
 
 from eigenserve.arrays import nrmse
-from eigenserve_train.distill.fitting import log_correction
+from eigenserve.bundle.reading import read_bundle
+from eigenserve_train.distill.error_head import calibration
 from eigenserve_train.distill.teacher import Teacher
 from eigenserve_train.methods.base import Embedding
+from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.output.evaluation import rms, row_errors
-from support import cli, close, fit, sheet
+from support import close, command, fit, sheet
 
 
 def test_both_engines_and_the_error_bars_hold_against_an_exact_refit(model, seen, unseen):
@@ -25,25 +29,55 @@ def test_both_engines_and_the_error_bars_hold_against_an_exact_refit(model, seen
     close(model.embed(unseen, "nystrom").embeddings, truth, 0.04)
     close(answer.embeddings, truth, 0.07)
     assert nrmse(answer.embeddings[::-1], truth) > 1
-    errors = row_errors(answer.embeddings, truth, model.spread)
-    assert rms(answer.expected_error) == pytest.approx(rms(errors), rel=0.25)
-    assert spearmanr(answer.expected_error, errors).statistic > 0.5
+    assert spearmanr(answer.expected_error, row_errors(answer.embeddings, truth, model.spread)).statistic > 0.5
+    assert real_over_stated(model, unseen) == pytest.approx(1, rel=0.25)
 
 
-@pytest.mark.parametrize("odd", [0, 15, 500])
-def test_one_wild_prediction_does_not_shrink_the_other_error_bars(odd):
+def errors_and_bars(model, rows):
+    """Of the rows that `auto` gives to the network."""
+    served, exact = model.embed(rows), model.embed(rows, "nystrom").embeddings
+    by_network = served.engines == "dnn"
+    return row_errors(served.embeddings, exact, model.spread)[by_network], served.expected_error[by_network]
+
+
+def real_over_stated(model, rows):
+    errors, bars = errors_and_bars(model, rows)
+    assert len(errors) > 200
+    return rms(errors) / rms(bars)
+
+
+def test_error_bars_hold_on_a_reference_of_shuffled_near_copies(digits):
+    random, rows = np.random.default_rng(0), digits.iloc[:, :64].to_numpy()
+    copied = random.permutation(np.repeat(rows[:400], 3, axis=0) + random.normal(0, 0.01, (1200, 64)))
+    model = fit(copied, dim=5, network=True)
+    assert model.info()["fidelity"]["dnn"]["folds"] > 1
+    assert 0.7 < real_over_stated(model, rows[400:]) < 1.4
+
+
+def test_rows_off_a_sheet_are_flagged_or_have_error_bars_to_match():
+    model, random = fit(make_swiss_roll(2500, noise=0.05, random_state=0)[0], network=True), np.random.default_rng(1)
+    angle, height, off = random.uniform([1.5 * np.pi, 0, 0.5], [2.5 * np.pi, 21, 3], (3000, 3)).T
+    errors, bars = errors_and_bars(model, np.c_[(angle + off) * np.cos(angle), height, (angle + off) * np.sin(angle)])
+    assert np.count_nonzero(errors > 4 * bars) < 0.02 * len(angle)
+    assert real_over_stated(model, make_swiss_roll(3000, noise=0.05, random_state=1)[0]) == pytest.approx(1, rel=0.3)
+
+
+@pytest.mark.parametrize(("odd_prediction", "odd_error"), [(0, 0), (30, 0), (-30, 0), (0, 50)])
+def test_calibration_finds_the_level_whatever_one_wild_row_says(odd_prediction, odd_error):
     random = np.random.default_rng(0)
-    sizes = random.lognormal(0, 0.5, 4000)
-    squares, logs = (sizes * random.normal(size=4000)) ** 2, np.log(sizes / 2).astype(np.float32)
-    logs[0] += odd
-    assert np.exp(log_correction(logs, squares)) == pytest.approx(2, rel=0.15)
+    sizes = 0.02 * random.lognormal(0, 0.5, 4000)
+    errors, predicted = np.abs(sizes * random.normal(size=4000)), logit(sizes / 2)
+    predicted[0], errors[0] = predicted[0] + odd_prediction, errors[0] + odd_error
+    slope, offset = calibration(predicted, errors)
+    assert np.median(expit(slope * predicted + offset) / sizes) == pytest.approx(1, rel=0.1)
 
 
 def test_the_export_runs_raw_float32_rows_in_plain_onnxruntime(bundle, model, unseen, tmp_path):
-    cli("export", bundle, tmp_path / "model.onnx")
+    command("export", bundle, tmp_path / "model.onnx")
     rows = np.vstack([unseen, -unseen]).astype(np.float32)
     embeddings, _, novelty = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"rows": rows})
     close(embeddings, model.embed(rows, "dnn").embeddings, 1e-5)
+    assert novelty.dtype == np.float64
     assert np.mean((novelty > 0) == model.embed(rows).outlier) > 0.98
 
 
@@ -64,27 +98,42 @@ def test_the_network_learns_behind_any_preprocessing(width, offset, settings):
     assert model.embed(rows[600:]).outlier.mean() < 0.05
 
 
-def test_withheld_rows_stay_out_of_training_and_synthesis():
-    model = fit(rows := sheet(200), dim=2)
-    embedding = Embedding(model.coordinates, model.nystrom.extension, [], 0.0)
-    teacher = Teacher(model.nystrom, model.neighbors(rows, 10).rows[:, 1:], embedding, 0)
-    used, points = [], model.nystrom.index.points
-    model.nystrom.index.points = lambda ids: (ids.ndim == 2 and used.extend(ids.ravel())) or points(ids)
-    teacher.synthetic(3000)
-    assert len(teacher.withheld) == 20
-    assert set(used) == set(teacher.taught) == set(range(200)) - set(teacher.withheld)
-
-
-def test_evaluate_reports_on_the_users_rows(bundle, model, digits, unseen, tmp_path):
-    digits[1400:].to_csv(tmp_path / "new.csv")
-    report, inside = (
-        json.loads(cli("evaluate", bundle, tmp_path / "new.csv", "--json").stdout),
-        ~model.embed(unseen).outlier,
+def test_withheld_rows_stay_out_of_synthesis_and_do_not_meet_their_group(tmp_path):
+    model = fit(sheet(200), tmp_path / "model", dim=2)
+    contents, index = read_bundle(tmp_path / "model").contents, model.nystrom.index
+    neighbors, groups = index.search(index.points(), 10).ids[:, 1:], Groups(np.arange(200) // 10, 1, 0, 1.0, "")
+    embedding = Embedding(contents.coordinates, contents.extension, [], 0.0)
+    teacher, withheld = (
+        Teacher(model.nystrom, neighbors, embedding, groups, contents.gate.screen, 0),
+        groups.number == 3,
     )
-    assert report["engines"]["dnn"]["nrmse"] == pytest.approx(model.compare(unseen[inside]).nrmse, rel=1e-4)
+
+    new = teacher.as_new(withheld)
+    wanted = model.nystrom.hiding(withheld)(index.points(np.flatnonzero(withheld)))
+    close(np.sort(new.targets * teacher.scale + teacher.shift, axis=0), np.sort(wanted, axis=0), 1e-4)
+    assert nrmse(wanted, contents.coordinates[withheld]) > 0.01
+
+    used, points = [], index.points
+    index.points = lambda ids: used.extend(ids.ravel()) or points(ids)
+    teacher.synthetic(3000, np.flatnonzero(~withheld), None, ~withheld, 0.2)
+    assert set(used) == set(np.flatnonzero(~withheld))
+
+
+def test_evaluate_reports_on_the_users_rows(bundle, model, digits, unseen, tmp_path, capsys):
+    def evaluated(table, *flags):
+        table.to_csv(tmp_path / "new.csv")
+        command("evaluate", bundle, tmp_path / "new.csv", *flags)
+        return capsys.readouterr().out
+
+    report, inside = json.loads(evaluated(digits[1400:], "--json")), ~model.embed(unseen).outlier
+    network, exact = (model.embed(unseen[inside], engine).embeddings for engine in ("dnn", "nystrom"))
+    assert report["engines"]["dnn"]["nrmse"] == pytest.approx(nrmse(network, exact), rel=0.1)
     assert report["outlier_share"] == pytest.approx(1 - inside.mean())
     assert report["label_accuracy"] > 0.95
-    assert "error bars" in cli("evaluate", bundle, tmp_path / "new.csv").stdout
+    assert report["shifted"] is False
+    assert json.loads(evaluated(digits[1400:1405], "--json"))["shifted"] is None
+    words = evaluated(digits[1400:].assign(p20=16))
+    assert all(said in words for said in ("error bars", "differ from the reference", "column 'p20'"))
 
 
 def test_importing_the_runtime_turns_telemetry_off_and_loads_no_training_library():

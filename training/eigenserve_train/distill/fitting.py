@@ -1,137 +1,150 @@
-"""Distilling an exact embedding into a network that also predicts its own error. The only user of JAX."""
+"""Distilling an exact embedding into a network that also predicts its own error.
+
+A network is first taught without some groups, and tried on them. That calibrates its error bars. It then catches up
+on those groups, so that no part of the reference stays untaught.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import jax
 import numpy as np
+from scipy.special import expit
 
-from eigenserve.arrays import Array, squared_norms
-from eigenserve.engines.nystrom import Nystrom
+from eigenserve.arrays import Array
 from eigenserve.inputs.preprocessing import Preprocessing
-from eigenserve_train.distill import mlp
+from eigenserve_train.distill import error_head, mlp
 from eigenserve_train.distill.mlp import STRIDE, Optimiser
 from eigenserve_train.distill.recipe import Recipe
-from eigenserve_train.distill.teacher import Teacher
-from eigenserve_train.distill.weights import Extender
+from eigenserve_train.distill.teacher import Lessons, Teacher
+from eigenserve_train.distill.weights import Extender, Trial
 from eigenserve_train.execution.progress import Progress
-from eigenserve_train.methods.base import Embedding
 
-PHASES = 4
+PHASES = 3
 """After each, errors are measured again; they steer both the sampling and the next synthetic rows."""
-REAL_ODDS = 3.0
-"""How much more often a real row is shown than a synthetic one."""
 
-_HEAD_WIDTH = 32
-_CALIBRATION_PRIOR = 300
-_Random = np.random.Generator
+_REAL_ROWS = 1_000_000
+_REAL_ODDS, _STRAY_ODDS = 3.0, 0.3  # how often a real row and a stray one are shown, beside another synthetic one
+_EASY_ODDS = 0.3  # of a row with no error, where one with the mean error has 1 more
+_SLOTS = 4  # in the table that rows are drawn from, for odds of 1
+_STRAYS, _HEAD_STRAYS = 0.08, 0.25  # shares of the synthetic rows
+_HEAD_SHARE, _HEAD_ROWS = 1 / 12, (2000, 80_000)  # of the synthetic rows
+_CATCH_UP_STEPS, _CATCH_UP_RATE = 0.15, 0.2  # shares of the recipe's
+_PRETRAIN_STEPS, _PRETRAIN_NOISE = 1 / 40, 0.1  # shares of the recipe's steps, and of the activations' spread
 
 
 def distill(
-    nystrom: Nystrom,
-    neighbors: Array,
-    embedding: Embedding,
+    teacher: Teacher,
+    folds: list[Array],
     preprocessing: Preprocessing,
     checks: Array,
     recipe: Recipe,
     seed: int,
     progress: Progress,
 ) -> Extender:
-    """`neighbors` are the graph's lists, and `checks` are raw rows to check the export on."""
-    teacher, random = Teacher(nystrom, neighbors, embedding, seed), np.random.default_rng([seed, 2])
+    """Each of `folds` is a mask of points to withhold. `checks` are raw rows to check the export on."""
+    random, predicted, errors = np.random.default_rng([seed, 2]), [], []
     with jax.default_device(jax.devices("cpu")[0]):
-        real = teacher.real(teacher.taught)
-        layers = mlp.initial([real[0].shape[1], *[recipe.width] * recipe.depth, real[1].shape[1]], random)
-        if recipe.pretrain:
-            layers = _pretrain(layers, real[0], recipe, random, progress)
-        layers = _fine_tune(layers, teacher, real, recipe, random, progress)
-        head = _fit_error_head(layers, teacher, recipe, teacher.scale / embedding.spread, random)
+        for withheld in folds:
+            student = _Student(teacher, recipe, random, progress)
+            taught = ~teacher.groups.related(withheld)
+            student.learn(taught)
+            new = teacher.as_new(withheld)
+            predicted.append(error_head.logits(student.layers, student.error_head(taught), new.inputs))
+            errors.append(error_head.row_errors(student.layers, new, teacher.error_unit))
+        slope, offset = error_head.calibration(np.hstack(predicted), np.hstack(errors))
+        trial = Trial(expit(slope * np.hstack(predicted) + offset), np.hstack(errors), len(folds))
+
+        student.catch_up(~taught)
+        layers, head = student.layers, student.error_head(np.ones(len(taught), bool))
+        head[1] *= slope
+        head[1][-1] += offset
         layers[-1] *= teacher.scale
         layers[-1][-1] += teacher.shift
         inputs = preprocessing.project(preprocessing.standardize(checks)) @ teacher.axes
-        answers = np.column_stack(
-            [mlp.in_blocks(mlp.predict, layers, inputs), mlp.expected_error(layers, head, inputs)]
-        )
+        answers = np.column_stack([mlp.predict(layers, inputs), expit(error_head.logits(layers, head, inputs))])
     axes = teacher.axes if preprocessing.basis is None else preprocessing.basis @ teacher.axes
-    return Extender(axes, tuple(layers), tuple(head), teacher.withheld, checks, answers)
+    return Extender(axes, tuple(layers), tuple(head), trial, checks, answers)
 
 
-def _pretrain(layers: list[Array], inputs: Array, recipe: Recipe, random: _Random, progress: Progress) -> list[Array]:
-    """Unsupervised and layer by layer: each learns to rebuild its own input from a noisy copy."""
-    strides = max(2, recipe.steps // 40 // STRIDE)
-    for at in progress.track(range(recipe.depth), "pretraining"):
+@dataclass
+class _Student:
+    """One network in training, with the lessons that it has had."""
+
+    teacher: Teacher
+    recipe: Recipe
+    random: np.random.Generator
+    progress: Progress
+
+    def learn(self, taught: Array) -> None:
+        """From the start, on the points of the mask."""
+        recipe, ids = self.recipe, self._some(taught)
+        self._lessons = real = self.teacher.real(ids)
+        self._odds = np.full(len(real), _REAL_ODDS)
+        sizes = [real.inputs.shape[1], *[recipe.width] * recipe.depth, real.targets.shape[1]]
+        self.layers = mlp.initial(sizes, self.random)
+        if recipe.pretrain:
+            self._pretrain(real.inputs)
+        strides = int(np.ceil((1 - _CATCH_UP_STEPS) * recipe.steps / (PHASES * STRIDE)))
+        optimiser = Optimiser(mlp.regression_loss, self.layers, PHASES * strides * STRIDE, recipe.rate)
+        for phase in range(PHASES):
+            self._add_synthetic(recipe.synthetic // PHASES, ids, self._hardness(real) + 1 if phase else None, taught)
+            hardness = self._hardness(self._lessons) if phase else np.full(len(self._lessons), 1 + _EASY_ODDS)
+            self._practise(optimiser, hardness, strides, f"training, phase {phase + 1} of {PHASES}")
+
+    def catch_up(self, withheld: Array) -> None:
+        """A short, gentle run on all lessons, now with the points of the mask too."""
+        recipe, ids = self.recipe, self._some(withheld)
+        self._lessons += self.teacher.real(ids)
+        self._odds = np.append(self._odds, np.full(len(ids), _REAL_ODDS))
+        self._add_synthetic(1 + int(recipe.synthetic * withheld.mean()), ids, None, np.ones(len(withheld), bool))
+        strides = int(np.ceil(_CATCH_UP_STEPS * recipe.steps / STRIDE))
+        optimiser = Optimiser(mlp.regression_loss, self.layers, strides * STRIDE, _CATCH_UP_RATE * recipe.rate)
+        self._practise(optimiser, self._hardness(self._lessons), strides, "training on the withheld rows")
+
+    def error_head(self, taught: Array) -> list[Array]:
+        count = int(np.clip(_HEAD_SHARE * self.recipe.synthetic, *_HEAD_ROWS))
+        fresh = self.teacher.synthetic(count, np.flatnonzero(taught), None, taught, _HEAD_STRAYS)
+        return error_head.fit_head(self.layers, fresh, self.teacher.error_unit, self.random)
+
+    def _some(self, mask: Array) -> Array:
+        ids = np.flatnonzero(mask)
+        return np.sort(self.random.choice(ids, int(np.ceil(len(ids) * min(1, _REAL_ROWS / len(mask)))), replace=False))
+
+    def _add_synthetic(self, count: int, parents: Array, odds: Array | None, allowed: Array) -> None:
+        fresh = self.teacher.synthetic(count, parents, odds, allowed, _STRAYS)
+        self._lessons += fresh
+        self._odds = np.append(self._odds, np.where(fresh.stray, _STRAY_ODDS, 1))
+
+    def _hardness(self, lessons: Lessons) -> Array:
+        errors = error_head.row_errors(self.layers, lessons, 1).astype(np.float64)
+        return np.asarray(errors / (errors.mean() or 1) + _EASY_ODDS)
+
+    def _practise(self, optimiser: Optimiser, hardness: Array, strides: int, name: str) -> None:
+        """Rows are drawn in proportion to their error, and weighted so as to undo half of that bias."""
+        random, inputs, targets = self.random, self._lessons.inputs, self._lessons.targets
+        weights = (hardness**-0.5).astype(np.float32)
+        # Drawing from a table of slots costs far less than a search of the cumulative odds at every step.
+        counts = (_SLOTS * hardness * self._odds + random.random(len(inputs))).astype(int)
+        slots = np.repeat(np.arange(len(inputs), dtype=np.int32), counts)
+        steps = self.progress.track(range(strides), name)
+        picks = (slots[random.integers(len(slots), size=(STRIDE, self.recipe.batch))] for _ in steps)
+        optimiser.run((inputs.take(rows, axis=0), targets.take(rows, axis=0), weights[rows]) for rows in picks)
+        self.layers = optimiser.layers
+
+    def _pretrain(self, inputs: Array) -> None:
+        """Unsupervised and layer by layer: each learns to rebuild its own input from a noisy copy."""
+        recipe, random, layers = self.recipe, self.random, self.layers
+        strides = max(2, int(_PRETRAIN_STEPS * recipe.steps / STRIDE))
 
         def batches(below: list[Array]) -> Iterator[tuple[Array, Array]]:
             for _ in range(strides):
                 rows = inputs[random.integers(len(inputs), size=STRIDE * recipe.batch)]
-                clean = mlp.in_blocks(mlp.hidden, below, rows).reshape(STRIDE, recipe.batch, -1)
-                yield clean + 0.1 * clean.std() * random.standard_normal(clean.shape, np.float32), clean
+                clean = mlp.hidden(below, rows).reshape(STRIDE, recipe.batch, -1)
+                yield clean + _PRETRAIN_NOISE * clean.std() * random.standard_normal(clean.shape, np.float32), clean
 
-        decoder = mlp.initial([recipe.width, len(layers[at]) - 1], random)
-        optimiser = Optimiser(mlp.AUTOENCODER_LOSSES[at > 0], [layers[at], *decoder], strides * STRIDE, recipe.rate)
-        optimiser.run(batches(layers[:at]))
-        layers[at] = optimiser.layers[0]
-    return layers
-
-
-def _fine_tune(
-    layers: list[Array],
-    teacher: Teacher,
-    real: tuple[Array, Array],
-    recipe: Recipe,
-    random: _Random,
-    progress: Progress,
-) -> list[Array]:
-    """Rows are drawn in proportion to their error, and weighted so as to undo half of that bias."""
-    strides, reals = -(-recipe.steps // (PHASES * STRIDE)), len(real[0])
-    optimiser = Optimiser(mlp.regression_loss, layers, PHASES * strides * STRIDE, recipe.rate)
-    inputs, targets = real
-    for phase in range(PHASES):
-
-        def hardness(x: Array, y: Array, trained: bool = phase > 0) -> Array:
-            errors = np.sqrt(_squared_errors(optimiser.layers, x, y)) if trained else np.ones(len(x))
-            return np.asarray(errors / (errors.mean() or 1) + 0.3)
-
-        fresh = teacher.synthetic(recipe.synthetic // PHASES, hardness(*real) + 1)
-        inputs, targets = np.vstack([inputs, fresh[0]]), np.vstack([targets, fresh[1]])
-        odds = hardness(inputs, targets)
-        weights = (odds**-0.5).astype(np.float32)
-        odds[:reals] *= REAL_ODDS
-        # Drawing from a table of slots costs far less than a search of the cumulative odds at every step.
-        slots = np.repeat(np.arange(len(odds), dtype=np.int32), (4 * odds + random.random(len(odds))).astype(int))
-        steps = progress.track(range(strides), f"training, phase {phase + 1} of {PHASES}")
-        picks = (slots[random.integers(len(slots), size=(STRIDE, recipe.batch))] for _ in steps)
-        optimiser.run((inputs.take(rows, axis=0), targets.take(rows, axis=0), weights[rows]) for rows in picks)
-    return optimiser.layers
-
-
-def _fit_error_head(layers: list[Array], teacher: Teacher, recipe: Recipe, unit: float, random: _Random) -> list[Array]:
-    """The head learns on unseen synthetic rows. The withheld real rows then correct its overall level."""
-    inputs, targets = teacher.synthetic(int(np.clip(recipe.synthetic // 8, 2000, 120_000)))
-    squares, activations = _squared_errors(layers, inputs, targets), mlp.in_blocks(mlp.hidden, layers[:-1], inputs)
-    level = squares.mean() + 1e-30
-    squares = (squares / level).astype(np.float32)
-    strides = int(np.clip(len(inputs) * 12 // (STRIDE * recipe.batch), 4, 60))
-    head = mlp.initial([recipe.width, _HEAD_WIDTH, 1], random)
-    head[1] *= 0
-    optimiser = Optimiser(mlp.error_loss, head, strides * STRIDE, 1e-2)
-    picks = (random.integers(len(inputs), size=(STRIDE, recipe.batch)) for _ in range(strides))
-    optimiser.run((activations[rows], squares[rows]) for rows in picks)
-    head = optimiser.layers
-
-    inputs, targets = teacher.real(teacher.withheld)
-    logs = mlp.in_blocks(mlp.log_error, head, mlp.in_blocks(mlp.hidden, layers[:-1], inputs))
-    head[1][-1] += np.log(unit**2 * level) / 2 + log_correction(logs, _squared_errors(layers, inputs, targets) / level)
-    return head
-
-
-def log_correction(logs: Array, squares: Array) -> float:
-    """What to add to predicted log errors, so that their RMS meets that of the real squared errors."""
-    # The head can be out by many powers of ten on one odd row, which must not shrink every other row's error bar.
-    predicted = np.exp(np.minimum(2 * logs.astype(np.float64), np.log(max(squares.max(), 1))))
-    # Errors are heavy-tailed, so a few withheld rows misjudge their level by more than synthetic ones do.
-    trust = len(logs) / (len(logs) + _CALIBRATION_PRIOR)
-    return float(trust * np.log(squares.mean() / predicted.mean() + 1e-30) / 2)
-
-
-def _squared_errors(layers: list[Array], inputs: Array, targets: Array) -> Array:
-    return squared_norms(mlp.in_blocks(mlp.predict, layers, inputs) - targets).astype(np.float64)
+        for at in self.progress.track(range(recipe.depth), "pretraining"):
+            pair = [layers[at], *mlp.initial([recipe.width, len(layers[at]) - 1], random)]
+            optimiser = Optimiser(mlp.AUTOENCODER_LOSSES[at > 0], pair, strides * STRIDE, recipe.rate)
+            optimiser.run(batches(layers[:at]))
+            layers[at] = optimiser.layers[0]

@@ -1,4 +1,4 @@
-"""The network, its three losses and their optimiser, in JAX."""
+"""The network, its losses and their optimiser, in JAX."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -10,8 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from eigenserve.arrays import Array
-from eigenserve_train.distill.weights import LOG_ERROR_RANGE
+from eigenserve.arrays import Array, spans
 
 Layers = Sequence[Any]
 Loss = Callable[..., jax.Array]
@@ -19,9 +18,13 @@ Loss = Callable[..., jax.Array]
 STRIDE = 50
 """Steps that run in one call into JAX."""
 
-_BLOCK = 1024
-_DECAY = 0.05
-_ADAM = optax.scale_by_adam(b1=0.95, b2=0.99, eps=1e-12)
+_BLOCK = 1024  # rows in a forward pass, always, so that it compiles once
+_ADAMW = {"b1": 0.95, "b2": 0.99, "eps": 1e-12, "weight_decay": 0.05}  # gradients end far below the usual eps
+_WARM_UP = 2  # percent of the steps
+_RATE_BY_PERCENT = optax.join_schedules(
+    [optax.linear_schedule(0, 1, _WARM_UP), optax.linear_schedule(1, 0, 100 - _WARM_UP)], [_WARM_UP]
+)
+_LEAST_LOG_ERROR = -12.0  # keeps the error head's loss finite
 
 
 def initial(sizes: Sequence[int], random: np.random.Generator) -> list[Array]:
@@ -31,73 +34,71 @@ def initial(sizes: Sequence[int], random: np.random.Generator) -> list[Array]:
     ]
 
 
-def _affine(layer: Any, x: Any) -> jax.Array:
-    return jnp.asarray(x @ layer[:-1] + layer[-1])
-
-
 def _activated(layer: Any, x: Any, *, first: bool) -> jax.Array:
     # A sine first layer resolves the fine detail of an embedding sooner than a monotone one. The others are GELU,
     # written with erf because jax.nn.gelu's erfc is slower.
-    x = _affine(layer, x)
+    x = output(layer, x)
     return jnp.sin(x) if first else jnp.asarray(x * 0.5 * (1 + jax.lax.erf(x * 0.5**0.5)))
 
 
 @jax.jit
-def hidden(layers: Layers, x: Any) -> Any:
-    """The activations after all of the given hidden layers."""
+def _hidden(layers: Layers, x: Any) -> Any:
     for at, layer in enumerate(layers):
         x = _activated(layer, x, first=at == 0)
     return x
 
 
-@jax.jit
-def predict(layers: Layers, x: Any) -> jax.Array:
-    return _affine(layers[-1], hidden(layers[:-1], x))
+def _blocks(layers: Layers, x: Array) -> Iterable[Array]:
+    layers = jax.device_put(list(layers))
+    for part in spans(len(x), _BLOCK):
+        count = part.stop - part.start
+        yield np.asarray(_hidden(layers, np.pad(x[part], ((0, _BLOCK - count), (0, 0)))))[:count]
 
 
-@jax.jit
-def log_error(head: Layers, activations: Any) -> jax.Array:
-    return _affine(head[1], jax.nn.relu(_affine(head[0], activations)))[:, 0]
+def hidden(layers: Layers, x: Array) -> Array:
+    """The activations after all of the given hidden layers."""
+    return np.concatenate(list(_blocks(layers, x)))
 
 
-def expected_error(layers: Layers, head: Layers, x: Array) -> Array:
-    logs = in_blocks(log_error, head, in_blocks(hidden, layers[:-1], x))
-    return np.asarray(np.exp(np.clip(logs, *LOG_ERROR_RANGE)))
+def predict(layers: Layers, x: Array) -> Array:
+    return np.concatenate([output(layers[-1], block) for block in _blocks(layers[:-1], x)])
 
 
-def in_blocks(function: Callable[[Layers, Any], Any], layers: Layers, x: Array) -> Array:
-    """`function` on any number of rows, in blocks of one shape so that it compiles once."""
-    layers, blocks = [jnp.asarray(layer) for layer in layers], []
-    for start in range(0, len(x), _BLOCK):
-        block = x[start : start + _BLOCK]
-        blocks.append(np.asarray(function(layers, np.pad(block, ((0, _BLOCK - len(block)), (0, 0)))))[: len(block)])
-    return np.concatenate(blocks)
+def output(layer: Any, activations: Any) -> Any:
+    """A linear layer, for numpy's arrays and for JAX's."""
+    return activations @ layer[:-1] + layer[-1]
+
+
+def error_logit(head: Layers, activations: Any) -> Any:
+    """The expected error is its sigmoid: about its exponential while small, and never above 1."""
+    return output(head[1], output(head[0], activations).clip(min=0))[:, 0]
 
 
 def regression_loss(layers: Layers, x: Any, y: Any, weights: Any) -> jax.Array:
-    return jnp.mean(weights * jnp.mean((predict(layers, x) - y) ** 2, axis=1))
+    return jnp.mean(weights * jnp.mean((output(layers[-1], _hidden(layers[:-1], x)) - y) ** 2, axis=1))
 
 
 def autoencoder_loss(pair: Layers, noisy: Any, clean: Any, *, first: bool) -> jax.Array:
-    return jnp.mean((_affine(pair[1], _activated(pair[0], noisy, first=first)) - clean) ** 2)
+    return jnp.mean((output(pair[1], _activated(pair[0], noisy, first=first)) - clean) ** 2)
 
 
 AUTOENCODER_LOSSES = partial(autoencoder_loss, first=True), partial(autoencoder_loss, first=False)
 
 
 def error_loss(head: Layers, activations: Any, squares: Any) -> jax.Array:
-    """The Gaussian likelihood, which is least where exp(2 · output) is the mean squared error."""
-    doubled = 2 * log_error(head, activations)
-    return jnp.mean(squares * jnp.exp(jnp.minimum(-doubled, 25)) + doubled)
+    """The Gaussian likelihood, which is least where the expected error is the RMS error."""
+    log_error = jax.nn.log_sigmoid(error_logit(head, activations))
+    return jnp.mean(squares * jnp.exp(-2 * jnp.maximum(log_error, _LEAST_LOG_ERROR)) + 2 * log_error)
 
 
 class Optimiser:
-    """AdamW, with a short warm-up and then a linear decay to zero at `steps`."""
+    """AdamW, with a short warm-up to `rate` and then a linear decay to zero at `steps`."""
 
     def __init__(self, loss: Loss, layers: Layers, steps: int, rate: float) -> None:
-        self._loss, self._done = loss, 0
-        self._rates = rate * np.interp(np.arange(steps) + 0.5, [0, 0.02 * steps, steps], [0, 1, 0]).astype(np.float32)
-        self._state = list(layers), _ADAM.init(list(layers))
+        self._step = partial(_steps, loss, np.float32(steps), np.float32(rate))
+        # Every moment starts at zero. Made by numpy, as JAX would compile a function for each shape.
+        shapes = jax.eval_shape(_adamw(steps, rate).init, list(layers))
+        self._state = list(layers), jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), shapes)
 
     @property
     def layers(self) -> list[Array]:
@@ -107,15 +108,19 @@ class Optimiser:
         """Each item holds the loss's arguments for `STRIDE` steps, stacked. The next is made while JAX computes."""
         for stacked in batches:
             jax.block_until_ready(self._state)  # type: ignore[no-untyped-call]
-            self._state = _steps(self._loss, self._state, self._rates[self._done : self._done + STRIDE], stacked)
-            self._done += STRIDE
+            self._state = self._step(self._state, stacked)
+
+
+def _adamw(steps: Any, rate: Any) -> Any:
+    """`steps` and `rate` may be traced, so that runs of different lengths share one compilation."""
+    return optax.adamw(lambda done: rate * _RATE_BY_PERCENT(100 * (done + 0.5) / steps), **_ADAMW)
 
 
 @partial(jax.jit, static_argnums=0)
-def _steps(loss: Loss, state: Any, rates: Any, stacked: Any) -> Any:
-    def step(state: Any, given: Any) -> tuple[Any, None]:
-        (layers, moments), (rate, batch) = state, given
-        updates, moments = _ADAM.update(jax.grad(loss)(layers, *batch), moments)
-        return ([w - rate * (update + _DECAY * w) for w, update in zip(layers, updates, strict=True)], moments), None
+def _steps(loss: Loss, steps: Any, rate: Any, state: Any, stacked: Any) -> Any:
+    def step(state: Any, batch: Any) -> tuple[Any, None]:
+        layers, moments = state
+        updates, moments = _adamw(steps, rate).update(jax.grad(loss)(layers, *batch), moments, layers)
+        return (optax.apply_updates(layers, updates), moments), None
 
-    return jax.lax.scan(step, state, (rates, stacked))[0]
+    return jax.lax.scan(step, state, stacked)[0]

@@ -1,26 +1,23 @@
 """Preprocessing, the network, its error head and the gate's screen, as one ONNX graph."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from eigenserve import Model
-from eigenserve.arrays import Array
-from eigenserve.bundle.manifest import NETWORK, read_manifest
-from eigenserve.bundle.reading import read_network
+from eigenserve.arrays import Array, nrmse
 from eigenserve.engines.network import INPUT, OUTPUTS, Network
-from eigenserve.errors import EigenserveError, InputError
-from eigenserve.files import user_output
+from eigenserve.errors import EigenserveError
 from eigenserve.inputs.preprocessing import Preprocessing
-from eigenserve.outliers.gate import Screen
-from eigenserve_train.data.exported import describe_input
-from eigenserve_train.distill.weights import LOG_ERROR_RANGE, Extender
+from eigenserve.outliers.screen import Screen
+from eigenserve_train.distill.weights import Extender
 
 IR_VERSION, OPSET = 8, 17  # onnx's own defaults are newer than onnxruntime reads
+
+_SINGLE_OFFSETS = 1e4  # the screen's terms cancel; up to this size, float32 leaves a novelty good to about 0.001
+_SINGLE_VALUES = np.float32(1e9)  # a larger value is cut to this, or its weighted square could overflow
+_NETWORK_TOLERANCE, _NOVELTY_TOLERANCE = 1e-3, 2e-2
 
 
 class _Graph:
@@ -55,11 +52,14 @@ def build_graph(extender: Extender, preprocessing: Preprocessing, screen: Screen
         x = node("Div", x, node("Max", node("ReduceMax", node("Abs", x), axes=[1]), np.finfo(np.float64).tiny))
         x = node("Div", x, node("Max", node("Sqrt", node("ReduceSumSquare", x, axes=[1])), np.float64(1)))
     scaled = node("Mul", node("Sub", x, preprocessing.center), preprocessing.gain)
-    _add_network(node, extender, node("Cast", scaled, to=TensorProto.FLOAT))
-    _add_screen(node, screen, scaled)
+    single, precision = node("Cast", scaled, to=TensorProto.FLOAT), _precision(screen)
+    _add_network(node, extender, single)
+    screened = node("Clip", single, -_SINGLE_VALUES, _SINGLE_VALUES) if precision == np.float32 else scaled
+    _add_screen(node, screen, screened, precision)
 
     describe, dim = helper.make_tensor_value_info, extender.layers[-1].shape[1]
-    shapes = (TensorProto.FLOAT, ["n", dim]), (TensorProto.FLOAT, ["n"]), (TensorProto.DOUBLE, ["n"])
+    novelty_type = helper.np_dtype_to_tensor_dtype(precision)
+    shapes = (TensorProto.FLOAT, ["n", dim]), (TensorProto.FLOAT, ["n"]), (novelty_type, ["n"])
     inputs = [describe(INPUT, TensorProto.DOUBLE, ["n", len(preprocessing.center)])]
     outputs = [describe(name, *shape) for name, shape in zip(OUTPUTS, shapes, strict=True)]
     graph = helper.make_graph(node.nodes, "eigenserve", inputs, outputs, node.constants)
@@ -80,48 +80,45 @@ def _add_network(node: _Graph, extender: Extender, x: str) -> None:
     for layer in extender.layers[1:-1]:
         x = node.gelu(node.affine(x, layer))
     node.affine(x, extender.layers[-1], OUTPUTS[0])
-    log_error = node.affine(node("Relu", node.affine(x, extender.head[0])), extender.head[1])
-    bounded = node("Clip", log_error, *map(np.float32, LOG_ERROR_RANGE))
-    node("Squeeze", node("Exp", bounded), np.array([1]), output=OUTPUTS[1])
+    logit = node.affine(node("Relu", node.affine(x, extender.head[0])), extender.head[1])
+    node("Squeeze", node("Sigmoid", logit), np.array([1]), output=OUTPUTS[1])
 
 
-def _add_screen(node: _Graph, screen: Screen, scaled: str) -> None:
-    projected = node("MatMul", scaled, screen.axes)
+def _precision(screen: Screen) -> np.dtype[Any]:
+    """float32, unless some of the data lies very far off for its own spread."""
+    assert screen.centres is not None
+    largest = max(np.abs(screen.offsets).max(), np.abs(screen.centres.offsets).max())
+    return np.dtype(np.float32 if largest <= _SINGLE_OFFSETS else np.float64)
+
+
+def _add_screen(node: _Graph, screen: Screen, scaled: str, precision: np.dtype[Any]) -> None:
+    """`Screen.novelty`."""
+    assert screen.centres is not None
+
+    def least(x: str, weights: Array, offsets: Array, keepdims: int = 0) -> str:
+        costs = node("Gemm", x, weights.astype(precision), offsets.astype(precision))
+        return node("ReduceMin", costs, axes=[1], keepdims=keepdims)
+
+    projected = node("MatMul", scaled, screen.axes.astype(precision))
     energy = node("ReduceSumSquare", scaled, axes=[1])
     featured = node("Concat", node("Mul", projected, projected), projected, energy, axis=1)
-    least = [
-        node("ReduceMin", node("Gemm", featured, screen.weights[:, cells], screen.offsets[cells]), axes=[1], keepdims=0)
+    real, fault = (
+        least(featured, screen.weights[:, cells], screen.offsets[cells])
         for cells in (slice(screen.real), slice(screen.real, None))
-    ]
-    node("Sub", *least, output=OUTPUTS[2])
+    )
+    nearest = least(projected, screen.centres.weights, screen.centres.offsets, keepdims=1)
+    distance = node("Gemm", energy, np.full((1, 1), screen.centres.scale, precision), nearest)
+    node("Max", node("Sub", real, fault), node("Squeeze", distance, np.array([1])), output=OUTPUTS[2])
 
 
 def _check(graph: bytes, extender: Extender, preprocessing: Preprocessing, screen: Screen) -> None:
     rows = extender.checks
     embeddings, expected, novelty = Network(graph)(rows)
-    same = np.allclose(novelty, screen.novelty(preprocessing.standardize(rows)), rtol=1e-3, atol=1e-2)
+    wanted = screen.novelty(preprocessing.standardize(rows))
+    same = np.allclose(novelty, wanted, rtol=_NOVELTY_TOLERANCE, atol=_NOVELTY_TOLERANCE)
     if not same or not _close(embeddings, extender.answers[:, :-1]) or not _close(expected, extender.answers[:, -1]):
         raise EigenserveError("the ONNX graph does not match the trained network; check the onnxruntime version")
 
 
 def _close(found: Array, wanted: Array) -> bool:
-    return bool(np.linalg.norm(found - wanted.astype(np.float64)) <= 1e-3 * np.linalg.norm(wanted.astype(np.float64)))
-
-
-def export(bundle: Path, target: Path) -> str:
-    """Write the bundle's network as one file that takes float32 rows. Returns what those must hold."""
-    manifest = read_manifest(bundle)
-    if NETWORK not in manifest.files:
-        raise InputError(f"{bundle} was trained with --no-network, so there is nothing to export; train it without")
-    words, metadata = describe_input(Model.load(bundle))
-    model = onnx.load_from_string(read_network(bundle, manifest))
-    for node in model.graph.node:
-        node.input[:] = ["rows64" if name == INPUT else name for name in node.input]
-    model.graph.node.insert(0, helper.make_node("Cast", [INPUT], ["rows64"], to=TensorProto.DOUBLE))
-    model.graph.input[0].type.tensor_type.elem_type = TensorProto.FLOAT
-    helper.set_model_props(
-        model, {"model": manifest.id, "input": words} | {k: json.dumps(v) for k, v in metadata.items()}
-    )
-    with user_output(target) as draft:
-        draft.write_bytes(model.SerializeToString())
-    return words
+    return nrmse(found, wanted) <= _NETWORK_TOLERANCE

@@ -4,16 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigenserve.arrays import Array
 from eigenserve_train.config import Settings
+from eigenserve_train.outliers.groups import Groups
 
 FULL_ROWS = 100_000
 """From this many distinct rows on, an effort spends its whole budget."""
 
 _EFFORTS = {  # width, depth, steps, synthetic rows
     "quick": (160, 5, 6_000, 200_000),
-    "normal": (192, 6, 26_000, 800_000),
+    "normal": (160, 6, 22_000, 900_000),
     "high": (288, 6, 60_000, 2_800_000),
 }
+_WIDTH_POWER, _STEPS_POWER, _SYNTHETIC_POWER = 0.2, 0.5, 0.7  # how each shrinks with the rows
+_WIDTH_STEP = 32  # whole vector registers
+_LEAST_STEPS, _LEAST_SYNTHETIC = 400, 2000
+_BATCHES, _ROWS_PER_BATCHED = (128, 512), 12  # a batch is at most this many times fewer than the rows
+_PLAIN_COLUMNS, _PLAIN_NEIGHBORS, _COLUMNS_POWER = 64, 30, 0.7  # past these, a label's search costs more
+_WIDE_COLUMNS, _WIDE_STEPS = 128, 0.8  # leaves time for the slower graph and labels
+_RATE = 6e-3  # at the size of `quick`; it falls for a wider network and a longer run
+
+_WITHHELD_ROWS, _WITHHELD_SHARES = 8000, (0.02, 0.2)
+_ENOUGH_ROWS, _ENOUGH_GROUPS = 400, 6  # to fix the level of the error bars to about a tenth
+_MOST_FOLDS, _REFOLDED_ROWS = 3, 5000  # each fold costs a network, which only small data can afford
 
 
 @dataclass(frozen=True)
@@ -27,20 +40,31 @@ class Recipe:
 
     @property
     def rate(self) -> float:
-        return float(min(6e-3, 6e-3 * (160 / self.width) * (6000 / self.steps) ** 0.25))
+        width, _, steps, _ = _EFFORTS["quick"]
+        return float(_RATE * min(1, width / self.width * (steps / self.steps) ** 0.25))
 
 
 def choose_recipe(settings: Settings, rows: int, columns: int) -> Recipe:
     width, depth, steps, synthetic = _EFFORTS[settings.effort]
     share = min(1.0, rows / FULL_ROWS)
-    # Labelling a synthetic row means a search, whose cost grows with the columns and the neighbours.
-    cost = max(1.0, columns / 64) ** 0.7 * max(1.0, settings.k / 30)
-    wide = 0.8 if columns > 128 else 1.0  # leaves time for the slower graph and labels
+    label_cost = max(1.0, columns / _PLAIN_COLUMNS) ** _COLUMNS_POWER * max(1.0, settings.k / _PLAIN_NEIGHBORS)
     return Recipe(
-        width=settings.hidden or 32 * int(np.ceil(width * share**0.2 / 32)),
+        width=settings.hidden or _WIDTH_STEP * int(np.ceil(width * share**_WIDTH_POWER / _WIDTH_STEP)),
         depth=depth,
-        steps=max(400, int(steps * share**0.5 * wide)),
-        batch=512 if rows > 1000 else 128,
-        synthetic=max(2000, int(synthetic * share**0.7 / cost)),
+        steps=max(_LEAST_STEPS, int(steps * share**_STEPS_POWER * (_WIDE_STEPS if columns > _WIDE_COLUMNS else 1))),
+        batch=int(np.clip(2 ** int(np.log2(rows / _ROWS_PER_BATCHED)), *_BATCHES)),
+        synthetic=max(_LEAST_SYNTHETIC, int(synthetic * share**_SYNTHETIC_POWER / label_cost)),
         pretrain=settings.pretrain,
     )
+
+
+def choose_folds(groups: Groups, seed: int) -> list[Array]:
+    """Masks of the points to try a network on: one fold, or on small data as many as give enough evidence."""
+    rows = len(groups.position)
+    share = np.clip(_WITHHELD_ROWS / rows, *_WITHHELD_SHARES) * groups.run / (groups.run + 2 * groups.reach)
+    folds = sorted(groups.folds(round(1 / share), seed), key=lambda fold: abs(fold.mean() - share))
+    for count in range(1, _MOST_FOLDS if rows <= _REFOLDED_ROWS else 1):
+        tried = np.any(folds[:count], axis=0)
+        if tried.sum() >= _ENOUGH_ROWS * groups.copies and len(np.unique(groups.number[tried])) >= _ENOUGH_GROUPS:
+            return folds[:count]
+    return folds[: _MOST_FOLDS if rows <= _REFOLDED_ROWS else 1]

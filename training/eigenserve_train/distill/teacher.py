@@ -1,66 +1,124 @@
 """The network's lessons: exact coordinates for real rows, and Nyström's for synthetic rows near them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from eigenserve.arrays import Array, spans, squared_norms
-from eigenserve.cpus import available_cpus, in_chunks
+from eigenserve.cpus import available_cpus
 from eigenserve.engines.nystrom import Nystrom
+from eigenserve.inputs.preprocessing import unit_length
+from eigenserve.outliers.screen import Screen
 from eigenserve_train.data.pca import principal_axes
 from eigenserve_train.methods.base import Embedding
+from eigenserve_train.outliers.groups import Groups
 
 MAX_INPUTS = 160
 """Wider points enter the network through this many principal axes."""
 WHITENING = 0.25
+"""Each axis is divided by its variance to this power: half-way to white, so that minor axes are heard."""
 
-_REAL_ROWS = 1_000_000
+_AXIS_ROWS, _AXIS_VALUES = (2000, 20_000), 2**24
+_LEAST_VARIANCE = 1e-3  # of the mean; a finer axis is not blown up
+_TYPICAL = 0.6  # the quantile of the inputs' lengths that is scaled to 1 for each axis; wild rows cannot move it
+_HELD_VALUES = 2**23  # of synthetic points at once
+
+_ALONG, _ACROSS = (-0.3, 0.6), (0.2, 1.0)  # the ranges of s and t
+_BORROWED = 0.5  # share of rows whose b and c come from further off
+_STRAY_LENGTHS = 0.1, 1.5  # times the distance at which a row becomes an outlier
+_TESTED_ROWS = 8000
+
+
+@dataclass(frozen=True)
+class Lessons:
+    inputs: Array  # scaled to a mean square of about 1,
+    targets: Array  # as these are
+    stray: Array  # (n,) bool: the row was pushed off the data
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __add__(self, more: "Lessons") -> "Lessons":
+        return Lessons(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(more).values(), strict=True)))
 
 
 class Teacher:
-    """Gives (inputs, targets) pairs, both scaled to a mean square of about 1, that never touch a withheld row."""
-
-    def __init__(self, nystrom: Nystrom, neighbors: Array, embedding: Embedding, seed: int) -> None:
-        self._nystrom, self._neighbors, self._coordinates = nystrom, neighbors, embedding.coordinates
-        self._random, index = np.random.default_rng([seed, 1]), nystrom.index
-        withheld = max(1, min(index.size // 10, 4000))
-        order = self._random.choice(index.size, min(index.size, withheld + _REAL_ROWS), replace=False)
-        self.withheld, self.taught = np.sort(order[:withheld]), np.sort(order[withheld:])
-        self._is_withheld = np.zeros(index.size, bool)
-        self._is_withheld[self.withheld] = True
-
-        sample = index.points(order[withheld : withheld + max(2000, min(20_000, 2**24 // index.width))])
-        axes, variances = principal_axes(sample, MAX_INPUTS, seed)
-        axes = axes / np.maximum(variances, 1e-3 * variances.mean() + 1e-30) ** WHITENING
-        projected = sample @ axes
-        self.axes = (axes / (np.sqrt(np.quantile(squared_norms(projected), 0.6) / axes.shape[1]) or 1)).astype(
-            np.float32
-        )
+    def __init__(
+        self, nystrom: Nystrom, neighbors: Array, embedding: Embedding, groups: Groups, screen: Screen, seed: int
+    ) -> None:
+        """`neighbors` are the graph's lists."""
+        assert screen.centres is not None
+        self._nystrom, self._index, self._neighbors = nystrom, nystrom.index, neighbors
+        self._coordinates, self.groups, self._limit = embedding.coordinates, groups, screen.centres.scale**-0.5
+        self._random = np.random.default_rng([seed, 1])
+        self.axes = self._input_axes(seed)
         self.shift = self._coordinates.mean(axis=0, dtype=np.float64)
         self.scale = float(np.sqrt(self._coordinates.var(axis=0, dtype=np.float64).mean())) or 1.0
+        self.error_unit = self.scale / embedding.spread  # from a distance between targets to a share of the spread
 
-    def real(self, ids: Array) -> tuple[Array, Array]:
-        inputs = np.vstack([self._nystrom.index.points(ids[part]) @ self.axes for part in spans(len(ids), 8192)])
-        return inputs, self._targets(self._coordinates[ids])
+    def real(self, ids: Array) -> Lessons:
+        parts = spans(len(ids), _HELD_VALUES // self._index.width)
+        inputs = np.vstack([self._index.points(ids[part]) @ self.axes for part in parts])
+        return Lessons(inputs, self._targets(self._coordinates[ids]), np.zeros(len(ids), bool))
 
-    def synthetic(self, count: int, odds: Array | None = None) -> tuple[Array, Array]:
-        """Rows around taught rows drawn with the given odds.
+    def as_new(self, withheld: Array) -> Lessons:
+        """Points of the mask, each with the answer that Nyström would give had its group never been seen."""
+        ids = np.flatnonzero(withheld)
+        ids = self._random.choice(ids, min(len(ids), _TESTED_ROWS), replace=False)
+        points, placed = self._index.points(ids), np.empty((len(ids), len(self.shift)))
+        for here, hidden in self.groups.apart(ids):
+            placed[here] = self._nystrom.hiding(hidden)(points[here])
+        return Lessons(points @ self.axes, self._targets(placed), np.zeros(len(ids), bool))
 
-        Each is x + s (a − x) + t (b − c), for neighbours a, b and c of x. A plain blend of two rows would lie nearer
-        to the data than new rows do, and never beyond its edge.
+    def synthetic(self, count: int, parents: Array, odds: Array | None, allowed: Array, strays: float) -> Lessons:
+        """Rows around `parents` drawn with the given odds, made only of points of the mask `allowed`."""
+        drawn = np.sort(self._random.choice(parents, count, p=None if odds is None else odds / odds.sum()))
+        stray, inputs, targets = self._random.random(count) < strays, [], []
+        for part in spans(count, _HELD_VALUES // self._index.width):
+            points = self._around(drawn[part], allowed)
+            points[stray[part]] += self._pushes(int(stray[part].sum()), parents)
+            inputs.append(points @ self.axes)
+            targets.append(self._targets(self._nystrom.in_bulk(points, available_cpus())))
+        return Lessons(np.vstack(inputs), np.vstack(targets), stray)
+
+    def _around(self, x: Array, allowed: Array) -> Array:
+        """x + s (a − x) + t (b − c), for a neighbour a of x, and two more rows b and c that are near each other.
+
+        A plain blend of two rows would lie nearer to the data than new rows do, and never beyond its edge. Where b and
+        c come from a few steps away, their difference has a direction that x's own neighbours lack, as new rows do.
         """
-        parents = self._random.choice(self.taught, count, p=None if odds is None else odds / odds.sum())
-        parents.sort()  # equal parents search the same part of the index
-        others = self._neighbors[parents, self._random.integers(self._neighbors.shape[1], size=(3, count))]
-        others = np.where(self._is_withheld[others], parents, others)
+        a, b, c = (self._step(x, allowed) for _ in range(3))
+        borrowed = self._random.random(len(x)) < _BORROWED
+        b[borrowed] = self._step(self._step(b[borrowed], allowed), allowed)
+        c[borrowed] = self._step(b[borrowed], allowed)
+        s, t = (self._random.uniform(*bounds, (len(x), 1)).astype(np.float32) for bounds in (_ALONG, _ACROSS))
+        points = self._index.points
+        return np.asarray((1 - s) * points(x) + s * points(a) + t * (points(b) - points(c)))
 
-        along, across = self._random.uniform([[-0.3], [0.2]], [[0.6], [1.0]], (2, count)).astype(np.float32)[..., None]
+    def _step(self, ids: Array, allowed: Array) -> Array:
+        """An allowed neighbour of each point, or else the point itself. A twin is passed over, for one more draw."""
+        position, k = self.groups.position, self._neighbors.shape[1]
+        first, second = self._neighbors[ids, self._random.integers(k, size=(2, len(ids)))]
+        poor = ~allowed[first] | (np.abs(position[first] - position[ids]) <= self.groups.reach)
+        chosen = np.where(poor, second, first)
+        return np.where(allowed[chosen], chosen, ids)
 
-        def label(part: slice) -> tuple[Array, Array]:
-            x, (a, b, c) = self._nystrom.index.points(parents[part]), self._nystrom.index.points(others[:, part])
-            points = x + along[part] * (a - x) + across[part] * (b - c)
-            return points @ self.axes, self._targets(self._nystrom(points))
+    def _pushes(self, count: int, among: Array) -> Array:
+        """Offsets that reach wherever a row may lie unflagged: in any direction, or towards other parts of the data."""
+        directions = self._random.standard_normal((count, self._index.width))
+        one, other = self._index.points(self._random.choice(among, (2, count // 2)))
+        directions[: count // 2] = one - other
+        shortest, longest = np.log(_STRAY_LENGTHS)
+        lengths = self._limit * np.exp(self._random.uniform(shortest, longest, (count, 1)))
+        return self._random.permutation(lengths * unit_length(directions))
 
-        inputs, targets = zip(*in_chunks(label, count, 512, available_cpus()), strict=True)
-        return np.vstack(inputs), np.vstack(targets)
+    def _input_axes(self, seed: int) -> Array:
+        count = min(self._index.size, int(np.clip(_AXIS_VALUES // self._index.width, *_AXIS_ROWS)))
+        sample = self._index.points(self._random.choice(self._index.size, count, replace=False))
+        axes, variances = principal_axes(sample, MAX_INPUTS, seed)
+        axes = axes / np.maximum(variances, _LEAST_VARIANCE * (variances.mean() or 1)) ** WHITENING
+        typical = np.sqrt(np.quantile(squared_norms(sample @ axes), _TYPICAL) / axes.shape[1])
+        return np.asarray(axes / (typical or 1), np.float32)
 
     def _targets(self, coordinates: Array) -> Array:
         return np.asarray((coordinates - self.shift) / self.scale, np.float32)

@@ -4,12 +4,19 @@ from dataclasses import dataclass
 
 from eigenserve.arrays import Array
 
-LOG_ERROR_RANGE = (-9.0, 0.0)
+
+@dataclass(frozen=True)
+class Trial:
+    """How networks did on groups that they had not been taught, against Nyström without each row's group."""
+
+    expected: Array  # (rows,) as calibrated
+    errors: Array  # (rows,) as fractions of the spread
+    folds: int
 
 
 @dataclass(frozen=True)
 class Extender:
-    """A sine layer, GELU layers and a linear output, with a small head that predicts the log of its own error.
+    """A sine layer, GELU layers and a linear output, with a small head whose sigmoid is its own expected error.
 
     Each layer is one (inputs + 1, outputs) array whose last row is the bias.
     """
@@ -17,6 +24,6 @@ class Extender:
     axes: Array  # (width, inputs): from preprocessing's `standardize` to the first layer's inputs
     layers: tuple[Array, ...]
     head: tuple[Array, ...]  # reads the last hidden layer
-    withheld: Array  # the points that neither training nor synthesis used
+    trial: Trial
     checks: Array  # a few raw rows,
     answers: Array  # and what JAX computed for them: coordinates, then the expected error

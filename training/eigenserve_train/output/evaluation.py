@@ -1,91 +1,87 @@
-"""Measuring a bundle through `Model`: on its own withheld rows, and on the user's new ones."""
+"""Measuring a bundle through `Model`, on the user's new rows."""
 
 import time
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from eigenserve import Model
-from eigenserve.arrays import Array, nrmse
-from eigenserve.bundle.catalog import vote
+from eigenserve.arrays import Array
 from eigenserve.cli.summary import aligned, errors_in_words
-from eigenserve.inputs.queries import Queries
-from eigenserve.results import MAX_ERROR, Embedded, Space
+from eigenserve.errors import InputError, quoted
+from eigenserve.outliers.shift import LEAST_ROWS
+from eigenserve.results import Embedded
 
 VOTERS = 10
 EVALUATED_ROWS = 100_000
 """`evaluate` works on a random sample of at most this many rows."""
 
+_BINS, _BIN_ROWS = 8, 30
 
-def row_errors(estimate: Array, truth: Array, norm: float) -> Array:
-    """Each row's error, as a fraction of the embedding's RMS norm."""
-    return np.asarray(np.linalg.norm(estimate.astype(np.float64) - truth, axis=1) / norm)
+
+def row_errors(estimate: Array, truth: Array, spread: float) -> Array:
+    """Each row's error, as a fraction of the embedding's spread."""
+    return np.asarray(np.linalg.norm(estimate.astype(np.float64) - truth, axis=1) / spread)
 
 
 def rms(values: Array) -> float:
     return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))
 
 
-def error_summary(estimate: Array, truth: Array, norm: float) -> dict[str, Any]:
+def error_summary(errors: Array) -> dict[str, Any]:
     """Errors are heavy-tailed, so the median and the 99th percentile stand beside the NRMSE."""
-    median, p99 = np.quantile(row_errors(estimate, truth, norm), [0.5, 0.99]).tolist()
-    return {"rows": len(truth), "nrmse": nrmse(estimate, truth), "median": median, "p99": p99}
+    median, p99 = np.quantile(errors, [0.5, 0.99]).tolist()
+    return {"rows": len(errors), "nrmse": rms(errors), "median": median, "p99": p99}
 
 
 def calibration(expected: Array, errors: Array) -> dict[str, Any]:
     """Expected against real RMS error, overall and in groups of rising expectation."""
-    groups = np.array_split(np.argsort(expected), int(np.clip(len(errors) // 30, 1, 8)))
+    groups = np.array_split(np.argsort(expected), int(np.clip(len(errors) // _BIN_ROWS, 1, _BINS)))
     bins = [{"expected": rms(expected[group]), "real": rms(errors[group])} for group in groups]
     return {"expected": rms(expected), "real": rms(errors), "bins": bins}
 
 
-def withheld_fidelity(model: Model, rows: Queries, numbers: Array) -> dict[str, Any]:
-    """On the training `rows` with the given `numbers`, which no network was shown."""
-    exact, norm = model.coordinates_of(numbers), model.spread
-    measured: dict[str, Any] = {"nystrom_on_training_rows": nrmse(model.embed(rows, "nystrom").embeddings, exact)}
-    if model.has_network:
-        answer = model.embed(rows, "dnn")
-        measured["dnn"] = error_summary(answer.embeddings, exact, norm)
-        measured["calibration"] = calibration(answer.expected_error, row_errors(answer.embeddings, exact, norm))
-        measured["network_share"] = float(np.mean(answer.expected_error <= MAX_ERROR))
-    labels = model.catalog.labels
-    if labels is not None and not labels.measured and (known := np.flatnonzero(labels.codes[numbers] >= 0)[:1000]).size:
-        spaces: tuple[Space, ...] = ("input", "embedding")
-        measured["label_accuracy"] = {
-            s: _left_out_accuracy(model, rows[known], numbers[known], labels.codes, s) for s in spaces
-        }
-    return measured
-
-
-def _left_out_accuracy(model: Model, rows: Queries, numbers: Array, codes: Array, space: Space) -> float:
-    """Each training row's label by the vote of its neighbours, without its own."""
-    nearest = model.neighbors(rows, min(VOTERS + 1, model.catalog.in_graph), space).rows
-    others = np.argsort(nearest == numbers[:, None], axis=1, kind="stable")[:, :-1]
-    return float(np.mean(vote(codes[np.take_along_axis(nearest, others, axis=1)])[0] == codes[numbers]))
-
-
 def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, Any]:
     """Every engine on new rows. No exact answer exists for those, so errors are taken against Nyström."""
-    rows = model.checked(rows)
+    queries = model.checked(rows)
     answers: dict[str, Embedded] = {}
     engines: dict[str, dict[str, Any]] = {}
     for engine in model.info()["engines"]:
         start = time.perf_counter()
-        answers[engine] = model.embed(rows, engine)
-        engines[engine] = {"microseconds_per_row": 1e6 * (time.perf_counter() - start) / len(rows)}
-    teacher, norm = answers["nystrom"], model.spread
-    inside = ~teacher.outlier
-    report = {"model": model.id, "rows": len(rows), "outlier_share": float(teacher.outlier.mean()), "engines": engines}
-    engines["auto"]["network_share"] = answers["auto"].count("dnn") / len(rows)
+        answers[engine] = model.embed(queries, engine)
+        engines[engine] = {"microseconds_per_row": 1e6 * (time.perf_counter() - start) / len(queries)}
+    teacher, inside = answers["nystrom"], ~answers["nystrom"].outlier
+    report = {"model": model.id, "rows": len(queries), "outlier_share": float(1 - inside.mean()), "engines": engines}
+    engines["auto"]["network_share"] = answers["auto"].count("dnn") / len(queries)
     if model.has_network and inside.any():
-        for engine in ("dnn", "auto"):
-            engines[engine] |= error_summary(answers[engine].embeddings[inside], teacher.embeddings[inside], norm)
-        errors = row_errors(answers["dnn"].embeddings, teacher.embeddings, norm)
-        report["calibration"] = calibration(teacher.expected_error[inside], errors[inside])
+        errors = {
+            engine: row_errors(answers[engine].embeddings, teacher.embeddings, model.spread)[inside]
+            for engine in ("dnn", "auto")
+        }
+        for engine, found in errors.items():
+            engines[engine] |= error_summary(found)
+        report["calibration"] = calibration(teacher.expected_error[inside], errors["dnn"])
     if labels is not None and model.catalog.labels is not None and (known := labels != "").any():
-        predicted = model.neighbors(rows[known], min(VOTERS, model.catalog.in_graph)).predicted
-        report["label_accuracy"] = float(np.mean(predicted == labels[known]))
-    return report
+        predicted = np.asarray(model.neighbors(queries[known], min(VOTERS, model.catalog.in_graph)).predicted)
+        if model.catalog.labels.measured:
+            report |= _measurement_error(predicted, labels[known])
+        else:
+            report["label_accuracy"] = float(np.mean(predicted == labels[known]))
+    if not model.calibrated or len(queries) < LEAST_ROWS:
+        return report | {"shifted": None, "shift": None}
+    shift = asdict(model.shift(queries))
+    shift["match_batch"] = bool(shift["shifted"] and model.batch_shift(queries).notable)
+    return report | {"shifted": shift.pop("shifted"), "shift": shift}
+
+
+def _measurement_error(predicted: Array, labels: Array) -> dict[str, float]:
+    """On the rows that have a prediction, which outliers lack."""
+    try:
+        errors = np.abs(predicted - labels.astype(float))
+    except ValueError as error:
+        raise InputError(f"the model's label is a measurement, but one of these is no number: {error}") from None
+    return {"label_error": float(errors[known].mean())} if (known := np.isfinite(errors)).any() else {}
 
 
 def in_words(report: dict[str, Any]) -> str:
@@ -99,4 +95,22 @@ def in_words(report: dict[str, Any]) -> str:
         lines["error bars"] = f"expected an RMS error of {found['expected']:.3f}, and found {found['real']:.3f}"
     if "label_accuracy" in report:
         lines["labels"] = f"{report['label_accuracy']:.1%} predicted rightly"
-    return aligned(lines)
+    if "label_error" in report:
+        lines["labels"] = f"predicted with a mean absolute error of {report['label_error']:.4g}"
+    return aligned(lines | _shift_in_words(report))
+
+
+def _shift_in_words(report: dict[str, Any]) -> dict[str, str]:
+    if (shift := report["shift"]) is None:
+        few = report["rows"] < LEAST_ROWS
+        return {"shift": f"not tested on under {LEAST_ROWS} rows" if few else "not tested; retraining adds the test"}
+    verdict = "these rows differ from the reference" if report["shifted"] else "none found"
+    lines = {"shift": f"{verdict} (score {shift['score']:.1f}; above 1 is a shift)"}
+    if shift["novel"]:
+        lines["  novelty"] = "they lie further from the reference than its own new rows do"
+    for each in shift["columns"]:
+        name = quoted(each["column"]) if isinstance(each["column"], str) else each["column"]
+        lines[f"  column {name}"] = f"mean {each['mean']:+.2f} standard deviations, spread × {each['spread']:.2f}"
+    if shift["match_batch"]:
+        lines["  advice"] = "if the shift is a batch effect, try embed --match-batch"
+    return lines

@@ -1,17 +1,56 @@
 """How what judges a row is stored."""
 
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
-from eigenserve.outliers.gate import Gate, Screen
+from eigenserve.outliers.gate import Gate, Ranks
+from eigenserve.outliers.screen import Centres, Screen
+from eigenserve.outliers.shift import Profile
+
+_CENTRES = Part(
+    "centres",
+    Centres,
+    "a row's score is the least of p × weights + offsets, plus scale × ‖x‖²",
+    {
+        "weights": Tensor("float64", "m, centres", "−2 × scale × each centre"),
+        "offsets": Tensor("float64", "centres", "scale × its squared length − 1"),
+        "scale": Value(float, "1 / the squared distance at which a row becomes a suspect"),
+    },
+)
 
 _SCREEN = Part(
     "screen",
     Screen,
     "Gaussian cells for the data and for its likely corruptions",
     {
-        "axes": Tensor("float64", "width, m", "principal axes"),
+        "axes": Tensor("float64", "width, m", "principal axes, on which a scaled row x has coordinates p"),
         "weights": Tensor("float64", "2m + 1, cells", "a cell's cost is linear in [p², p, ‖x‖²]"),
         "offsets": Tensor("float64", "cells", "each cell's constant cost"),
         "real": Value(int, "this many cells model the data"),
+        "centres": Nested((_CENTRES,), "novelty is the greater of their score and the cells'", optional=True),
+    },
+)
+
+_RANKS = Part(
+    "ranks",
+    Ranks,
+    "`p_value` is interpolated between these knots",
+    {
+        "novelty": Tensor("float64", "knots", "rising"),
+        "shares": Tensor("float64", "knots", "of genuine new rows that are at least this novel"),
+    },
+)
+
+_PROFILE = Part(
+    "profile",
+    Profile,
+    "the reference's traits: each column's level, each column's distance from its mean, and −log `p_value`",
+    {
+        "centre": Tensor("float64", "width", "each scaled column's mean"),
+        "unit": Tensor("float64", "width", "its standard deviation"),
+        "means": Tensor("float64", "2 width + 1", "of the traits"),
+        "variances": Tensor("float64", "2 width + 1", "between rows"),
+        "doubts": Tensor("float64", "2 width + 1", "the variance of `means` itself"),
+        "rows": Value(int, "in the reference"),
+        "copies": Value(float, "how many near copies a row comes in"),
     },
 )
 
@@ -23,5 +62,8 @@ GATE = Part(
         "screen": Nested((_SCREEN,), "finds suspects"),
         "clearance": Tensor("float32", "points", "how near a suspect must be to be cleared"),
         "tolerance": Tensor("float32", "points", "how novel it may be there"),
+        "lost": Value(float, "the novelty at which `expected_error` reaches 1"),
+        "ranks": Nested((_RANKS,), "turn novelty into `p_value`", optional=True),
+        "profile": Nested((_PROFILE,), "for the test of shift", optional=True),
     },
 )

@@ -1,0 +1,56 @@
+"""How unusual a row is, at a cost that does not grow with the reference. The ONNX graph holds the same computation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigenserve.arrays import Array, spans, squared_norms
+
+_BLOCK = 512  # rows whose distances to every centre are held at once
+
+
+@dataclass(frozen=True)
+class Centres:
+    """Points that cover the reference. A row's score is (its distance to the nearest / the limit)² − 1.
+
+    With p the row's coordinates on the screen's axes, ‖x − c‖² = ‖x‖² − 2 p·c + ‖c‖², which includes whatever lies
+    off the axes.
+    """
+
+    weights: Array  # (m, centres): −2c · scale
+    offsets: Array  # (centres,): ‖c‖² · scale − 1
+    scale: float  # 1 / limit²
+
+    def score(self, projected: Array, energy: Array) -> Array:
+        scores: Array = (projected @ self.weights + self.offsets).min(axis=1) + self.scale * energy
+        return scores
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Two tests: whether a row is far from every centre, and whether it is more like a fault than like the data.
+
+    Distance cannot see a row that a fault has left near the data, as scaling down does. So Gaussian cells on the
+    principal axes model the data, and others model what it turns into under such faults. A cell's cost,
+    −2 log density, is linear in `features`.
+    """
+
+    axes: Array  # (width, m)
+    weights: Array  # (2m + 1, cells)
+    offsets: Array  # (cells,)
+    real: int  # the first so many cells are the data's
+    centres: Centres | None
+
+    def novelty(self, scaled: Array) -> Array:
+        """The greater of the two scores. Above 0, a row is a suspect."""
+        if len(scaled) > _BLOCK:
+            return np.concatenate([self.novelty(scaled[part]) for part in spans(len(scaled), _BLOCK)])
+        projected, energy = scaled @ self.axes, squared_norms(scaled)
+        costs = features(projected, energy) @ self.weights + self.offsets
+        faulty: Array = costs[:, : self.real].min(axis=1) - costs[:, self.real :].min(axis=1)
+        return faulty if self.centres is None else np.maximum(faulty, self.centres.score(projected, energy))
+
+
+def features(projected: Array, energy: Array) -> Array:
+    """[p², p, ‖x‖²], with p the row's coordinates on the axes."""
+    return np.hstack([projected**2, projected, energy[:, None]])

@@ -1,0 +1,109 @@
+"""Fitting the gate: a screen on a sample of the rows, and its thresholds from groups that it was not shown."""
+
+import numpy as np
+
+from eigenserve.arrays import Array, spans
+from eigenserve.cpus import available_cpus, in_chunks
+from eigenserve.inputs.preprocessing import Preprocessing
+from eigenserve.outliers.gate import Gate, Ranks
+from eigenserve.outliers.screen import Screen
+from eigenserve.outliers.shift import CLIP, Profile, traits
+from eigenserve.results import FALSE_ALARMS
+from eigenserve_train.data.dataset import Dataset, Part
+from eigenserve_train.data.points import Points, sample_size
+from eigenserve_train.execution.workers import Workers
+from eigenserve_train.outliers.cells import Covering, cover
+from eigenserve_train.outliers.groups import Groups
+from eigenserve_train.outliers.ranking import fit_ranks, level
+
+_SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 2**24
+_BLOCK_VALUES = 2**17
+_FOLDS = 8
+_SCORED_ROWS, _SCORED_VALUES = (4000, 12_000), 2**20  # folds are left out once this much has been scored
+
+_FAULT_ALARMS = 0.2 * FALSE_ALARMS  # spent on rows that resemble a fault; distance has the rest
+_FAULT_SAY = 2 * FALSE_ALARMS  # only this share of genuine rows, the most like a fault, may be ranked by that
+_LEAST_MARGIN = -4.0  # in −2 log density; where faults are nothing like the data, no real row need be given up
+_LEAST_LIMIT = 1e-12  # of a squared distance, in units of the data's spread
+
+_CLEARANCE = 0.25  # of a row's distance to its nearest: closer than independent rows fall
+_TOLERANCE = 0.1  # how much more novel than a training row its near copy may be, both outright and in proportion
+_LOST = 10.0  # a novelty of about three times the limit's distance
+
+_STRETCH, _LEAST_STRETCHES = 500, 16  # a series wanders for longer than its rows give each other away
+_LEAST_UNIT = 1e-6  # of the data's spread: the standard deviation of a constant column
+
+
+def fit_gate(dataset: Dataset, points: Points, groups: Groups, spacing: Array, seed: int, workers: Workers) -> Gate:
+    count = sample_size(dataset, workers, _SAMPLE_ROWS, _SAMPLE_VALUES)
+    sampled = np.random.default_rng(seed).choice(len(spacing), min(count, len(spacing)), replace=False)
+    screen, ranks = _calibrated(_rows(dataset, points, sampled), sampled, points.preprocessing, groups, seed)
+
+    tasks = [workers.submit(_novelty, part, points.preprocessing, screen) for part in dataset.parts]
+    novelty = np.concatenate(workers.gather(tasks))
+    own = np.maximum(novelty[points.first_row], 0)
+    tolerance = np.minimum(own + _TOLERANCE * (1 + own), np.finfo(np.float32).max).astype(np.float32)
+    clearance = _CLEARANCE * np.minimum(spacing, np.median(spacing))
+
+    numbers = dataset.sample(count, seed)  # equal rows count here, as they will among new rows
+    scaled = points.preprocessing.scale(dataset.take(numbers))
+    profile = _profile(scaled, ranks.p_value(novelty[numbers]), points.of_row[numbers], groups)
+    return Gate(screen, clearance, tolerance, _LOST, ranks, profile)
+
+
+def _rows(dataset: Dataset, points: Points, ids: Array) -> Array:
+    """The rows that the points stand for, in the order of `ids`."""
+    numbers, order = np.unique(points.first_row[ids], return_inverse=True)
+    return dataset.take(numbers)[order]
+
+
+def _calibrated(
+    rows: Array, ids: Array, preprocessing: Preprocessing, groups: Groups, seed: int
+) -> tuple[Screen, Ranks]:
+    """A screen of all the `rows`, which are the points `ids`. Those that lack a fold each set its thresholds."""
+    wanted = np.clip(_SCORED_VALUES // rows.shape[1], *_SCORED_ROWS)
+    folds = [(fold[ids], ~groups.related(fold)[ids]) for fold in groups.folds(_FOLDS, seed)]
+    folds = [(tested, known) for tested, known in folds if tested.any() and known.any()]
+    folds = folds[: int(np.ceil(_FOLDS * wanted / len(rows)))]
+    shown = [np.ones(len(rows), bool), *(known for _, known in folds)]
+
+    def fit(which: slice) -> Covering:
+        return cover(rows[shown[which.start]], preprocessing, seed)
+
+    whole, *partial = in_chunks(fit, len(shown), 1, available_cpus())
+    scores = [each.scores(preprocessing.scale(rows[tested])) for each, (tested, _) in zip(partial, folds, strict=True)]
+    distance, faulty = np.hstack(scores)
+
+    fault_ranks = fit_ranks(faulty)
+    margin = max(level(fault_ranks, _FAULT_ALARMS), _LEAST_MARGIN)
+    steepness = 1 / max(margin - level(fault_ranks, _FAULT_SAY), 1)
+    spent = min(float(np.mean(faulty > margin)), _FAULT_ALARMS)
+    limit = max(level(fit_ranks(distance), FALSE_ALARMS - spent), _LEAST_LIMIT)
+    ranks = fit_ranks(np.maximum(distance / limit - 1, steepness * (faulty - margin)))
+    # The two thresholds together come near the default share. The knots move to put it exactly at a novelty of 0.
+    return whole.screen(limit, margin, steepness), Ranks(ranks.novelty - level(ranks, FALSE_ALARMS), ranks.shares)
+
+
+def _novelty(part: Part, preprocessing: Preprocessing, screen: Screen) -> Array:
+    rows = part.load()
+    pieces = spans(part.count, max(1, _BLOCK_VALUES // part.width))
+    return np.concatenate([screen.novelty(preprocessing.scale(rows[piece])) for piece in pieces])
+
+
+def _profile(scaled: Array, p_value: Array, ids: Array, groups: Groups) -> Profile:
+    """Of sampled rows, which are the points `ids`."""
+    centre, unit = scaled.mean(axis=0), np.maximum(scaled.std(axis=0), _LEAST_UNIT)
+    found = traits((scaled - centre) / unit, p_value)
+    means, variances = found.mean(axis=0, dtype=np.float64), found.var(axis=0, dtype=np.float64)
+
+    stretch = max(groups.run, min(_STRETCH, groups.position.max() // _LEAST_STRETCHES)) if groups.reach else 1
+    number = groups.position[ids] // stretch
+    order = np.argsort(number, kind="stable")
+    starts = np.flatnonzero(np.diff(number[order], prepend=-1))
+    totals = np.add.reduceat(found[order] - means.astype(np.float32), starts)
+    doubts = np.square(totals).sum(axis=0, dtype=np.float64) / len(found) ** 2 * len(starts) / max(len(starts) - 1, 1)
+
+    # The screen knows these rows. On new ones the p-value is uniform, so that −log p is a clipped exponential.
+    means[-1], variances[-1] = 1 - np.exp(-CLIP), 1.0
+    doubts[-1] = max(doubts[-1], doubts[:-1].max())
+    return Profile(centre, unit, means, variances, doubts, len(groups.position), groups.copies)
