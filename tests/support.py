@@ -14,6 +14,7 @@ from pathlib import Path
 import httpx2
 import numpy as np
 from scipy.linalg import orthogonal_procrustes, subspace_angles
+from scipy.signal import lfilter
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse
@@ -48,6 +49,12 @@ def sheet(count, width=6, seed=0):
     flat = np.column_stack([np.sin(u), np.cos(u), v, 0.2 * u * v])
     frame = np.linalg.qr(np.random.default_rng(99).normal(size=(width, 4)))[0]
     return flat @ frame.T + 0.01 * random.normal(size=(count, width))
+
+
+def series(count, memory, seed=0):
+    """A stationary process in 20 columns, whose consecutive rows correlate by `memory`."""
+    noise = np.random.default_rng(seed).normal(size=(count + 1000, 20))
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise, axis=0)[1000:] * np.linspace(3, 0.5, 20)
 
 
 def graph_of(model):

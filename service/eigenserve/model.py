@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
@@ -24,7 +25,18 @@ from eigenserve.inputs.preprocessing import unit_length
 from eigenserve.inputs.queries import Queries
 from eigenserve.neighbors import Neighborhoods
 from eigenserve.outliers.judge import Judge
-from eigenserve.results import MAX_ERROR, Compared, Embedded, Engine, Metric, Neighbors, Space, Timed
+from eigenserve.results import (
+    FALSE_ALARMS,
+    MAX_ERROR,
+    Compared,
+    Embedded,
+    Engine,
+    Metric,
+    Neighbors,
+    Shift,
+    Space,
+    Timed,
+)
 
 T = TypeVar("T")
 
@@ -71,6 +83,11 @@ class Model:
         return self._network is not None
 
     @property
+    def calibrated(self) -> bool:
+        """Whether it gives a `p_value` and tests for shift. If not, retraining adds both."""
+        return self._contents.gate.ranks is not None
+
+    @property
     def degraded(self) -> bool:
         """The bundle was trained with a network that cannot be used now."""
         return self.damage is not None
@@ -103,11 +120,17 @@ class Model:
     def info(self) -> dict[str, Any]:
         described = self.manifest.model_dump(exclude={"id", "contents", "files"})
         engines = ["auto", "dnn", "nystrom"] if self.has_network else ["auto", "nystrom"]
-        return {"model": self.id, **described, "engines": engines, "degraded": self.degraded, "damage": self.damage}
+        state = {"calibrated": self.calibrated, "degraded": self.degraded, "damage": self.damage}
+        return {"model": self.id, **described, "engines": engines, **state}
 
     def checked(self, rows: Any, fill_missing: bool = False) -> Queries:
         """The rows in a form that every method of this model takes with no further check."""
         return rows if isinstance(rows, Queries) else self.encoder(rows, fill_missing)
+
+    def shift(self, rows: Any, *, fill_missing: bool = False) -> Shift:
+        """Whether the rows as a group differ from the reference, and in which columns most. Keep them in order."""
+        names = self.encoder.encoding.names(self.columns) if self.columns else None
+        return self._judge.shift(self.checked(rows, fill_missing), names)
 
     def batch_shift(self, rows: Any, *, fill_missing: bool = False) -> BatchShift:
         """How the rows, as a batch, are shifted from the training rows."""
@@ -120,9 +143,15 @@ class Model:
         return Queries.joined(self._in_chunks(shift.removed_from, queries) or [queries])
 
     def embed(
-        self, rows: Any, engine: Engine = "auto", max_error: float = MAX_ERROR, *, fill_missing: bool = False
+        self,
+        rows: Any,
+        engine: Engine = "auto",
+        max_error: float = MAX_ERROR,
+        false_alarms: float = FALSE_ALARMS,
+        *,
+        fill_missing: bool = False,
     ) -> Embedded:
-        """Coordinates, with each row's engine, expected error and outlier flag."""
+        """Coordinates, with each row's engine, expected error, p-value and outlier flag."""
         if engine not in _ENGINES:
             raise InputError("engine must be auto, dnn or nystrom")
         if not (isinstance(max_error, (float, Real)) and max_error >= 0):
@@ -130,14 +159,15 @@ class Model:
         if engine == "dnn" and self._network is None:
             cause = self.damage or "this bundle was trained with --no-network"
             raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
-        parts = self._in_chunks(self._router.embed, self.checked(rows, fill_missing), engine, max_error)
-        return Embedded.joined(parts, self.dim)
+        self._judge.check(false_alarms)
+        parts = self._in_chunks(self._router.embed, self.checked(rows, fill_missing), engine, max_error, false_alarms)
+        return Embedded.joined(parts) if parts else Embedded.empty(self.dim, calibrated=self.calibrated)
 
-    def compare(self, rows: Any, *, fill_missing: bool = False) -> Compared:
+    def compare(self, rows: Any, false_alarms: float = FALSE_ALARMS, *, fill_missing: bool = False) -> Compared:
         """Both engines on the same rows, each timed."""
         queries = self.checked(rows, fill_missing)
         start = time.perf_counter()
-        network = self.embed(queries, "dnn")
+        network = self.embed(queries, "dnn", false_alarms=false_alarms)
         middle = time.perf_counter()
         parts = [placed.embeddings for placed in self._in_chunks(self.nystrom.place, queries)]
         dnn = Timed(network.embeddings, middle - start)
@@ -150,6 +180,7 @@ class Model:
             outlier=network.outlier,
             nrmse=nrmse(dnn.embeddings - self.centre, nystrom.embeddings - self.centre),
             speedup=nystrom.seconds / max(dnn.seconds, 1e-9),
+            p_value=network.p_value,
         )
 
     def similarity(self, a: Any, b: Any, metric: Metric = "euclidean", *, fill_missing: bool = False) -> Array:
@@ -165,23 +196,34 @@ class Model:
             distances[part] = np.sqrt(squared_norms(left[part, None] - right))
         return distances
 
-    def neighbors(self, rows: Any, k: int = 10, space: Space = "input", *, fill_missing: bool = False) -> Neighbors:
+    def neighbors(
+        self,
+        rows: Any,
+        k: int = 10,
+        space: Space = "input",
+        false_alarms: float = FALSE_ALARMS,
+        *,
+        fill_missing: bool = False,
+    ) -> Neighbors:
         """The k nearest training rows, their vote where they have labels, and the row's place on the map."""
         if space not in get_args(Space):
             raise InputError("space must be input or embedding")
         if not isinstance(k, Integral) or not 1 <= k <= self.catalog.in_graph:
             raise InputError(f"k must be a whole number from 1 to the {self.catalog.in_graph} training rows")
+        self._judge.check(false_alarms)
         queries = self.checked(rows, fill_missing)
-        parts = self._in_chunks(self._neighbors, queries, int(k), space)
-        found = Neighbors.joined(parts or [self._neighbors(queries, int(k), "input")])
+        parts = self._in_chunks(self._neighbors, queries, int(k), space, false_alarms)
+        found = Neighbors.joined(parts or [self._neighbors(queries, int(k), "input", false_alarms)])
         found.filled = queries.filled_counts()
         return found
 
-    def _neighbors(self, queries: Queries, k: int, space: Space) -> Neighbors:
+    def _neighbors(self, queries: Queries, k: int, space: Space, false_alarms: float) -> Neighbors:
         if space == "input":
-            return self._neighborhoods.around(queries.points, k, self._judge.verdict(queries)[0])
-        embedded = self._router.embed(queries, "auto", MAX_ERROR)
-        return self._neighborhoods.around(queries.points, k, embedded.outlier, embedded.embeddings)
+            verdict = self._judge.verdict(queries, false_alarms)
+            return replace(self._neighborhoods.around(queries.points, k, verdict.outlier), p_value=verdict.p_value)
+        embedded = self._router.embed(queries, "auto", MAX_ERROR, false_alarms)
+        found = self._neighborhoods.around(queries.points, k, embedded.outlier, embedded.embeddings)
+        return replace(found, p_value=embedded.p_value)
 
     def _in_chunks(self, work: Callable[..., T], queries: Queries, *options: Any) -> list[T]:
         if 0 < len(queries) <= CHUNK:

@@ -13,6 +13,8 @@ Space = Literal["input", "embedding"]
 
 MAX_ERROR = 0.1
 """Above this expected error, `auto` answers by Nyström."""
+FALSE_ALARMS = 0.01
+"""A row whose p-value is at most this is an outlier."""
 
 ENGINES = ("dnn", "nystrom")
 _NAMES = np.array(ENGINES)
@@ -25,6 +27,7 @@ class Embedded:
     outlier: Array  # (n,) bool
     engine_codes: Array  # (n,) positions in ENGINES
     filled: Array  # (n,) how many of the row's values were filled in
+    p_value: Array | None  # (n,) the share of genuine new rows that are as unusual; None if the bundle has none
 
     @property
     def engines(self) -> Array:
@@ -36,17 +39,22 @@ class Embedded:
         return int(np.count_nonzero(self.engine_codes == ENGINES.index(engine)))
 
     def part(self, rows: slice) -> "Embedded":
-        return Embedded(*(getattr(self, name)[rows] for name in Embedded.__slots__))
+        arrays = self.embeddings, self.expected_error, self.outlier, self.engine_codes, self.filled
+        embeddings, error, outlier, codes, filled = (values[rows] for values in arrays)
+        return Embedded(embeddings, error, outlier, codes, filled, None if self.p_value is None else self.p_value[rows])
 
     @staticmethod
-    def joined(parts: list["Embedded"], dim: int) -> "Embedded":
+    def empty(dim: int, *, calibrated: bool) -> "Embedded":
+        error, outlier, codes, filled = (np.empty(0, kind) for kind in (np.float32, bool, np.uint8, np.int32))
+        p_value = np.empty(0) if calibrated else None
+        return Embedded(np.empty((0, dim), np.float32), error, outlier, codes, filled, p_value)
+
+    @staticmethod
+    def joined(parts: list["Embedded"]) -> "Embedded":
         if len(parts) == 1:
             return parts[0]
-        if not parts:
-            return Embedded(
-                np.empty((0, dim), np.float32), *(np.empty(0, kind) for kind in (np.float32, bool, np.uint8, np.int32))
-            )
-        return Embedded(*(np.concatenate([getattr(part, name) for part in parts]) for name in Embedded.__slots__))
+        present = [name for name in Embedded.__slots__ if getattr(parts[0], name) is not None]
+        return replace(parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in present})
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,7 @@ class Compared:
     outlier: Array
     nrmse: float  # of the network against Nyström
     speedup: float
+    p_value: Array | None
 
 
 @dataclass
@@ -72,6 +81,7 @@ class Neighbors:
     ids: Array  # (n, k) text, or row numbers where `train` had no --id
     distances: Array  # (n, k), nearest first
     outlier: Array
+    p_value: Array | None = None
     labels: Array | None = None  # (n, k)
     predicted: Array | None = None  # (n,); None for an outlier. Numbers, with NaN, for a measurement
     confidence: Array | None = None  # (n,) the winner's share of the k votes; 0 for an outlier
@@ -88,3 +98,20 @@ class Neighbors:
             return parts[0]
         present = [name for name, values in vars(parts[0]).items() if values is not None]
         return Neighbors(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in present})
+
+
+@dataclass(frozen=True)
+class ShiftedColumn:
+    column: str | int
+    mean: float  # how far it moved, in the reference's standard deviations
+    spread: float  # its distance from the reference's mean, as a multiple of the reference's own
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Of the rows as a group."""
+
+    shifted: bool
+    score: float  # the largest difference, as a multiple of what chance allows; above 1 is a shift
+    columns: list[ShiftedColumn]  # those that moved most, worst first
+    novel: bool  # the rows' p-values run low

@@ -20,7 +20,8 @@ from eigenserve_train.data.coordinates import read_coordinates
 from eigenserve_train.data.dataset import Data, Dataset
 from eigenserve_train.data.points import Points, fit_preprocessing, prepare, sample_size
 from eigenserve_train.data.reading import Request, as_old_model_takes, read_dataset
-from eigenserve_train.distill.recipe import choose_recipe
+from eigenserve_train.distill.recipe import choose_folds, choose_recipe
+from eigenserve_train.distill.teacher import Teacher
 from eigenserve_train.distill.weights import Extender
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Threads, Workers
@@ -32,12 +33,14 @@ from eigenserve_train.methods import alignment
 from eigenserve_train.methods.base import Embedding, Problem
 from eigenserve_train.methods.fitting import fit_embedding
 from eigenserve_train.methods.given import interpolating
-from eigenserve_train.outliers.screen import fit_gate
+from eigenserve_train.outliers.fitting import fit_gate
+from eigenserve_train.outliers.groups import choose_groups
 from eigenserve_train.output.writing import Fitted, write_bundle
 from eigenserve_train.search.corpus import Corpus
 from eigenserve_train.search.indexing import Indexed, index_points
 
 _UNITS = 1e12  # coordinates this large, or small, can still be squared in float32
+_CHECKED_ROWS = 64  # on which the ONNX graph must match the trained network
 _LEAST_ROWS = 4  # distinct ones: a row, two neighbours, and one more to give it a radius
 
 
@@ -81,6 +84,7 @@ def _train(
     points, corpus = points.reordered(indexed.order), Corpus(stages.folder, indexed, workers, progress)
     graph = stages.run("graph", Graph, lambda: settings.graph.build(corpus, k))
     note_components(graph, progress)
+    groups = choose_groups(dataset, points.first_row, corpus.index, graph.neighbors, graph.component, seed)
 
     problem = _problem(settings, dataset, points, graph, corpus, old)
     if given is None:
@@ -89,8 +93,9 @@ def _train(
         embedding = interpolating(given, points, graph)
     drawing = stages.run("map", Drawing, lambda: draw(problem, embedding, settings))
 
-    gate = stages.run("gate", Gate, lambda: fit_gate(dataset, points, graph.rule.surroundings.spacing, seed, workers))
-    fitted = Fitted(dataset, points, corpus, graph, embedding, drawing, gate, None, old.id if old else None)
+    spacing = graph.rule.surroundings.spacing
+    gate = stages.run("gate", Gate, lambda: fit_gate(dataset, points, groups, spacing, seed, workers))
+    fitted = Fitted(dataset, points, corpus, graph, embedding, drawing, groups, gate, None, old.id if old else None)
     if settings.network:
         fitted = replace(fitted, extender=_distill(fitted, settings, stages, progress))
 
@@ -120,14 +125,14 @@ def _distill(fitted: Fitted, settings: Settings, stages: Stages, progress: Progr
         from eigenserve_train.distill.fitting import distill  # JAX is slow to import
 
         index, graph, embedding = fitted.corpus.index, fitted.graph, fitted.embedding
+        nystrom, seed = Nystrom(index, graph.rule, embedding.extension), settings.seed
         return distill(
-            Nystrom(index, graph.rule, embedding.extension),
-            graph.neighbors,
-            embedding,
+            Teacher(nystrom, graph.neighbors, embedding, fitted.groups, fitted.gate.screen, seed),
+            choose_folds(fitted.groups, seed),
             fitted.points.preprocessing,
-            fitted.dataset.take(fitted.dataset.sample(64, settings.seed)),
+            fitted.dataset.take(fitted.dataset.sample(_CHECKED_ROWS, seed)),
             choose_recipe(settings, index.size, index.width),
-            settings.seed,
+            seed,
             progress,
         )
 
@@ -157,7 +162,15 @@ def _adapted(
 
 def _fingerprint(dataset: Dataset, settings: Settings, workers: Workers, old: Model | None, given: Array | None) -> str:
     """Whatever a stage's result depends on."""
-    decisive = version("eigenserve"), dataset.digest, settings.describe(), workers.remote, old and old.id
+    decisive = (
+        version("eigenserve"),
+        dataset.digest,
+        dataset.groups,
+        dataset.labels,
+        settings.describe(),
+        workers.remote,
+        old and old.id,
+    )
     return hashlib.sha256(
         repr(decisive).encode() + (b"" if given is None else np.ascontiguousarray(given).data)
     ).hexdigest()[:16]

@@ -33,6 +33,7 @@ _TAGS = {
     "Probes": "probes",
 }
 _RECALL = 0.999  # above training's, to stay close to the answers that the bundle's own index gave
+_LOST = 500.0  # in the units of that screen's novelty, −2 log density
 
 
 def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest, dict[str, Array]]:
@@ -41,6 +42,7 @@ def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest,
     model = _tagged(manifest.contents)
     model["encoding"] = _plain_encoding(model["preprocessing"], tensors)
 
+    model["gate"]["lost"] = _LOST
     # The network's error bars are fractions of the RMS norm, so these coordinates keep the origin as their centre.
     model["spread"], model["centre"], tensors["centre"] = model.pop("norm"), "centre", np.zeros(manifest.dim)
     del model["breadth"]

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_LOW_SHARE, _WIDE = 0.8, 100  # of the rows, and columns
+
 
 def describe(info: dict[str, Any]) -> str:
     settings, graph, fidelity = info["settings"], info["graph"], info["fidelity"]
@@ -15,11 +17,19 @@ def describe(info: dict[str, Any]) -> str:
         "nystrom": f"returns training rows to their coordinates with NRMSE {fidelity['nystrom_on_training_rows']:.4f}",
         "network": "none",
     }
+    if not info.get("calibrated", True):
+        lines["p_value"] = "none in this bundle; retraining adds it"
+    if "withheld" in fidelity:
+        lines["withheld"] = fidelity["withheld"]
     if dnn := fidelity.get("dnn"):
         lines["network"] = f"{errors_in_words(dnn)} on {dnn['rows']:,} withheld rows"
         lines["auto"] = f"trusts the network on {fidelity['network_share']:.0%} of them"
+        if fidelity["network_share"] < _LOW_SHARE and info["width"] > _WIDE and not settings.get("pca"):
+            lines["auto"] += "; on rows this wide, --pca 64 usually raises that"
     if accuracy := fidelity.get("label_accuracy"):
-        lines["labels"] = f"10-NN accuracy {accuracy['input']:.3f} in the input, {accuracy['embedding']:.3f} embedded"
+        lines["labels"] = (
+            f"10-NN accuracy {accuracy['input']:.3f} in the preprocessed input, {accuracy['embedding']:.3f} embedded"
+        ) + (f", on {accuracy['rows']:,} labelled rows" if "rows" in accuracy else "")
     if "drift" in fidelity:
         lines["drift"] = f"NRMSE {fidelity['drift']:.3f} from model {settings['align_to']}, after alignment"
     if info["degraded"]:

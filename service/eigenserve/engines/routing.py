@@ -17,9 +17,10 @@ class Router:
         self._first, self._exact, self._judge = fast or exact, exact, judge
         self._codes = np.array([ENGINES.index(self._first.name), ENGINES.index(exact.name)], np.uint8)
 
-    def embed(self, queries: Queries, choice: results.Engine, max_error: float) -> Embedded:
+    def embed(self, queries: Queries, choice: results.Engine, max_error: float, false_alarms: float) -> Embedded:
         placed = self._first.place(queries)
-        outlier, expected_error = self._judge.verdict(queries, placed.novelty, placed.expected_error)
+        verdict = self._judge.verdict(queries, false_alarms, placed.novelty, placed.expected_error)
+        outlier, expected_error = verdict.outlier, verdict.expected_error
         if self._first is self._exact or choice == self._first.name:
             doubted = np.zeros(len(outlier), bool)
         elif choice == self._exact.name:
@@ -28,4 +29,5 @@ class Router:
             doubted = (expected_error > min(max_error, LIMIT)) | outlier  # a larger bound would overflow float32
         if np.count_nonzero(doubted):
             placed.embeddings[doubted] = self._exact.place(queries[doubted]).embeddings
-        return Embedded(placed.embeddings, expected_error, outlier, self._codes.take(doubted), queries.filled_counts())
+        codes = self._codes.take(doubted)
+        return Embedded(placed.embeddings, expected_error, outlier, codes, queries.filled_counts(), verdict.p_value)

@@ -34,7 +34,7 @@ def evaluate(
     decimal: options.Decimal = None,
     header: options.Header = None,
 ) -> None:
-    """Measure every engine on your own new rows: agreement, calibration, outliers and speed."""
+    """Measure every engine on your own new rows: agreement, calibration, outliers, shift and speed."""
     from eigenserve_train.output import evaluation
 
     loaded = Model.load(model)
@@ -48,7 +48,7 @@ def evaluate(
 def export(model: options.ModelPath, out: Annotated[Path, Argument(metavar="OUT.onnx")]) -> None:
     """Write the network as one ONNX file that takes float32 rows, and say what they must hold."""
     with needs_extra("train", "eigenserve export"):
-        from eigenserve_train.distill.onnx_graph import export as write
+        from eigenserve_train.output.export import export as write
     console.print(f"Wrote {out}. {write(model, out)}")
 
 

@@ -91,6 +91,7 @@ def train(
     hidden: Annotated[int | None, _network("Fix its layers' width.", False)] = None,
     id_column: options.Id = None,
     label: options.Label = None,
+    group: options.Group = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     numeric: options.Numeric = None,
@@ -109,7 +110,7 @@ def train(
 
         settings = config.settings_from({field.name: given[field.name] for field in fields(config.Settings)} | ctx.obj)
         reading = Reading(
-            id_column, label, key, decimal, header, None, layer, ignore or (), categorical or (), numeric or ()
+            id_column, label, key, decimal, header, group, layer, ignore or (), categorical or (), numeric or ()
         )
         files = Files(data_files(data), reading, skip_invalid)
         manifest = pipeline.train(files, out, settings, Progress(bars), scheduler)

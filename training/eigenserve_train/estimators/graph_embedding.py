@@ -18,7 +18,7 @@ from eigenserve.errors import InputError
 from eigenserve.inputs.cells import text_of
 from eigenserve.inputs.containers.annotated import is_annotated
 from eigenserve.inputs.containers.frames import is_frame
-from eigenserve.results import MAX_ERROR, Engine
+from eigenserve.results import FALSE_ALARMS, MAX_ERROR, Engine
 from eigenserve.tables import Reading
 from eigenserve_train.config import Effort, Settings, settings_from
 from eigenserve_train.data.dataset import InMemory, Scale
@@ -51,6 +51,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         network: bool = True,
         engine: Engine = "auto",
         max_error: float = MAX_ERROR,
+        false_alarms: float = FALSE_ALARMS,
         ignore: Sequence[str] = (),
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
@@ -71,6 +72,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.network = network
         self.engine = engine
         self.max_error = max_error
+        self.false_alarms = false_alarms
         self.ignore = ignore
         self.categorical = categorical
         self.numeric = numeric
@@ -78,13 +80,18 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.fill_missing = fill_missing
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Classes or measurements in `y` go into the bundle for `neighbors`. The embedding never sees them."""
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Classes or measurements in `y` go into the bundle for `neighbors`. The embedding never sees them.
+
+        Rows that share a value in `groups` are withheld together, to calibrate error bars and p-values.
+        """
+        if groups is not None and np.shape(groups) != np.shape(X)[:1]:
+            raise InputError(f"groups must hold one value for each row, not an array of shape {np.shape(groups)}")
         rows = self._validated(X, reset=True)
         settings = self._settings()
         reading = Reading(layer=self.layer, ignore=self.ignore, categorical=self.categorical, numeric=self.numeric)
         with tempfile.TemporaryDirectory() as folder:
-            train(InMemory(rows, _label_texts(y), reading=reading), Path(folder, "model"), settings)
+            train(InMemory(rows, _label_texts(y), None, _label_texts(groups), reading), Path(folder, "model"), settings)
             self.bundle_ = {path.name: path.read_bytes() for path in Path(folder, "model").iterdir()}
         self._open()
         self.embedding_ = self.model_.coordinates
@@ -94,7 +101,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
         rows = self.model_.checked(self._validated(X, reset=False), self.fill_missing)
-        return self.model_.embed(rows, self.engine, self.max_error).embeddings
+        return self.model_.embed(rows, self.engine, self.max_error, self.false_alarms).embeddings
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the bundle that `eigenserve serve` and `Model.load` read."""

@@ -26,11 +26,12 @@ from eigenserve_train.distill.weights import Extender
 from eigenserve_train.graphs.base import Graph
 from eigenserve_train.maps.drawing import Drawing
 from eigenserve_train.methods.base import Embedding
-from eigenserve_train.output.evaluation import withheld_fidelity
+from eigenserve_train.outliers.groups import Groups
+from eigenserve_train.output.fidelity import measure
 from eigenserve_train.output.report import write_report
 from eigenserve_train.search.corpus import Corpus
 
-_PROBES, _MEASURED = 9, 1000  # rows that each load replays, and rows that a model with no network is measured on
+_PROBES = 9  # rows that each load replays
 _WORST_RETURN = 0.5
 """A sound model returns its training rows with an NRMSE of about 0.01, and one that answers 0 to all scores 1."""
 
@@ -43,6 +44,7 @@ class Fitted:
     graph: Graph
     embedding: Embedding
     drawing: Drawing
+    groups: Groups
     gate: Gate
     extender: Extender | None
     aligned_to: str | None  # a model's id
@@ -76,9 +78,8 @@ def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: P
     shutil.copymode(folder / MANIFEST, folder / TENSORS)  # safetensors ignores the umask
 
     model = Model.load(folder, mmap=True)
-    extender = fitted.extender
-    withheld = np.sort(fitted.points.first_row[extender.withheld]) if extender else dataset.sample(_MEASURED, 1)
-    manifest.fidelity = withheld_fidelity(model, model.encoder.encoded(dataset.take(withheld)), withheld)
+    trial = fitted.extender.trial if fitted.extender else None
+    manifest.fidelity = measure(model, dataset, embedding.coordinates, fitted.groups, trial)
     _require_sound(model, manifest.fidelity)
     if embedding.drift is not None:
         manifest.fidelity["drift"] = embedding.drift
