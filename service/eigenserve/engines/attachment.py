@@ -7,11 +7,12 @@ from typing import ClassVar
 import numpy as np
 
 from eigenserve.arrays import Array, ragged_ranges
+from eigenserve.search.building import EXHAUSTIVE_ROWS
 from eigenserve.search.index import Found, Index
 from eigenserve.search.products import along
 
 _SPARE_CANDIDATES = 32  # beyond a query's own nearest, so that rows which would choose it are found too
-_WIDE = 128  # columns. Wider data has more hubs, and its scans dwarf the cost of twice the candidates.
+_WIDE = 128  # columns
 _MATCHING_CANDIDATES = 4  # for each of a row's b places, since a price can outweigh a distance
 _PLATEAU_PARTS = 6  # the nearest sixth of a row's neighbours weigh 1
 _PAST_A_TIE = np.float32(1.001)
@@ -27,6 +28,7 @@ class Edges:
     ids: Array
     distances: Array
     weights: Array
+    presence: Array | None  # see `Surroundings.presence`; None where it would be 1 throughout
 
 
 @dataclass(frozen=True)
@@ -37,19 +39,19 @@ class Surroundings:
     far_starts: Array  # (n + 1,) offsets into far_ids
     far_ids: Array  # the row's graph neighbours that are not among its own nearest
 
-    def coincident(self, edges: Edges | Found) -> Array:
+    def coincident(self, found: Found) -> Array:
         """Where a query is nearer to a row than halfway to any other. That is its nearest row, or none."""
-        near: Array = edges.distances < self._halfway.take(edges.ids)
+        near: Array = found.distances < self._halfway.take(found.ids)
         return near
 
-    def presence(self, edges: Edges | Found) -> Array:
+    def presence(self, found: Found) -> Array:
         """1, falling to 0 as the query closes in on the row.
 
         The graph has no self-loops. With this factor a training row meets exactly its own edges, and the map
         stays continuous around it. Between two training rows it is always 1.
         """
-        halfway = self._halfway.take(edges.ids)
-        return np.minimum(edges.distances, halfway) / halfway
+        halfway = self._halfway.take(found.ids)
+        return np.minimum(found.distances, halfway) / halfway
 
     def inherit(self, index: Index, queries: Array, found: Found, heirs: Array, sources: Array) -> Found:
         """`found`, widened so that the queries numbered `heirs` also have the far neighbours of the rows `sources`.
@@ -91,9 +93,10 @@ def reach(distances: Array, k: int) -> tuple[Array, Array]:
     return plateau, np.maximum(beyond, plateau * _PAST_A_TIE + _TINY)
 
 
-def candidate_count(k: int, width: int) -> int:
+def candidate_count(k: int, index: Index) -> int:
+    """Small data can afford more. So can wide data, whose scans dwarf their cost, and which has more hubs."""
     count = k + 2 + max(k + 2, _SPARE_CANDIDATES)
-    return 2 * count if width > _WIDE else count
+    return 2 * count if index.width > _WIDE else count + count // 2 if index.size <= EXHAUSTIVE_ROWS else count
 
 
 @dataclass(frozen=True)
@@ -109,15 +112,16 @@ class KnnRule:
         return index.search(queries, self.k)
 
     def attach(self, index: Index, queries: Array) -> Edges:
-        found = index.candidates(queries, candidate_count(self.k, index.width))
+        found = index.candidates(queries, candidate_count(self.k, index))
         plateau, radius = reach(np.sort(found.distances), self.k)
-        coincident = self.surroundings.coincident(found)
+        coincident, presence = self.surroundings.coincident(found), None
         if np.count_nonzero(coincident):
             found = self.surroundings.inherit(index, queries, found, coincident.nonzero()[0], found.ids[coincident])
+            presence = self.surroundings.presence(found)
         weights = taper(found.distances, plateau, radius)
         weights += taper(found.distances, self.plateau.take(found.ids), self.radius.take(found.ids))
         weights *= _HALF
-        return Edges(found.ids, found.distances, weights)
+        return Edges(found.ids, found.distances, weights, presence)
 
 
 @dataclass(frozen=True)
@@ -135,11 +139,11 @@ class MatchingRule:
 
     def attach(self, index: Index, queries: Array) -> Edges:
         found = self._cheapest(index, queries, self.b + 1)
-        weights = np.ones_like(found.distances)
+        weights, presence = np.ones_like(found.distances), self.surroundings.presence(found)
         # A row that the query coincides with comes first. It is the query itself and takes none of the b places, so
         # one more row comes in as that one fades.
-        weights[:, self.b :] = 1 - self.surroundings.presence(found)[:, :1]
-        return Edges(found.ids, found.distances, weights)
+        weights[:, self.b :] = 1 - presence[:, :1]
+        return Edges(found.ids, found.distances, weights, presence)
 
     def _cheapest(self, index: Index, queries: Array, count: int) -> Found:
         found = index.search(queries, _MATCHING_CANDIDATES * self.b + _SPARE_CANDIDATES)

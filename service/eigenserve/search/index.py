@@ -23,8 +23,10 @@ GROUP_REACH = 2.0
 
 _SCANNED_PER_CANDIDATE = 32  # at the least, however few cells would do for the usual number of neighbours
 _SPARE_CANDIDATES = 6  # for the scan's rounding, beside a further eighth
-_WIDEST_RADIUS = 16  # times the median. A larger one counts as this, or it would cost all the others their precision.
-_YARDSTICK, _TINY = 8, 1e-100
+_WIDEST_SHARE, _WIDEST_RADIUS = 0.001, 16
+"""This share of the radii, and any over this many times the median, are cut short, to keep the others' precision."""
+_YARDSTICK = 8  # the nearest centre by which a query of a group measures the others
+_TINY = 1e-100
 _FINEST_PRODUCT = 1 / 100  # float32 products rank reliably down to this share of a query's distance from their origin
 
 
@@ -137,7 +139,8 @@ class Index:
     def _bonus(self) -> Array | None:
         if self.radii is None:
             return None
-        bonus: Array = REVERSE_PULL * np.minimum(self.radii, _WIDEST_RADIUS * np.median(self.radii)) ** 2
+        median, top = np.quantile(self.radii, [0.5, 1 - _WIDEST_SHARE]).tolist()
+        bonus: Array = REVERSE_PULL * np.minimum(self.radii, min(top, _WIDEST_RADIUS * median)) ** 2
         return bonus
 
     @cached_property

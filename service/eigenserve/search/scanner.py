@@ -1,13 +1,15 @@
-"""Scanning a query's nearest cells with FAISS, on 16-bit copies of the points.
+"""Scanning a query's nearest cells with FAISS, on compact copies of the points.
 
-A point is kept as its offset from its cell's centre, in bfloat16, which is as precise for a tight cluster as for a
-loose one. A scan only nominates candidates: their distances are then computed from the points themselves.
+A point is kept as its offset from its cell's centre. That takes a byte a coordinate where one scale suits nearly all
+the cells, and otherwise bfloat16, which is as precise for a tight cluster as for a loose one. A scan only nominates
+candidates: their distances are then computed from the points themselves.
 
 A scan can rank by d² − bonus. FAISS knows only distances, so each point has one more coordinate, bonus / (2 h), and
 the query has h there. That adds h² − bonus + (bonus / (2 h))² to d². The first term is the same for every point, and
 the last is negligible for a large h. With 0 in place of h, the same lists rank by plain distance.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import faiss
@@ -18,10 +20,11 @@ from eigenserve.search.cells import Cells
 
 _LANES = 8  # FAISS's vector instructions want a multiple of this many coordinates
 _HEIGHT = 4.0  # h, over the root of the largest bonus
-_FINEST_OFFSET = 1 / 32
-"""bfloat16 moves a point by up to 1/256 of its offset, so distances under this share of it are not told apart."""
-_FINEST_HEIGHT = 1 / 256
-"""Nor are those under this share of h, since float32 rounds d² + h² to about 1e-7 h²."""
+_MARGIN = 12  # a scan ranks reliably by distances of this many times the RMS error of its copies
+_BYTE_ERROR = 1 / 255 / 12**0.5  # RMS, as a share of a coordinate's range
+_BFLOAT_ERROR = 1 / 512  # RMS, as a share of the offset
+_FINEST_HEIGHT = 1 / 256  # float32 rounds d² + h² to about 1e-7 h², which blurs distances under this share of h
+_TOO_TIGHT_SHARE = 0.01  # of the points may be too tight for bytes; their queries take a slower way
 _DIRECT_VALUES = 100_000
 """From 128,000 query values on, FAISS expands ‖x − y‖² for BLAS. That cancels badly on far-apart clusters, and would
 make a row's neighbours depend on the size of its batch."""
@@ -41,6 +44,9 @@ class _OneThread:
 
 
 class Scanner:
+    grain: Array
+    """(n,) beside each point, the least distance by which a scan ranks reliably."""
+
     def __init__(self, cells: Cells, bonus: Array | None) -> None:
         count, self._width = cells.centres.shape
         self._padded = _LANES * (self._width // _LANES + 1)
@@ -50,20 +56,37 @@ class Scanner:
         self._plain_centres, self._lifted_centres = faiss.IndexFlatL2(self._padded), faiss.IndexFlatL2(self._padded)
         self._plain_centres.add(self._lifted(centres, 0.0))
         self._lifted_centres.add(self._lifted(centres, cells.totals(lifts) / cells.sizes))
-        self._lists = faiss.IndexIVFScalarQuantizer(
-            self._plain_centres, self._padded, count, faiss.ScalarQuantizer.QT_bf16
-        )
-        self._lists.is_trained, self._lists.ntotal = True, len(cells.points)
+        members = np.split(cells.ids(np.arange(count)), cells.starts[1:-1])
 
-        self.grain = np.empty(len(cells.points), np.float32)
-        """Beside each point, the least distance by which a scan ranks reliably."""
+        def offsets() -> Iterator[tuple[Array, Array]]:
+            for ids, centre in zip(members, centres, strict=True):
+                yield ids, self._lifted(cells.points.take(ids, axis=0) - centre, lifts[ids])
+
+        self._lists = self._empty_lists(offsets(), len(cells.points))
         with _OneThread():
-            for cell, ids in enumerate(np.split(cells.ids(np.arange(count)), cells.starts[1:-1])):
-                offsets = cells.points.take(ids, axis=0) - centres[cell]
-                self.grain[ids] = squared_norms(offsets)
-                codes = self._lists.sq.compute_codes(self._lifted(offsets, lifts[ids]))
+            for cell, (ids, rows) in enumerate(offsets()):
+                codes = self._lists.sq.compute_codes(rows)
                 self._lists.invlists.add_entries(cell, len(ids), _pointer(ids), _pointer(codes))
-        self.grain = np.maximum(_FINEST_OFFSET * np.sqrt(self.grain), _FINEST_HEIGHT * self._height)
+
+    def _empty_lists(self, offsets: Iterator[tuple[Array, Array]], size: int) -> Any:
+        """FAISS's lists, with the smallest codes that suit these offsets. It also settles `grain`."""
+        lengths, (low, high) = np.empty(size, np.float32), np.zeros((2, self._padded), np.float32)
+        for ids, rows in offsets:
+            lengths[ids] = np.sqrt(squared_norms(rows[:, :-1]))
+            low, high = np.minimum(low, rows.min(axis=0)), np.maximum(high, rows.max(axis=0))
+        errors = _BYTE_ERROR * (high - low)
+        # An error in the last coordinate is one of 2 h times as much in d².
+        byte_grain = max(_MARGIN * np.linalg.norm(errors[:-1]), np.sqrt(_MARGIN * 2 * self._height * errors[-1]))
+        in_bytes = 0 < byte_grain < np.quantile(lengths, _TOO_TIGHT_SHARE)
+        kind = faiss.ScalarQuantizer.QT_8bit if in_bytes else faiss.ScalarQuantizer.QT_bf16
+        lists = faiss.IndexIVFScalarQuantizer(self._plain_centres, self._padded, self._plain_centres.ntotal, kind)
+        lists.is_trained, lists.ntotal = True, size
+        if in_bytes:
+            faiss.copy_array_to_vector(np.concatenate([low, high - low]), lists.sq.trained)
+            self.grain = np.full(size, byte_grain, np.float32)
+        else:
+            self.grain = np.maximum(_MARGIN * _BFLOAT_ERROR * lengths, _FINEST_HEIGHT * self._height)
+        return lists
 
     def nominate(self, queries: Array, count: int, effort: Any, *, with_bonus: bool) -> Array:
         """(queries, count) ids, best first, with −1 where the probed cells ran out. `effort` is from `probing`."""

@@ -44,7 +44,7 @@ def _whole_ties(index: Index, rows: Array, k: int, plateau: Array, radius: Array
     starts, ends, weights = [], [], []
     for part in spans(len(rows), _TIED_AT_ONCE):
         here = rows[part, None]
-        found = index.candidates(index.points(here[:, 0]), candidate_count(k, index.width))
+        found = index.candidates(index.points(here[:, 0]), candidate_count(k, index))
         weight = taper(found.distances, plateau[here], radius[here]) * (found.ids != here)
         at = np.nonzero(weight)
         starts.append(here[at[0], 0])

@@ -24,9 +24,8 @@ class Kernel:
     def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
         edges = rule.attach(index, queries)
         factors = self.bias.take(edges.ids)
-        if np.count_nonzero(rule.surroundings.coincident(edges)):
-            presence = rule.surroundings.presence(edges)
-            factors = presence * factors + (1 - presence) * self.loops.take(edges.ids)
+        if edges.presence is not None:
+            factors = edges.presence * factors + (1 - edges.presence) * self.loops.take(edges.ids)
         weights = edges.weights * factors
         if self.sharpness:
             distances = np.maximum(edges.distances, _SHORTEST)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from eigenserve.arrays import Array, squared_norms
+from eigenserve.arrays import Array
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions.barycentric import Barycentric
 from eigenserve.engines.extensions.geodesic import Geodesic
@@ -25,8 +25,10 @@ class Shifted:
 
     def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
         placed = self.inner.extend(rule, index, queries)
-        depths = self.radii**2 - squared_norms(queries[:, None] - self.centres)
-        if (inside := depths.max(axis=1) > 0).any():
+        offsets = queries[:, None] - self.centres
+        depths = self.radii**2 - np.vecdot(offsets, offsets)
+        if np.count_nonzero(depths > 0):
+            inside = depths.max(axis=1) > 0
             placed[inside] += self.shifts[depths[inside].argmax(axis=1)]
         return placed
 
