@@ -9,7 +9,7 @@ from eigenserve.engines.attachment import Rule
 from eigenserve.engines.base import Placed
 from eigenserve.engines.extensions import Extension
 from eigenserve.inputs.queries import Queries
-from eigenserve.search.bulk import in_groups
+from eigenserve.search.bulk import in_blocks
 from eigenserve.search.index import Index
 
 
@@ -28,13 +28,13 @@ class Nystrom:
         return Placed(self(queries.points))
 
     def in_bulk(self, points: Array, threads: int) -> Array:
-        """Coordinates for very many points, cell by cell. A row's answer depends slightly on the other points."""
+        """Coordinates for very many points, cell by cell. They are the usual ones, but for rounding."""
         placed = np.empty((len(points), self(points[:1]).shape[1]), np.float32)
 
         def place(suited: Index, rows: Array) -> None:
             placed[rows] = self.extension.extend(self.rule, suited, points[rows])
 
-        in_groups(self.index, points, place, threads)
+        in_blocks(self.index, points, place, threads)
         return placed
 
     def hiding(self, hidden: Array) -> "Nystrom":

@@ -1,29 +1,32 @@
-"""Searching for very many queries, cell by cell. Which few neighbours a query misses then depends on the others."""
+"""Searching for very many queries, in blocks that lie close together."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans
+from eigenserve.arrays import Array
 from eigenserve.cpus import in_chunks
-from eigenserve.search.cells import groups, nearest_centres
+from eigenserve.search.cells import nearest_centres
 from eigenserve.search.index import Found, Index
 
-_GROUP_ROWS = 256  # the most queries that share one pool of points
-_FEW_PER_CELL = 32  # with fewer queries in a cell, gathering its pool costs more than the product saves
-_BLOCK_ROWS = 16_384  # given their cells at once
+_BLOCK_ROWS, _BLOCK_VALUES = 8192, 2**20
+_FEW_PER_CELL = 16  # with fewer queries for each cell, scanning for each one is faster
+_SCANNED_ROWS = 512
 
 
-def in_groups(index: Index, queries: Array, work: Callable[[Index, Array], None], threads: int) -> None:
-    """Call `work` with some of the queries' positions and the index that suits them, until all have had their turn."""
-    centres, together = index.cells.centres, index.together()
-    homes = in_chunks(lambda part: nearest_centres(queries[part], centres), len(queries), _BLOCK_ROWS, threads)
-    by_cell = groups(np.concatenate(homes))
-    jobs = [(together, rows[part]) for rows in by_cell if len(rows) >= _FEW_PER_CELL for part in pieces(len(rows))]
-    if scattered := [rows for rows in by_cell if len(rows) < _FEW_PER_CELL]:
-        rest = np.concatenate(scattered)
-        jobs += [(index, rest[part]) for part in pieces(len(rest))]
-    in_chunks(lambda at: work(*jobs[at.start]), len(jobs), 1, threads)
+def block_rows(width: int) -> int:
+    return min(_BLOCK_ROWS, _BLOCK_VALUES // width + 1)
+
+
+def in_blocks(index: Index, queries: Array, work: Callable[[Index, Array], None], threads: int) -> None:
+    """Call `work` with some of the queries' positions and the index for them, until all have had their turn."""
+    centres, size, count = index.cells.centres, block_rows(index.width), len(queries)
+    if count < _FEW_PER_CELL * len(centres) or index.hidden is not None:
+        in_chunks(lambda part: work(index, np.arange(part.start, part.stop)), count, _SCANNED_ROWS, threads)
+        return
+    homes = np.concatenate(in_chunks(lambda part: nearest_centres(queries[part], centres), count, size, threads))
+    order = np.argsort(homes, kind="stable")
+    in_chunks(lambda part: work(index.for_block(homes[order[part]]), order[part]), count, size, threads)
 
 
 def search_in_bulk(index: Index, queries: Array, k: int, threads: int) -> Found:
@@ -34,11 +37,5 @@ def search_in_bulk(index: Index, queries: Array, k: int, threads: int) -> Found:
         part = suited.search(queries[rows], k)
         found.ids[rows], found.distances[rows] = part.ids, part.distances
 
-    in_groups(index, queries, search, threads)
+    in_blocks(index, queries, search, threads)
     return found
-
-
-def pieces(count: int) -> list[slice]:
-    """range(count) in about equal pieces that are small enough to be searched together."""
-    needed = -(-count // _GROUP_ROWS)
-    return list(spans(count, -(-count // needed)))

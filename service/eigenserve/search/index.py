@@ -1,6 +1,5 @@
 """Nearest-neighbour search: candidates are nominated cheaply from the nearest cells, and then measured exactly."""
 
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,25 +8,21 @@ from typing import Any
 import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
-from eigenserve.search import scanner
+from eigenserve.search import products, scanner
 from eigenserve.search.cells import Cells
-from eigenserve.search.products import along, best_among
+from eigenserve.search.products import along
 
 REVERSE_PULL = 0.5
 """Candidates are ranked by d² less this share of their own radius², which brings in those that would choose the query.
 
 Half as many candidates then do as by distance alone. From about 1 on, the query's own nearest are crowded out.
 """
-GROUP_REACH = 2.0
-"""A group of queries needs a pool of this many times the points that one would scan, for the same recall."""
 
 _SCANNED_PER_CANDIDATE = 32  # at the least, however few cells would do for the usual number of neighbours
 _SPARE_CANDIDATES = 6  # for the scan's rounding, beside a further eighth
 _WIDEST_SHARE, _WIDEST_RADIUS = 0.001, 16
 """This share of the radii, and any over this many times the median, are cut short, to keep the others' precision."""
-_YARDSTICK = 8  # the nearest centre by which a query of a group measures the others
-_TINY = 1e-100
-_FINEST_PRODUCT = 1 / 100  # float32 products rank reliably down to this share of a query's distance from their origin
+_FINEST_PRODUCT = 1 / 100  # float32 products rank reliably down to this share of a query's distance from its centre
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +31,6 @@ class Found:
 
     ids: Array  # (queries, k)
     distances: Array  # (queries, k), Euclidean
-
-    @classmethod
-    def joined(cls, parts: Sequence["Found"]) -> "Found":
-        return cls(np.vstack([part.ids for part in parts]), np.vstack([part.distances for part in parts]))
 
     def nearest(self, k: int) -> "Found":
         """The k nearest of them, nearest first."""
@@ -56,7 +47,7 @@ class Index:
         self.size, self.width = cells.points.shape
         self.hidden: Array | None = None
         self._visible, self._visible_sizes = self.size, cells.sizes
-        self._together, self._reach = False, GROUP_REACH
+        self._homes: Array | None = None
         self._efforts: dict[int, Any] = {}
 
     def search(self, queries: Array, k: int) -> Found:
@@ -84,45 +75,41 @@ class Index:
         view._visible, view._visible_sizes = int((~hidden).sum()), self.cells.totals(~hidden)
         return view
 
-    def together(self, reach: float = GROUP_REACH) -> "Index":
-        """The same index for queries that share a cell.
+    def for_block(self, homes: Array) -> "Index":
+        """The same index for one block of thousands of queries, whose cells are `homes`.
 
-        They are all compared with one pool of points, by a matrix product, which is faster for more than a few. In
-        return, which few neighbours a query misses depends on its group.
+        It probes the same cells, but by matrix products, which is about twice as fast. They round differently, so
+        the last candidate of a query may be another.
         """
         view = copy(self)
-        view._bonus, view._together, view._reach = self._bonus, True, reach
+        view._bonus, view._homes = self._bonus, homes
         return view
 
     def _find(self, queries: Array, count: int, *, with_bonus: bool) -> Found:
-        count = min(count, self._visible)
-        if self._together:
-            ids = self._by_products(queries, count, with_bonus)
-            distances = scanner.distances(self.cells.points, queries, ids)
-            settled = distances.max(axis=1) >= _FINEST_PRODUCT * np.sqrt(squared_norms(queries - queries[0]))
-        else:
+        count, points = min(count, self._visible), self.cells.points
+        bonus = self._bonus if with_bonus else None
+        if self._homes is None:
             ids = self._scanner.nominate(queries, count, self._effort(count), with_bonus=with_bonus)
-            distances = scanner.distances(self.cells.points, queries, ids)
-            last = distances[:, -1]
-            settled = (last >= self._scanner.grain.take(ids[:, 0])) & (last < np.inf)
-        if np.count_nonzero(settled) < len(queries):
-            # Rounding chose among near copies, or the cells ran out. Alone, a query is its own origin, and exact.
+            finest = self._scanner.grain.take(ids[:, 0])
+        else:
+            ids = products.nominate(self.cells, queries, self._homes, count, self._probes(count), bonus)
+            finest = _FINEST_PRODUCT * np.sqrt(squared_norms(queries - self.cells.centres[self._homes]))
+        distances = scanner.distances(points, queries, ids)
+        last = distances[:, -1]
+        settled = (last >= finest) & (last < np.inf)
+        if np.count_nonzero(settled) < len(queries):  # rounding chose among near copies, or the cells ran out
             for row in np.flatnonzero(~settled):
-                alone = queries[row, None]
-                ids[row] = self._by_products(alone, count, with_bonus)
-                distances[row] = scanner.distances(self.cells.points, alone, ids[row, None])
+                ids[row] = self._nominate_exactly(queries[row, None], count, bonus)
+            distances = scanner.distances(points, queries, ids)
         return Found(ids, distances)
 
-    def _by_products(self, queries: Array, count: int, with_bonus: bool) -> Array:
-        squares = self.cells.costs(queries) + squared_norms(queries.astype(np.float64))[:, None]
-        # Each query measures the centres against one of its own nearest, so that a remote query counts like any other.
-        rank = min(_YARDSTICK, squares.shape[1] - 1)
-        order = (squares / np.maximum(np.partition(squares, rank)[:, rank, None], _TINY)).min(axis=0).argsort()
-        wanted = self._reach * self._probes(count) * self.size / len(order)
-        pool = self.cells.ids(order[: 1 + np.searchsorted(np.cumsum(self._visible_sizes[order]), wanted)])
+    def _nominate_exactly(self, query: Array, count: int, bonus: Array | None) -> Array:
+        """For one query, which is its own origin, so that no digits cancel."""
+        scanned = self._probes(count) * self.size / len(self.cells.centres)
+        pool = self.cells.ids(products.enough(self.cells.costs(query)[0].argsort(), self._visible_sizes, scanned))
         if self.hidden is not None:
             pool = pool[~self.hidden[pool]]
-        return best_among(self.cells.points, pool, queries, count, queries[0], self._bonus if with_bonus else None)
+        return products.best_among(self.cells.points, pool, query, count, query[0], bonus)
 
     def _probes(self, count: int) -> int:
         cells = len(self.cells.centres)

@@ -1,41 +1,111 @@
-"""Comparing many queries with many points at once, by matrix products."""
+"""Comparing many queries with many points at once, by matrix products.
+
+‖query − point‖² is expanded about an origin. The result is only good to the precision's share of their squared
+distances from that origin, so it is chosen near the queries.
+"""
 
 import numpy as np
 
 from eigenserve.arrays import Array, spans, squared_norms
+from eigenserve.search.cells import Cells, groups
+from eigenserve.search.scanner import distances
 
 _BLOCK_POINTS = 8192  # compared at once
-_FOLDS = 8
+_GROUP_ROWS = 256  # queries of one cell that are compared with the centres at once
+_FOLDS = 8  # see `_least`
+_FIRST_PER_CANDIDATE, _FIRST_SHARE = 8, 1 / 6
+"""A query's first pool has this many points for each candidate, or this share of all that it will scan if that is more.
+About six times its candidates can then beat the pool's best, even where nearness to a centre says nothing."""
 
 
 def best_among(points: Array, pool: Array, queries: Array, count: int, origin: Array, bonus: Array | None) -> Array:
-    """(queries, count), in no order: the ids in `pool` with the least ‖query − point‖² − bonus.
-
-    The square is expanded about `origin`, in its precision. So the scores are only good to that precision's share
-    of the queries' squared distances from `origin`.
-    """
-    left = np.ones((len(queries), len(origin) + 1), origin.dtype)
-    left[:, :-1] = 2 * (origin - queries)
+    """(queries, count), in no order: the ids in `pool` with the least ‖query − point‖² − bonus."""
     scores, ids = [], []
     for block in np.array_split(pool, -(-len(pool) // _BLOCK_POINTS)):
-        offsets = points.take(block, axis=0) - origin
-        lengths = squared_norms(offsets) if bonus is None else squared_norms(offsets) - bonus.take(block)
-        block_scores = left @ np.column_stack([offsets, lengths]).T
+        block_scores = _scores(queries - origin, points.take(block, axis=0) - origin, _of(bonus, block))
         columns = _least(block_scores, count)
         scores.append(along(block_scores, columns))
         ids.append(block.take(columns))
     return ids[0] if len(ids) == 1 else along(np.hstack(ids), _least(np.hstack(scores), count))
 
 
-def exhaustive(points: Array, queries: Array, k: int, block: int = 128) -> Array:
-    """(queries, k), in no order: the truly nearest points."""
+def exhaustive(points: Array, queries: Array, k: int) -> Array:
+    """(queries, k), in no order: the truly nearest points, in float64."""
     pool, origin = np.arange(len(points)), np.zeros(points.shape[1])
-    return np.vstack([best_among(points, pool, queries[part], k, origin, None) for part in spans(len(queries), block)])
+    parts = spans(len(queries), _GROUP_ROWS)
+    return np.vstack([best_among(points, pool, queries[part], k, origin, None) for part in parts])
+
+
+def nominate(cells: Cells, queries: Array, homes: Array, count: int, probes: int, bonus: Array | None) -> Array:
+    """(queries, count), best first: the points with the least d² − bonus in each query's `probes` nearest cells.
+
+    First the queries of each home cell are compared with the few cells around it, which gives each one a score to
+    beat. Then each other cell is compared with all the queries that probe it, and only what beats that score is kept.
+    """
+    centres, ids = cells.centres.astype(np.float32), np.empty((len(queries), count), np.int64)
+    cell_bonus = 0.0 if bonus is None else cells.totals(bonus) / cells.sizes
+    first_points = max(_FIRST_PER_CANDIDATE * count, _FIRST_SHARE * probes * cells.sizes.mean())
+    visitors, visited = [], []
+    for rows in (group[part] for group in groups(homes) for part in spans(len(group), _GROUP_ROWS)):
+        origin = centres[homes[rows[0]]]
+        around = centres - origin
+        first = enough(squared_norms(around).argsort(), cells.sizes, first_points)
+        ids[rows] = best_among(cells.points, cells.ids(first), queries[rows], count, origin, bonus)
+        costs = _scores(queries[rows] - origin, around, cell_bonus)
+        probed = costs <= np.partition(costs, probes - 1)[:, probes - 1, None]
+        probed[:, first] = False
+        row, cell = np.divmod(np.flatnonzero(probed), len(centres))
+        visitors.append(rows[row])
+        visited.append(cell)
+    return _improved(cells, queries, ids, np.concatenate(visitors), np.concatenate(visited), bonus)
+
+
+def enough(order: Array, sizes: Array, points: float) -> Array:
+    """The first of the cells in `order` that hold so many points between them."""
+    return order[: 1 + np.searchsorted(np.cumsum(sizes[order]), points)]
 
 
 def along(values: Array, columns: Array) -> Array:
     """`np.take_along_axis` for rows, at a fraction of its cost."""
     return values.take(columns + np.arange(0, values.size, values.shape[1])[:, None])
+
+
+def _improved(cells: Cells, queries: Array, ids: Array, visitors: Array, visited: Array, bonus: Array | None) -> Array:
+    """The best of `ids` and of the points in the cells that each query visits."""
+    held = distances(cells.points, queries, ids) ** 2 - _of(bonus, ids)
+    to_beat, count = held.max(axis=1), ids.shape[1]
+    rows, found = [np.repeat(np.arange(len(ids)), count)], [ids.ravel()]
+    leads = [(to_beat[:, None] - held).ravel()]
+    for visits in groups(visited) if len(visited) else []:
+        cell, asking = visited[visits[:1]], visitors[visits]
+        origin, members = cells.centres[cell].astype(np.float32), cells.ids(cell)
+        offsets = queries.take(asking, axis=0) - origin
+        handicap = squared_norms(offsets) - to_beat[asking]
+        scores = _scores(offsets, cells.points.take(members, axis=0) - origin, _of(bonus, members), handicap)
+        better = np.flatnonzero(scores < 0)
+        row, member = np.divmod(better, len(members))
+        rows.append(asking[row])
+        found.append(members[member])
+        leads.append(-scores.take(better))
+    # One sort puts each query's candidates together, best first: the bits of floats from 0 up sort as they do.
+    owners = np.concatenate(rows)
+    order = ((owners << 32) - np.concatenate(leads).view(np.int32)).argsort()
+    sizes = np.bincount(owners)
+    best: Array = np.concatenate(found)[order[(np.cumsum(sizes) - sizes)[:, None] + np.arange(count)]]
+    return best
+
+
+def _scores(queries: Array, points: Array, bonus: Array | float, handicap: Array | float = 0.0) -> Array:
+    """(queries, points): ‖point‖² − 2 query · point − bonus + handicap, all in one product."""
+    left, right = (np.ones((len(side), side.shape[1] + 2), side.dtype) for side in (queries, points))
+    left[:, :-2], left[:, -1] = queries, handicap
+    np.multiply(points, -2, out=right[:, :-2])
+    right[:, -2] = squared_norms(points) - bonus
+    return left @ right.T
+
+
+def _of(bonus: Array | None, ids: Array) -> Array | float:
+    return 0.0 if bonus is None else bonus.take(ids)
 
 
 def _least(scores: Array, count: int) -> Array:
@@ -46,7 +116,7 @@ def _least(scores: Array, count: int) -> Array:
     """
     rows, width = scores.shape
     sets = width // _FOLDS
-    if sets < 2 * count:
+    if sets < 4 * count:
         return scores.argpartition(min(count, width) - 1, axis=1)[:, :count]
     minima = scores[:, : sets * _FOLDS].reshape(rows, _FOLDS, sets).min(axis=1)
     chosen = minima.argpartition(count - 1, axis=1)[:, :count]

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from eigenserve.search.cells import nearest_centres
 from eigenserve_train.graphs.bmatching import BMatching
 from eigenserve_train.methods.isomap import Isomap
 from eigenserve_train.methods.lle import Lle
@@ -18,12 +17,10 @@ def fitted(request):
     return fit(sheet(600), dim=2, neighbors=10, **settings.get(request.param, {}))
 
 
-def test_bulk_answers_are_the_ordinary_ones_in_the_given_order(fitted):
-    rows = np.vstack([sheet(3000, seed=1), sheet(40, seed=2)])
-    points = fitted.checked(rows[(rows[:, 0] > np.median(rows[:, 0])) | (np.arange(len(rows)) >= 3000)]).points
-    sizes = np.bincount(nearest_centres(points, fitted.nystrom.index.cells.centres))
-    assert sizes[sizes > 0].min() < 10 < 100 < sizes.max()  # both scattered and crowded rows
-    close(fitted.nystrom.in_bulk(points, 2), fitted.nystrom(points), 2e-3)
+@pytest.mark.parametrize("count", [20, 2000])
+def test_bulk_answers_are_the_ordinary_ones_in_the_given_order(fitted, count):
+    points = fitted.checked(sheet(count, seed=1)).points
+    close(fitted.nystrom.in_bulk(points, 2), fitted.nystrom(points), 1e-4)
 
 
 def test_hidden_rows_give_no_edge(fitted):

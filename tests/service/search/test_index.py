@@ -10,8 +10,9 @@ from scipy.spatial.distance import cdist
 
 from eigenserve.search import building
 from eigenserve.search.building import build_index
-from eigenserve.search.cells import kmeans
-from eigenserve.search.index import Index
+from eigenserve.search.bulk import search_in_bulk
+from eigenserve.search.cells import kmeans, nearest_centres
+from eigenserve.search.index import Found, Index
 
 SHAPES = ["cloud", "far clusters", "tight and loose", "near copies", "lattice", "wild", "sorted curve", "tiny", "huge"]
 
@@ -50,7 +51,7 @@ def with_radii(index, k=15):
 def test_few_points_are_searched_exactly(size, k, shape, width, seed):
     queries = drawn(size + 10, shape, seed, width)
     index, apart = build_index(queries[:size]), cdist(queries, queries[:size])
-    for searched in index, with_radii(index), index.together():
+    for searched in index, with_radii(index), index.for_block(nearest_centres(queries, index.cells.centres)):
         found = searched.search(queries, k)
         assert found.ids.shape == (len(queries), min(k, size))
         assert (np.diff(found.distances) >= 0).all()
@@ -65,6 +66,8 @@ def test_many_points_reach_the_recall_and_find_themselves(shape):
     assert index.cells.probes < len(index.cells.centres) / 2
     assert recall(index.search(queries, 20), cdist(queries, known)) > 0.99
     assert not index.search(known, 1).distances.any()
+    in_bulk = search_in_bulk(index, known, 20, 2)
+    assert recall(Found(in_bulk.ids[::20], in_bulk.distances[::20]), cdist(known[::20], known)) > 0.99
 
 
 def test_one_probe_would_not_do():
@@ -100,13 +103,11 @@ def test_candidates_include_the_points_that_would_choose_the_query(scale):
     assert found[1] > 1.2 * found[0]
 
 
-@pytest.mark.parametrize("together", [False, True])
-def test_hidden_points_are_never_found_even_where_they_fill_the_nearest_cells(together):
+def test_hidden_points_are_never_found_even_where_they_fill_the_nearest_cells():
     points = drawn(6000, "sorted curve")
     hidden = (np.arange(6000) > 2000) & (np.arange(6000) < 4000)
     index, queries = build_index(points), points[2900:3100:4]
-    view = (index.together() if together else index).hiding(hidden)
-    assert recall(view.search(queries, 10), np.where(hidden, np.inf, cdist(queries, points))) > 0.99
+    assert recall(index.hiding(hidden).search(queries, 10), np.where(hidden, np.inf, cdist(queries, points))) > 0.99
     assert hidden[index.search(queries, 10).ids].all()
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from eigenserve.search import index
 from eigenserve_train.data.dataset import Part
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Threads
@@ -43,7 +44,8 @@ def test_the_lists_have_the_true_neighbours_and_the_reported_recall(shape, tmp_p
 
 
 def test_a_poor_search_is_reported_as_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "REACH", 0.1)
+    monkeypatch.setattr(corpus, "THOROUGHNESS", 0.05)
+    monkeypatch.setattr(index, "_SCANNED_PER_CANDIDATE", 1)
     points = np.random.default_rng(0).normal(size=(4000, 10)).astype(np.float32)
     whole, found = searched(points, np.arange(4000), tmp_path)
     sample, stored = whole.indexed.sample, whole.index.points()

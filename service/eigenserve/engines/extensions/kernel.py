@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, spans
 from eigenserve.engines.attachment import Rule
 from eigenserve.search.index import Index
 
 _SHORTEST = np.float32(1e-30)  # stands in for a distance of 0
+_CACHED_ROWS = 64  # whose neighbours' values are gathered at once
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,13 @@ class Kernel:
             weights *= (distances.min(axis=1, keepdims=True) / distances) ** self.sharpness
         # Neither sum is rounded differently for the unused places that another row of the batch may have added.
         weights /= np.add.reduce(weights, 1, np.float64, keepdims=True).astype(np.float32)
-        placed: Array = np.einsum("nc,ncd->nd", weights, self.values.take(edges.ids, axis=0))
-        return placed
+        return self._mean(edges.ids, weights)
+
+    def _mean(self, ids: Array, weights: Array) -> Array:
+        if len(ids) > _CACHED_ROWS:
+            return np.vstack([self._mean(ids[part], weights[part]) for part in spans(len(ids), _CACHED_ROWS)])
+        mean: Array = np.einsum("nc,ncd->nd", weights, self.values.take(ids, axis=0))
+        return mean
 
     def mapped(self, matrix: Array, shift: Array) -> Self:
         return replace(self, values=(self.values @ matrix + shift).astype(np.float32))
