@@ -28,22 +28,22 @@ def build_index(points: Array, recall: float = RECALL) -> Index:
     centres = fit_centres(points, int(np.sqrt(len(points))), random)
     cells = Cells(points, *occupied(centres, nearest_centres(points, centres)), probes=0)
     queries = points[sampled(len(points), random)]
-    return Index(calibrated(cells, queries, exhaustive(points, queries, NEIGHBORS), recall))
+    return Index(replace(cells, probes=probes_needed(cells, queries, exhaustive(points, queries, NEIGHBORS), recall)))
 
 
 def sampled(size: int, random: np.random.Generator) -> Array:
     return np.sort(random.choice(size, min(size, SAMPLE), replace=False))
 
 
-def calibrated(cells: Cells, queries: Array, neighbors: Array, recall: float = RECALL) -> Cells:
-    """`cells` with the fewest probes that reach this share of the queries' true `neighbors`."""
+def probes_needed(cells: Cells, queries: Array, neighbors: Array, recall: float = RECALL) -> int:
+    """The fewest of their nearest cells that hold this share of the queries' true `neighbors`."""
     size, count = len(cells.points), len(cells.centres)
     if size <= EXHAUSTIVE_ROWS:
-        return replace(cells, probes=count)
+        return count
     ranks = []
     for part in spans(len(queries), _SAMPLE_AT_ONCE):
         homes = nearest_centres(cells.points[neighbors[part].ravel()], cells.centres)
         rank_of_cell = cells.costs(queries[part]).argsort(axis=1).argsort(axis=1)
         ranks.append(along(rank_of_cell, homes.reshape(neighbors[part].shape)))
     needed = 1 + int(np.quantile(np.vstack(ranks), recall, method="higher"))
-    return replace(cells, probes=min(needed, max(1, MAX_SCANNED * count // size)))
+    return min(needed, max(1, MAX_SCANNED * count // size))

@@ -44,7 +44,7 @@ def test_the_lists_have_the_true_neighbours_and_the_reported_recall(shape, tmp_p
 
 
 def test_a_poor_search_is_reported_as_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "THOROUGHNESS", 0.05)
+    monkeypatch.setattr(indexing, "THOROUGHNESS", 0.05)
     monkeypatch.setattr(index, "_SCANNED_PER_CANDIDATE", 1)
     points = np.random.default_rng(0).normal(size=(4000, 10)).astype(np.float32)
     whole, found = searched(points, np.arange(4000), tmp_path)

@@ -8,7 +8,8 @@ from sklearn.neighbors import kneighbors_graph
 from eigenserve.errors import ConvergenceError
 from eigenserve_train.execution.workers import Threads
 from eigenserve_train.graphs.base import components
-from eigenserve_train.solvers import eigen
+from eigenserve_train.solvers import chebyshev, eigen
+from eigenserve_train.solvers.operators import Operator
 from eigenserve_train.solvers.sparse import Square, scaled
 from support import angle
 
@@ -19,7 +20,7 @@ def solve(adjacency, count, threads=2, found=None):
     matrix, trivial = scaled(adjacency, degrees**-0.5), np.sqrt(degrees / np.bincount(component, degrees)[component])
     with closing(Threads(threads)) as workers:
         return eigen.largest_eigenpairs(
-            eigen.Operator(Square.of(matrix), False, component, trivial, found), count, 0, workers
+            Operator(Square.of(matrix), False, component, trivial, found), count, 0, workers
         ), matrix
 
 
@@ -66,7 +67,7 @@ def test_the_number_of_threads_does_not_matter():
 
 
 def test_a_spent_budget_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr(eigen, "MAX_PRODUCTS", 9)
+    monkeypatch.setattr(chebyshev, "MAX_PRODUCTS", 9)
     with pytest.raises(ConvergenceError, match="--neighbors"):
         solve(cloud(1500, 0), 6)
 

@@ -32,7 +32,8 @@ class Knn:
         tied = np.flatnonzero(radius > found.distances[:, k + 1])
         if len(tied):
             outward = outward.maximum(_whole_ties(Index(corpus.index.cells, radius), tied, k, plateau, radius))
-        weights = (outward + outward.T) / 2
+        weights = outward + outward.T
+        weights.data /= 2
         far = (weights > 0) > (outward > 0)
         rule = KnnRule(k, plateau, radius, surroundings(found.distances[:, 1].copy(), far))
         summary = f"{k} nearest neighbours (recall {recall:.4f})"

@@ -13,9 +13,6 @@ from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
 from eigenserve_train.search.indexing import Division, Indexed
 
-THOROUGHNESS = 1.6
-"""The graph probes this many times as many cells as a query. An edge that it misses moves the embedding itself."""
-
 _TIE = 1 + 1e-5  # recall is judged by distance, so that one of several tied rows is as good as another
 
 
@@ -38,8 +35,7 @@ class Corpus:
 
     def neighbors(self, k: int) -> Found:
         """(n, k) nearest rows, with each row itself in column 0."""
-        division = self.indexed.division
-        division = replace(division, probes=round(THOROUGHNESS * division.probes))
+        division = replace(self.indexed.division, probes=self.indexed.graph_probes)
         blocks = list(spans(self.size, block_rows(self.index.width)))
         tasks = [self.workers.submit(_search_block, division, self.folder, rows, k) for rows in blocks]
         found = Found(np.empty((self.size, k), np.int32), np.empty((self.size, k), np.float32))
@@ -59,9 +55,7 @@ class Corpus:
 
 
 def _search_block(division: Division, folder: Path, rows: slice, k: int) -> Found:
-    cells, homes = (
-        division.open(folder),
-        np.searchsorted(division.starts, np.arange(rows.start, rows.stop), "right") - 1,
-    )
+    cells = division.open(folder)
+    homes = np.searchsorted(division.starts, np.arange(rows.start, rows.stop), "right") - 1
     found = Index(cells).for_block(homes).search(cells.points[rows], k)
     return Found(found.ids.astype(np.int32), found.distances)

@@ -7,7 +7,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans
 from eigenserve.files import replacing
-from eigenserve.search.building import NEIGHBORS, calibrated, sampled
+from eigenserve.search.building import NEIGHBORS, probes_needed, sampled
 from eigenserve.search.cells import SAMPLE_PER_CELL, Cells, fit_centres, nearest_centres, occupied
 from eigenserve.search.index import Found, Index
 from eigenserve.search.products import exhaustive
@@ -15,10 +15,12 @@ from eigenserve_train.data.dataset import Part
 from eigenserve_train.execution.workers import Workers
 
 POINTS = "index.points.npy"
+THOROUGHNESS = 1.6
+"""The graph probes this many times as many cells as a query would. An edge that it misses moves the embedding."""
 
 _HELD_VALUES = 2**23  # of the points, in memory at once
 _LEAST_PER_CELL = 8  # sampled points for each centre, however wide they are
-_CHECKED_POINTS = 2**16  # that one task compares with the sample
+_CHECKED_POINTS = 2**15  # that one task compares with the sample
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Division:
 @dataclass(frozen=True)
 class Indexed:
     division: Division
+    graph_probes: int
     order: Array  # which of the given rows each point is
     sample: Array  # some points' ids,
     true_distances: Array  # and (sample, neighbours) the distances to their truly nearest points, to judge recall by
@@ -59,14 +62,18 @@ def index_points(parts: list[Part], rows: Array, k: int, folder: Path, seed: int
     _write(parts, rows[order], folder / POINTS)
 
     division, sample = Division(centres, starts, probes=0), sampled(len(rows), random)
-    cells, k = division.open(folder), max(k, NEIGHBORS)
+    cells = division.open(folder)
     queries = cells.points[sample]
-    pieces = spans(len(rows), min(_CHECKED_POINTS, _HELD_VALUES // parts[0].width + 1))
+    truth = _true_neighbors(cells, folder, queries, max(k, NEIGHBORS), workers)
+    division = replace(division, probes=probes_needed(cells, queries, truth.ids))
+    graph_probes = round(THOROUGHNESS * probes_needed(cells, queries, truth.ids[:, :k]))
+    return Indexed(division, graph_probes, order, sample, truth.distances)
+
+
+def _true_neighbors(cells: Cells, folder: Path, queries: Array, k: int, workers: Workers) -> Found:
+    pieces = spans(len(cells.points), min(_CHECKED_POINTS, _HELD_VALUES // queries.shape[1] + 1))
     ids = np.hstack(workers.gather([workers.submit(_nearest, folder, piece, queries, k) for piece in pieces]))
-    truth = Found(ids, Index(cells).distances(queries, ids)).nearest(k)
-    return Indexed(
-        replace(division, probes=calibrated(cells, queries, truth.ids).probes), order, sample, truth.distances
-    )
+    return Found(ids, Index(cells).distances(queries, ids)).nearest(k)
 
 
 def _take(parts: list[Part], rows: Array) -> Array:

@@ -13,7 +13,12 @@ from eigenserve.errors import ConvergenceError
 BASIS_STIFFNESS, STIFFNESS = 10.0, 300.0
 """On large inputs a penalty keeps the edge lengths: loosely within the basis, and firmly in the refinement."""
 
-_SPARE, _REFINEMENTS, _HELD = 2, 600, 0.02
+_SPARE = 2  # dimensions beyond those asked for, through which the refinement can untwist the rows
+_REFINEMENT = {"maxiter": 600, "maxcor": 5, "ftol": 1e-10, "gtol": 0}  # L-BFGS's options
+_HELD = 0.02  # the RMS error of the squared lengths, as a share of them, under which they count as kept
+_EXACT_ACCURACY, _BASIS_ACCURACY, _SCS_ITERATIONS = 1e-5, 1e-6, 8000
+_FLATTEST = 1e-14  # of the largest energy: a basis function with less is constant but for rounding
+_BLOCK_EDGES = 4096
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ def unfold_exactly(links: Links, size: int) -> Array:
     kept = sparse.csr_array((values, slots.ravel(), 3 * np.arange(len(slots) + 1)), shape=(len(slots), len(rows)))
     # Any shift off centre is charged more than it gains. A constraint would leave the cone no interior.
     gain = ((rows == columns) - 2 / size) * scale
-    factor = _solve({"c": -gain / size}, kept, links.squares, size, 1e-5)
+    factor = _solve({"c": -gain / size}, kept, links.squares, size, _EXACT_ACCURACY)
     return np.asarray(factor - factor.mean(axis=0))
 
 
@@ -43,9 +48,9 @@ def unfold_in_basis(links: Links, basis: Array, dim: int) -> Array:
     roots = np.repeat((links.squares + np.median(links.squares)) ** -0.5, 2) * np.tile([1, -1], count)
     # Differences along the edges, scaled so that long edges and short ones count about alike.
     steps = sparse.csr_array((roots, ends, 2 * np.arange(count + 1)), shape=(count, len(basis)))
-    targets, parts = links.squares * roots[::2] ** 2, list(spans(count, 4096))
+    targets, parts = links.squares * roots[::2] ** 2, list(spans(count, _BLOCK_EDGES))
     energies, axes = np.linalg.eigh(basis.T @ (steps.T @ steps @ basis) / count)
-    basis = basis @ (axes / np.sqrt(np.maximum(energies, 1e-14 * energies[-1])))
+    basis = basis @ (axes / np.sqrt(np.maximum(energies, _FLATTEST * energies[-1])))
     # An edge that alone holds parts of the graph together would stretch at little cost, so it weighs more.
     weights = 1 + np.concatenate([squared_norms(steps[part] @ basis) for part in parts]) / basis.shape[1]
     weights /= weights @ targets**2
@@ -60,7 +65,8 @@ def unfold_in_basis(links: Links, basis: Array, dim: int) -> Array:
     spread = basis.T @ basis
     gain = spread[rows, columns] * scale / (np.linalg.eigvalsh(spread)[-1] * targets.mean() * BASIS_STIFFNESS)
     objective = {"P": sparse.csc_matrix(np.triu(2 * curvature)), "c": -gain - 2 * pull}
-    placed = _principal(basis @ _solve(objective, np.empty((0, len(rows))), np.empty(0), basis.shape[1], 1e-6))
+    factor = _solve(objective, np.empty((0, len(rows))), np.empty(0), basis.shape[1], _BASIS_ACCURACY)
+    placed = _principal(basis @ factor)
     refined = _refined(placed[:, : dim + _SPARE], basis, steps, targets, weights)
     # Where so few dimensions cannot hold the lengths, refinement only fills the coordinates with noise.
     strain = np.sqrt(weights @ (squared_norms(steps @ refined) - targets) ** 2)
@@ -87,8 +93,7 @@ def _refined(start: Array, basis: Array, steps: Any, targets: Array, weights: Ar
         return STIFFNESS * weights @ excess**2 - np.log(trace), np.append(stride * slope, basis.T @ slope)
 
     moves = np.zeros((size + basis.shape[1]) * start.shape[1])
-    options = {"maxiter": _REFINEMENTS, "maxcor": 5, "ftol": 1e-10, "gtol": 0}
-    return placed(scipy.optimize.minimize(loss, moves, jac=True, method="L-BFGS-B", options=options).x)
+    return placed(scipy.optimize.minimize(loss, moves, jac=True, method="L-BFGS-B", options=_REFINEMENT).x)
 
 
 def _principal(points: Array) -> Array:
@@ -109,7 +114,8 @@ def _solve(objective: dict[str, Any], constraints: Any, bounds: Array, size: int
     matrix = sparse.csc_matrix(sparse.vstack([sparse.csr_array(constraints), -sparse.eye_array(len(rows))]))
     data = {**objective, "A": matrix, "b": np.append(bounds, np.zeros(len(rows)))}
     cones = {"z": len(bounds), "s": [size]}
-    solution = scs.SCS(data, cones, eps_abs=accuracy, eps_rel=accuracy, max_iters=8000, verbose=False).solve()
+    solver = scs.SCS(data, cones, eps_abs=accuracy, eps_rel=accuracy, max_iters=_SCS_ITERATIONS, verbose=False)
+    solution = solver.solve()
     if solution["info"]["status_val"] not in (scs.SOLVED, scs.SOLVED_INACCURATE):
         raise ConvergenceError(
             f"the semidefinite program ended as '{solution['info']['status']}'; change --neighbors or --method"

@@ -10,16 +10,20 @@ from eigenserve.engines.attachment import Rule
 from eigenserve.search.index import Index
 
 RIDGE = 1e-3
+"""scikit-learn's, as a share of the neighbourhood's squared size."""
+
+_LEAST_FADE = 1e-9  # of the ridge is left on a training row itself, or its system would be singular
+_BLOCK_VALUES = 2**19  # of the neighbours' offsets or their Gram matrices, held at once
 
 
 def reconstruction_weights(index: Index, queries: Array, ids: Array, ridges: Array) -> Array:
     """(n, k) weights that sum to 1 and minimise ‖x − Σ wⱼ xⱼ‖² + Σ‖x − xⱼ‖² · Σ ridgesⱼ wⱼ²."""
     k = ids.shape[1]
     weights = np.empty(ids.shape)
-    for part in spans(len(ids), max(1, 2**19 // (k * max(k, index.width)))):
+    for part in spans(len(ids), max(1, _BLOCK_VALUES // (k * max(k, index.width)))):
         offsets = index.points(ids[part]).astype(np.float64) - queries[part, None]
         gram = offsets @ offsets.transpose(0, 2, 1)
-        gram /= np.maximum(np.trace(gram, axis1=1, axis2=2), 1e-300)[:, None, None]
+        gram /= np.maximum(np.trace(gram, axis1=1, axis2=2), np.finfo(np.float64).tiny)[:, None, None]
         weights[part] = np.linalg.solve(gram + ridges[part, None] * np.eye(k), np.ones(k))
     weights /= weights.sum(axis=1, keepdims=True)
     return weights
@@ -35,7 +39,7 @@ class Barycentric:
         found = rule.nearest(index, queries)
         ridges = np.full(found.ids.shape, self.ridge)
         if self.interpolating:
-            ridges *= rule.surroundings.presence(found) ** 2 + 1e-9
+            ridges *= rule.surroundings.presence(found) ** 2 + _LEAST_FADE
         weights = reconstruction_weights(index, queries, found.ids, ridges)
         placed: Array = np.einsum("nk,nkd->nd", weights, self.values[found.ids])
         return placed.astype(np.float32)

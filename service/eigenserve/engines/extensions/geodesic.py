@@ -9,6 +9,8 @@ from eigenserve.arrays import Array
 from eigenserve.engines.attachment import Rule
 from eigenserve.search.index import Index
 
+_LARGEST = 1e30  # a far outlier must stay finite in float32
+
 
 @dataclass(frozen=True)
 class Geodesic:
@@ -27,7 +29,7 @@ class Geodesic:
 
     def project(self, paths: Array) -> Array:
         placed: Array = paths.astype(np.float64) ** 2 @ self.projection + self.shift
-        return np.clip(placed, -1e30, 1e30).astype(np.float32)  # a far outlier must stay finite in float32
+        return np.clip(placed, -_LARGEST, _LARGEST).astype(np.float32)
 
     def mapped(self, matrix: Array, shift: Array) -> Self:
         return replace(self, projection=self.projection @ matrix, shift=self.shift @ matrix + shift)

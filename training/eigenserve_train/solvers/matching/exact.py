@@ -10,6 +10,9 @@ from eigenserve_train.solvers.matching.relaxation import Relaxed
 
 OPTIMAL_ROWS = 300
 _SECONDS = 120
+_CLOSED = 1e-9  # of a typical edge's cost: a smaller gap is only rounding
+_TYPICAL_UNITS, _GAP_SHARE = 100, 1e-6
+"""The solver's tolerances are absolute, so a typical edge costs this many units, or this share of a larger gap does."""
 
 
 def optimum(points: Array, degrees: Array, relaxed: Relaxed, known: Pairs) -> tuple[Pairs, float]:
@@ -19,10 +22,11 @@ def optimum(points: Array, degrees: Array, relaxed: Relaxed, known: Pairs) -> tu
     # A matching costs L(β) plus the |reduced cost| of each edge on which it disagrees with that cost's sign.
     floor = degrees @ relaxed.prices + np.minimum(reduced, 0).sum()
     gap = np.abs(reduced[pairs.among(known) != (reduced < 0)]).sum()
-    if gap <= 1e-9 * relaxed.typical or not known.costs.any():
+    if gap <= _CLOSED * relaxed.typical or not known.costs.any():
         return known, float(floor)
     settled, doubtful = pairs.where(reduced < -gap), np.abs(reduced) <= gap
-    pairs, reduced, scale = pairs.where(doubtful), reduced[doubtful], max(relaxed.typical, gap * 1e-6) / 100
+    pairs, reduced = pairs.where(doubtful), reduced[doubtful]
+    scale = max(relaxed.typical, gap * _GAP_SHARE) / _TYPICAL_UNITS
     needed = degrees - np.bincount(settled.both_ways()[0], minlength=len(points))
     edges = np.tile(np.arange(len(pairs)), 2)
     incidence = csr_array((np.ones(len(edges)), (pairs.both_ways()[0], edges)), shape=(len(points), len(pairs)))

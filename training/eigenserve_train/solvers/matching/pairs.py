@@ -8,6 +8,8 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans, squared_norms
 
+_CACHED_VALUES = 2**17
+
 
 @dataclass(frozen=True)
 class Pairs:
@@ -24,7 +26,7 @@ class Pairs:
         keys = np.sort((np.minimum(one, other) * size + np.maximum(one, other))[one != other])
         low, high = np.divmod(keys[np.diff(keys, prepend=-1) > 0], size)
         costs = np.empty(len(low))
-        for part in spans(len(low), max(1, 2**17 // points.shape[1])):
+        for part in spans(len(low), max(1, _CACHED_VALUES // points.shape[1])):
             costs[part] = squared_norms(points[low[part]] - points[high[part]])
         return cls(size, low, high, costs)
 

@@ -18,6 +18,13 @@ from eigenserve_train.solvers.matching.pairs import Pairs
 _RESOLUTION = 1e-5  # the flow solver takes integers: this share of a typical edge's cost is 1
 _SLACK = 5e-4  # pricing stops once missing edges could save no more than this share of the typical total
 _ROUNDS = 100
+_LARGEST_PRODUCT = 2**55  # the solver multiplies costs by the node count, in 64 bits
+_FINER_PER_ROUND = 1e4  # the unit may shrink this much in a round, as the prices take over the large costs
+_PRICED_PER_PLACE, _PRICED_BEYOND = 4, 8  # the most edges that a round adds at a row
+_DEAR = 1 / 6  # of a typical edge's cost: an unused candidate with a higher reduced cost is dropped after round one
+_FREE_COST = 1e-12  # stands for a typical cost where every edge is free
+_CENTRING_ROUNDS, _CENTRING_STEP = 30, 0.9  # all rows move at once, so a whole step would swing for ever
+_TILE_ROWS, _TILE_COLUMNS = 256, 2048  # of all pairs, priced at once
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class Relaxed:
 def relax(points: Array, degrees: Array, near: Pairs) -> Relaxed:
     b, prices = int(degrees.max()), np.zeros(len(points))
     pairs = near.plus(_ring(points, b))
-    largest = 2**55 // len(points)  # the solver multiplies costs by the node count
+    largest = _LARGEST_PRODUCT // len(points)
     unit = max(pairs.costs.max() / largest, _RESOLUTION * _typical(near.costs) / 4)
     for done in range(_ROUNDS):
         # With every degree fixed, subtracting prices changes no optimum, and keeps a far outlier's costs small.
@@ -42,7 +49,7 @@ def relax(points: Array, degrees: Array, near: Pairs) -> Relaxed:
         prices = _centred(pairs, halves, prices + unit * _duals(pairs, np.tile(costs, 2), used))
         typical = _typical(pairs.costs[halves > 0])
         safe = prices - unit
-        cheap, complete = _underpriced(points, safe, 4 * b + 8)
+        cheap, complete = _underpriced(points, safe, _PRICED_PER_PLACE * b + _PRICED_BEYOND)
         missing = cheap.where(~cheap.among(pairs))
         saving = -np.minimum(missing.reduced(safe), 0).sum()
         if complete and unit <= _RESOLUTION * typical and saving <= _SLACK * typical * degrees.sum() / 2:
@@ -50,14 +57,14 @@ def relax(points: Array, degrees: Array, near: Pairs) -> Relaxed:
             return Relaxed(pairs, halves, prices, float(bound), typical)
         if not done and complete:  # most first candidates are now plainly too dear, and pricing can bring any back
             idle = (degrees[pairs.low] == 0) | (degrees[pairs.high] == 0)  # a row of degree 0 still needs a price
-            pairs = pairs.where((halves > 0) | (pairs.reduced(prices) < typical / 6) | idle)
-        pairs, unit = pairs.plus(missing), max(_RESOLUTION * typical / 2, unit / 1e4)
+            pairs = pairs.where((halves > 0) | (pairs.reduced(prices) < _DEAR * typical) | idle)
+        pairs, unit = pairs.plus(missing), max(_RESOLUTION * typical / 2, unit / _FINER_PER_ROUND)
     raise ConvergenceError("b-matching did not settle; remove rows that are extremely far out, or use --graph knn")
 
 
 def _typical(costs: Array) -> float:
     positive = costs[costs > 0]
-    return float(min(np.median(positive), positive.mean())) if len(positive) else 1e-12
+    return float(min(np.median(positive), positive.mean())) if len(positive) else _FREE_COST
 
 
 def _ring(points: Array, b: int) -> Pairs:
@@ -104,11 +111,11 @@ def _centred(pairs: Pairs, halves: Array, prices: Array) -> Array:
     heads, costs, halves = heads[order], np.tile(pairs.costs, 2)[order], np.tile(halves, 2)[order]
     starts = np.searchsorted(tails[order], np.arange(pairs.size))
     chosen, spare = np.where(halves > 0, costs, -np.inf), np.where(halves < 2, costs, np.inf)
-    for _ in range(30):
+    for _ in range(_CENTRING_ROUNDS):
         theirs = prices[heads]
         low, high = np.maximum.reduceat(chosen - theirs, starts), np.minimum.reduceat(spare - theirs, starts)
         low, high = np.where(np.isfinite(low), low, prices), np.where(np.isfinite(high), high, prices)
-        prices = prices + ((low + high) / 2 - prices) * 0.9
+        prices = prices + ((low + high) / 2 - prices) * _CENTRING_STEP
     return prices
 
 
@@ -125,8 +132,8 @@ def _underpriced(points: Array, prices: Array, most: int) -> tuple[Pairs, bool]:
 
     def scan(rows: slice) -> tuple[Array, Array, bool]:
         one, other, values, complete = np.empty(0, int), np.empty(0, int), np.empty(0), True
-        for start in range(rows.start, len(points), 2048):
-            tile = left[rows] @ right[start : start + 2048].T
+        for start in range(rows.start, len(points), _TILE_COLUMNS):
+            tile = left[rows] @ right[start : start + _TILE_COLUMNS].T
             row, column = np.divmod(hits := np.flatnonzero(tile < 0), tile.shape[1])
             one, other = np.append(one, row + rows.start), np.append(other, column + start)
             values = np.append(values, tile.ravel()[hits])
@@ -137,5 +144,6 @@ def _underpriced(points: Array, prices: Array, most: int) -> tuple[Pairs, bool]:
         return one, other, complete
 
     with threadpool_limits(1):
-        ones_found, others_found, whole = zip(*in_chunks(scan, len(points), 256, available_cpus()), strict=True)
+        tiles = in_chunks(scan, len(points), _TILE_ROWS, available_cpus())
+    ones_found, others_found, whole = zip(*tiles, strict=True)
     return Pairs.of(points, np.concatenate(ones_found), np.concatenate(others_found)), all(whole)

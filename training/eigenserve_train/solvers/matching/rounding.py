@@ -11,7 +11,11 @@ from eigenserve.arrays import Array, squared_norms
 from eigenserve_train.solvers.matching.pairs import Pairs
 from eigenserve_train.solvers.matching.relaxation import Relaxed
 
-_TRIES = 4
+_TRIES = 4  # for each short row, where its cheapest walk uses an edge twice
+_PARTNERS = 6  # the nearest short rows, itself included, to which a short row gets a candidate edge
+_LIMITS = 2.0 ** np.arange(-8, 3)  # on a path's cost, in typical edges, tried in turn
+_NO_LIMIT = 1e300  # but finite, since infinity marks the moves that are closed
+_LEAST_STEP = 1e-6  # of a typical edge's cost, so that the shorter of two free paths wins
 _EDGES_PER_FORCED = 50_000  # joining so few rows directly costs next to nothing, and saves the widest searches
 
 
@@ -19,11 +23,11 @@ def round_halves(points: Array, relaxed: Relaxed) -> Pairs:
     """The chosen edges. Even circuits of halves round for free; odd ones are joined by cheap alternating paths."""
     chosen, short = _alternate(relaxed.pairs, relaxed.halves)
     if len(short):
-        partners = KDTree(points[short]).query(points[short], min(6, len(short)))[1]
+        partners = KDTree(points[short]).query(points[short], min(_PARTNERS, len(short)))[1]
         pairs = relaxed.pairs.plus(Pairs.of(points, np.repeat(short, partners.shape[1]), short[partners].ravel()))
         taken, left, reduced = pairs.among(chosen), set(short.tolist()), pairs.reduced(relaxed.prices)
         # Cheap paths first. They can use only cheap edges, so most searches see a small part of the graph.
-        for limit in (*(relaxed.typical * 2.0 ** np.arange(-8, 3)), 1e300):
+        for limit in (*(relaxed.typical * _LIMITS), _NO_LIMIT):
             if len(left) > len(chosen) // _EDGES_PER_FORCED and (cheap := np.abs(reduced) <= limit).any():
                 taken[cheap] = _augment(pairs.where(cheap), taken[cheap], left, relaxed, limit)
         chosen = pairs.where(taken)
@@ -66,7 +70,7 @@ def _augment(pairs: Pairs, taken: Array, short: set[int], relaxed: Relaxed, limi
     moves = csr_array((np.ones(2 * arcs), targets.astype(np.int32), starts.astype(np.int32)), (2 * size, 2 * size))
 
     def update(edges: Array) -> None:
-        step = 1e-6 * relaxed.typical
+        step = _LEAST_STEP * relaxed.typical
         moves.data[slots[:, edges]] = np.where(taken[edges], np.inf, np.maximum(reduced[edges], 0) + step)
         moves.data[slots[:, edges] + arcs] = np.where(taken[edges], np.maximum(-reduced[edges], 0) + step, np.inf)
 
