@@ -23,9 +23,9 @@ def test_a_row_does_not_depend_on_its_batch(model, unseen, engine):
 
 
 def test_nystrom_returns_training_rows_with_no_lookup(model, seen):
-    close(model.embed(seen, "nystrom").embeddings, model.coordinates, 5e-3)
+    close(model.embed(seen, "nystrom").embeddings, model.coordinates, 1e-3)
     moved = model.embed(seen + 1e-4, "nystrom").embeddings
-    close(moved, model.coordinates, 5e-3)
+    close(moved, model.coordinates, 1e-3)
     # A lookup of the nearest row would answer a small step with no movement at all, or with a jump.
     step = np.random.default_rng(0).normal(size=seen.shape)
     start, short, long = (model.embed(seen + size * step, "nystrom").embeddings for size in (0, 0.01, 0.02))

@@ -76,7 +76,7 @@ def test_the_cluster_writes_an_ordinary_bundle(client, shards, tmp_path):
 
 def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
     stages, submit = (
-        {"stage_file", "_preprocess", "_homes", "_nearest", "_search_cells", "_filter", "_rotate"},
+        {"stage_file", "_preprocess", "_homes", "_nearest", "_search_block", "_filter", "_rotate"},
         Cluster.submit,
     )
 

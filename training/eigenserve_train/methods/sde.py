@@ -15,7 +15,8 @@ from eigenserve_train.graphs import GraphKind
 from eigenserve_train.graphs.bmatching import BMatching, matched_graph
 from eigenserve_train.graphs.lengths import edge_lengths
 from eigenserve_train.methods.base import Embedding, Method, Problem, option
-from eigenserve_train.solvers.eigen import Operator, largest_eigenpairs
+from eigenserve_train.solvers.eigen import largest_eigenpairs
+from eigenserve_train.solvers.operators import Operator
 from eigenserve_train.solvers.semidefinite import Links, unfold_exactly, unfold_in_basis
 from eigenserve_train.solvers.sparse import Matrix, Square, scaled
 

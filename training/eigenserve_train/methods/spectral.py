@@ -9,7 +9,8 @@ from eigenserve.errors import InputError
 from eigenserve_train.data.pca import signs
 from eigenserve_train.graphs.base import ISLAND_SHARE
 from eigenserve_train.methods.base import Problem
-from eigenserve_train.solvers.eigen import Operator, largest_eigenpairs
+from eigenserve_train.solvers.eigen import largest_eigenpairs
+from eigenserve_train.solvers.operators import Operator
 from eigenserve_train.solvers.sparse import Matrix, Square
 
 CLUMPS = ((0.001, 0.8), (ISLAND_SHARE, 0.995))
