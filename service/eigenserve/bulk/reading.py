@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -75,6 +76,8 @@ def sample_files(
         raise InputError("the data has no rows: it is empty, or holds only a header")
     queries, labels, _ = thinned()
     if known := model.catalog.labels:  # a bundle may spell the class 1 as 1.0
-        spelling = {without_point_zero(name): name for name in known.names.take(np.arange(len(known.names)))}
+        spelling = {
+            without_point_zero(normalize("NFC", name)): name for name in known.names.take(np.arange(len(known.names)))
+        }
         labels = np.array([spelling.get(label, label) for label in labels], object)
     return queries, labels

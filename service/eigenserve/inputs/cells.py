@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -19,7 +20,8 @@ _WHOLE_FLOAT = re.compile(r"-?(0|[1-9]\d*)\.0")
 
 
 def folded(text: str) -> str:
-    return text.strip().casefold()
+    """Without what a reader would not tell apart: letter case, outer spaces, and how an accent is stored."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def is_gap(text: str) -> bool:

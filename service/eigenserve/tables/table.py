@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -107,4 +108,8 @@ class Table:
 
 
 def _known(cells: Sequence[str] | None) -> list[str] | None:
-    return None if cells is None else ["" if is_gap(cell) else without_point_zero(cell) for cell in cells]
+    return (
+        None
+        if cells is None
+        else ["" if is_gap(cell) else without_point_zero(normalize("NFC", cell)) for cell in cells]
+    )

@@ -76,7 +76,7 @@ def test_empty_files_are_called_empty_and_empty_shards_change_nothing(tmp_path, 
     table = pd.DataFrame({"v": list(ROWS), "name": [f"r{at}" for at in range(200)]})
     table[:0].to_parquet(shards / "0.parquet")
     (shards / "1.jsonl").touch()
-    (shards / "2.csv").write_text("first name,b\n")
+    (shards / "2.csv").write_text("first name,Delta 13 C\n")
     for path in shards, *shards.iterdir():
         with pytest.raises(InputError, match="has no rows: it is empty, or holds only a header"):
             command("train", path, "-o", tmp_path / "model", *QUICK, "--id", "name")

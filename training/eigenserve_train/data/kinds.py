@@ -34,6 +34,7 @@ _DATE = re.compile(
     rf"|\d\d?\.?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH}[ -]\d{{4}}|\d\d?:\d\d(:[\d.]+)?)([t ,].*)?"
 )
 _ID_NAME = re.compile(r"(^|[\W_])(id|uuid|serial|barcode|key)$|^(id|serial)[\W_]", re.IGNORECASE)
+_QUANTITY = re.compile(r"[-(]?\d+([.,]\d+\s?\D{0,8}|\s\D{1,8}|[-)]?)")
 _PADDED = re.compile(r"0\d\d+")
 
 
@@ -51,6 +52,11 @@ def kind_of(cells: Counter[str]) -> Kind:
     stray = words.total() <= max(1, _STRAY_SHARE * filled.total())
     marked = len(words) <= _MARKERS and numbers > _VARIED_NUMBERS
     return "number" if numbers and (stray or marked) else "text"
+
+
+def are_quantities(cells: Counter[str]) -> bool:
+    """Numbers in a notation that is not read, such as 39.1 mm, (24.5) or 24.5-."""
+    return all(_QUANTITY.fullmatch(text) or is_gap(text) for text in cells)
 
 
 def has_few_values(distinct: int, filled: int) -> bool:

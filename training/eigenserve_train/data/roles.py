@@ -19,6 +19,8 @@ from eigenserve_train.data import kinds
 _HEAD_ROWS, _HEAD_CELLS = 1000, 2**18  # of the first file, which say what most columns hold
 _COUNTED_VALUES = 1000  # of one column; also the most that --categorical takes
 _OTHERS = "\0"  # counts the values beyond those
+_INDEX = "a saved index"
+_QUANTITIES = "numbers with units or other marks; write them plainly to use them"
 _NAMES_SHOWN = 5
 
 Census = Callable[[list[str]], list[Counter[str]]]
@@ -56,7 +58,7 @@ def decide_roles(table: Table, reading: Reading, census: Census) -> Roles:
     candidates = [at for at in table.candidates if at not in ignored]
     indexes = set() if table.source.is_array else saved_indexes(names).intersection(candidates) - chosen
     head = _head(table, [at for at in candidates if at in indexes or (at in table.source.untyped and at not in chosen)])
-    left_out |= {at: "a saved index" for at in indexes if not (names[at] and _has_fractions(head[at]))}
+    left_out |= {at: _INDEX for at in indexes if not (names[at] and _has_fractions(head[at]))}
     doubtful = [at for at in head if kinds.kind_of(Counter(head[at])) != "number"]
     varied = {at: Counter(head[at]) for at in doubtful if len(set(head[at])) > 2 * kinds.MOST_CATEGORIES}
     asked = [at for at in candidates if at in categorical or (at in doubtful and at not in varied)]
@@ -70,7 +72,9 @@ def decide_roles(table: Table, reading: Reading, census: Census) -> Roles:
             left_out.setdefault(at, role)
     id_column = table.id
     if id_column is None:
-        texts = [at for at in counts if at in left_out and kinds.kind_of(counts[at]) == "text"]
+        texts = [
+            at for at in counts if left_out.get(at) in ("free text", _INDEX) and kinds.kind_of(counts[at]) == "text"
+        ]
         unique = [at for at in texts if kinds.could_be_id(head[at])]
         id_column = min(unique, key=lambda at: (not kinds.is_named_as_id(names[at]), at), default=None)
 
@@ -206,7 +210,9 @@ def _text_role(cells: Counter[str]) -> str:
         return "number" if kind == "number" else "dates"
     if distinct == 1:
         return "one value"
-    return "category" if kinds.has_few_values(distinct, filled) else "free text"
+    if kinds.has_few_values(distinct, filled):
+        return "category"
+    return _QUANTITIES if kinds.are_quantities(counted) and not all(map(str.isdigit, counted)) else "free text"
 
 
 def _values(name: str, cells: Counter[str]) -> list[str]:

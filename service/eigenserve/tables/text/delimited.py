@@ -116,13 +116,18 @@ def excel_sheet(path: Path | Upload, reading: Reading, expected: Layout | None) 
         sheets = [
             book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names if key in (None, name)
         ]
-        sheets = [sheet for sheet in sheets if sheet.height] or sheets[:1]
+        sheets = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1] or sheets[:1]  # the rest are notes
         if len(sheets) != 1:
             raise InputError(f"choose the sheet with --key; it has {', '.join(map(quoted, book.sheet_names))}")
         top, rows = (sheets[0].start or (0, 0))[0], sheets[0].to_python()
     text = io.StringIO("\n" * top)  # so that a line's number is the sheet's own
     text.seek(top)
-    csv.writer(text).writerows([cell if isinstance(cell, str) else text_of(cell) for cell in row] for row in rows)
-    source = Delimited(Upload(".csv", text.getvalue().encode()), replace(reading, decimal="point"), expected, ",")
+    reading = replace(reading, decimal=reading.decimal or "point")  # it matters for numbers that were typed as text
+    mark = "," if reading.decimal == "comma" else "."
+    spelled = (
+        [text_of(cell).replace(".", mark) if isinstance(cell, float) else text_of(cell) for cell in row] for row in rows
+    )
+    csv.writer(text).writerows(spelled)
+    source = Delimited(Upload(".csv", text.getvalue().encode()), reading, expected, ",")
     source.key = key
     return source

@@ -140,6 +140,8 @@ def _fit(head: list[str], separator: str) -> tuple[bool, int, bool, int]:
     width = _usual(map(len, rows)) if rows else 0
     even = [cells[:_CELLS_TRIED] for cells in rows if len(cells) == width]
     numbers = sum(is_number(cell) for cells in even for cell in cells)
+    if len(rows) == 1 and numbers < min(width, _CELLS_TRIED):  # a lone header, whose names may hold numbers
+        numbers = 0
     # Decimal commas split into numbers too, but the cells that hold the true separator give them away.
     spoiled = sum(bool(re.search(r"\d[\t;|][-\d]", cell)) for cells in even for cell in cells)
     splits_words = not numbers and width > 1 and len(even) > _MOSTLY * len(rows)
