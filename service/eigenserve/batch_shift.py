@@ -1,43 +1,63 @@
 """`--match-batch`: how a batch of rows is shifted from the reference, in each region of the data.
 
 As in Symphony, the reference is cut into regions, and the batch's rows in each are moved until their mean is the
-reference's there. So a batch that holds only some kinds of row is compared with those kinds alone.
+reference's there. A batch that holds only some kinds of row must not be mistaken for a shifted one. So no region mixes
+two labels, and the batch is fitted, by EM, as a mixture of the regions in proportions of its own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
+from eigenserve.bundle.catalog import Catalog
 from eigenserve.inputs.preprocessing import Preprocessing, unit_length
 from eigenserve.inputs.queries import Queries
 from eigenserve.search.cells import kmeans
 from eigenserve.search.index import Index
 
-_REFERENCE_ROWS = 20_000
-_MOST_REGIONS, _REGION_ROWS = 100, 30
-_COMMON_ROUNDS, _REGION_ROUNDS = 10, 3  # of assigning the rows to regions and estimating again
-_CLEARLY_BETTER = 0.85  # matching the overall means, which a partial batch must not, has to leave this much less
-_SOFTNESS = 0.1  # of the squared distance to a centre: regions whose distances differ by less share a row
-_NOTABLE = 0.1  # a shift's squared length over the reference's squared distance to its centres
+SAMPLE_ROWS = 10_000
+"""Of the reference, and of the batch: the most that the shift is estimated from."""
+
+_LABELLED_ROWS, _UNLABELLED_ROWS, _MOST_REGIONS = 100, 30, 100  # rows in a region: without labels, only size keeps it pure
+_MOST_LABELS = 200
+_PROPORTION_ROUNDS, _COMMON_ROUNDS, _REGION_ROUNDS = 3, 30, 3  # of EM, each stage adding that to what is estimated
+_LEAST_VARIANCE = 1e-3  # of the mean over the axes, so that a constant column cannot decide the regions
+_NOTABLE = 0.05  # a smaller `size` is within what a batch of unusual proportions shows with no shift, and is left
+_TINY = float(np.finfo(np.float32).tiny)
 
 
 @dataclass(frozen=True)
 class BatchShift:
+    """The batch as a mixture of Gaussians, each at its region's centre plus an offset."""
+
     preprocessing: Preprocessing
-    centres: Array  # (regions, axes) where the batch has them
-    offsets: Array  # (regions, axes) from the reference's centres to those
-    scatter: float  # the mean squared distance of a reference row from its centre
-    size: float  # the mean squared offset of the batch's rows, over `scatter`
+    centres: Array  # (regions, axes)
+    offsets: Array  # (regions, axes)
+    proportions: Array  # (regions,)
+    variances: Array  # (axes,)
+
+    @property
+    def size(self) -> float:
+        """The mean squared offset, over the batch's squared scatter within a region."""
+        return float(self.proportions @ squared_norms(self.offsets) / self.variances.sum())
 
     @property
     def notable(self) -> bool:
         return self.size > _NOTABLE
 
+    def memberships(self, points: Array) -> Array:
+        """(n, regions), each row summing to 1."""
+        means = self.centres + self.offsets
+        weighted = means / self.variances
+        scores = points @ weighted.T - np.einsum("ij,ij->i", means, weighted) / 2 + np.log(self.proportions + _TINY)
+        weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
     def removed_from(self, queries: Queries) -> Queries:
-        distances = _squared_distances(queries.points.astype(np.float64), self.centres)
-        weights = np.exp((distances.min(axis=1, keepdims=True) - distances) / (_SOFTNESS * self.scatter))
-        offsets, steps = weights @ self.offsets / weights.sum(axis=1, keepdims=True), self.preprocessing
+        if not self.notable:
+            return queries
+        offsets, steps = self.memberships(queries.points) @ self.offsets, self.preprocessing
         if queries.unknown is not None:
             offsets[queries.unknown == 1] = 0
         moves = (offsets if steps.basis is None else offsets @ steps.basis.T) / steps.gain
@@ -45,49 +65,50 @@ class BatchShift:
         return Queries(rows, steps, queries.filled, queries.unknown)
 
 
-def find_shift(index: Index, preprocessing: Preprocessing, queries: Queries) -> BatchShift:
-    sampled = np.random.default_rng(0).choice(index.size, min(index.size, _REFERENCE_ROWS), replace=False)
-    reference = index.points(np.sort(sampled))
-    homes = kmeans(reference, int(np.clip(len(reference) // _REGION_ROWS, 1, _MOST_REGIONS)), 0)
+def find_shift(index: Index, catalog: Catalog, preprocessing: Preprocessing, queries: Queries) -> BatchShift:
+    centres, sizes, reference_variances = _regions(index, catalog)
+    floor = _LEAST_VARIANCE * reference_variances.mean() + _TINY
+    shift = BatchShift(preprocessing, centres, np.zeros_like(centres), sizes / sizes.sum(), reference_variances + floor)
+    known = np.arange(len(queries)) if queries.unknown is None else np.flatnonzero(queries.unknown < 1)
+    if len(known) < 2:
+        return shift
+    points = queries[known[_sample(len(known))]].points.astype(np.float64)
+    squares, centre_noise = np.square(points).sum(axis=0), reference_variances.sum() / sizes
+    for step in range(_PROPORTION_ROUNDS + _COMMON_ROUNDS + _REGION_ROUNDS):
+        weights, means = shift.memberships(points), centres + shift.offsets
+        counts, sums = weights.sum(axis=0) + _TINY, weights.T @ points
+        variances = np.maximum((squares - 2 * (sums * means).sum(axis=0) + counts @ means**2) / len(points), 0) + floor
+        proportions, offsets = counts / len(points), np.zeros_like(centres)
+        residuals = sums / counts[:, None] - centres
+        if step >= _PROPORTION_ROUNDS:
+            offsets += _shrunk(proportions @ residuals, variances.sum() / len(points) + proportions**2 @ centre_noise)
+        if step >= _PROPORTION_ROUNDS + _COMMON_ROUNDS:
+            offsets += _shrunk(residuals - offsets, variances.sum() / counts + centre_noise)
+        shift = replace(shift, offsets=offsets, proportions=proportions, variances=variances)
+    return shift
+
+
+def _regions(index: Index, catalog: Catalog) -> tuple[Array, Array, Array]:
+    """Their centres and sizes, and the variance within them along each axis."""
+    rows = np.flatnonzero(catalog.points >= 0)[_sample(catalog.in_graph)]
+    points, labels = index.points(catalog.points[rows]), catalog.labels
+    if labels and not labels.measured and len(labels.names) <= _MOST_LABELS:
+        kinds, size = labels.codes[rows], _LABELLED_ROWS
+    else:
+        kinds, size = np.zeros(len(rows), int), _UNLABELLED_ROWS
+    homes, size = np.zeros(len(rows), int), max(size, len(rows) // _MOST_REGIONS)
+    for members in (np.flatnonzero(kinds == kind) for kind in np.unique(kinds)):
+        homes[members] = homes.max() + 1 + kmeans(points[members], max(1, len(members) // size), 0)
     _, homes, sizes = np.unique(homes, return_inverse=True, return_counts=True)
-    centres = _sums(reference, homes, len(sizes)) / sizes[:, None]
-    scatter = float(squared_norms(reference - centres[homes]).mean()) or 1.0
-    points = (queries if queries.unknown is None else queries[queries.unknown < 1]).points.astype(np.float64)
-    if not len(points):
-        return BatchShift(preprocessing, centres, np.zeros_like(centres), scatter, 0.0)
-
-    in_place, left_in_place = _common_shift(points, centres, np.zeros(points.shape[1]))
-    by_means, left_by_means = _common_shift(points, centres, points.mean(axis=0) - reference.mean(axis=0))
-    common = by_means if left_by_means < _CLEARLY_BETTER * left_in_place else in_place
-    common = _shrunk(common, scatter * (1 / len(points) + 1 / len(reference)))
-    offsets = np.tile(common, (len(centres), 1))
-    for _ in range(_REGION_ROUNDS):
-        regions = _squared_distances(points, centres + offsets).argmin(axis=1)
-        counts = np.maximum(np.bincount(regions, minlength=len(centres)), 1)
-        own = _sums(points - centres[regions] - common, regions, len(centres)) / counts[:, None]
-        noise = np.bincount(regions, squared_norms(points - centres[regions] - common), len(centres)) / counts
-        offsets = common + _shrunk(own, np.maximum(noise, scatter) * (1 / counts + 1 / sizes))
-    size = float(squared_norms(offsets[regions]).mean() / scatter)
-    return BatchShift(preprocessing, centres + offsets, offsets, scatter, size)
+    centres = np.stack([np.bincount(homes, column) / sizes for column in points.T], axis=1)
+    return centres, sizes, (points - centres[homes]).var(axis=0)
 
 
-def _common_shift(points: Array, centres: Array, shift: Array) -> tuple[Array, float]:
-    """From a first guess, the one shift that brings the points nearest to the centres, and what then remains."""
-    for _ in range(_COMMON_ROUNDS):
-        residuals = points - centres[_squared_distances(points - shift, centres).argmin(axis=1)]
-        shift = residuals.mean(axis=0)
-    return shift, float(squared_norms(residuals - shift).mean())
+def _sample(count: int) -> Array:
+    return np.sort(np.random.default_rng(0).choice(count, min(count, SAMPLE_ROWS), replace=False))
 
 
 def _shrunk(offsets: Array, noise: Array | float) -> Array:
     """James and Stein's estimate: an offset whose squared length is all sampling noise becomes zero."""
-    kept = np.maximum(1 - noise / np.maximum(squared_norms(offsets), np.finfo(np.float32).tiny), 0)
-    return np.asarray(offsets * kept[..., None])
-
-
-def _sums(rows: Array, regions: Array, count: int) -> Array:
-    return np.stack([np.bincount(regions, column, count) for column in rows.T], axis=1)
-
-
-def _squared_distances(points: Array, centres: Array) -> Array:
-    return np.asarray(squared_norms(points)[:, None] - 2 * points @ centres.T + squared_norms(centres))
+    lengths = squared_norms(offsets)
+    return np.asarray(offsets * (np.maximum(lengths - noise, 0) / (lengths + _TINY))[..., None])

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.batch_shift import SAMPLE_ROWS
 from eigenserve.bulk.output import Rows, leading_fields, map_fields, output_format, writing
 from eigenserve.bulk.reading import Checked, checked_batches, open_for, sample_files
 from eigenserve.errors import InputError
@@ -19,7 +20,6 @@ from eigenserve.results import ENGINES, MAX_ERROR, Engine
 from eigenserve.tables import Batch, Reading, Table
 
 VOTERS = 10
-_SHIFT_ROWS = 20_000  # of a file, from which its shift is estimated
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ def _batches(model: Model, table: Table, job: Job) -> Iterator[Checked]:
     batches = checked_batches(model, table, **leniency)
     if not (job.match_batch and table.count and isinstance(table.origin, Path)):
         return batches
-    shift = model.batch_shift(sample_files(model, [table.origin], job.reading, _SHIFT_ROWS, **leniency)[0])
+    shift = model.batch_shift(sample_files(model, [table.origin], job.reading, SAMPLE_ROWS, **leniency)[0])
     return (replace(checked, queries=shift.removed_from(checked.queries)) for checked in batches)
 
 
