@@ -19,9 +19,13 @@ from eigenserve.search.index import Index
 SAMPLE_ROWS = 10_000
 """Of the reference, and of the batch: the most that the shift is estimated from."""
 
-_LABELLED_ROWS, _UNLABELLED_ROWS, _MOST_REGIONS = 100, 30, 100  # rows in a region: without labels, only size keeps it pure
+_LABELLED_ROWS, _UNLABELLED_ROWS, _MOST_REGIONS = (
+    100,
+    30,
+    100,
+)  # rows in a region: without labels, only size keeps it pure
 _MOST_LABELS = 200
-_PROPORTION_ROUNDS, _COMMON_ROUNDS, _REGION_ROUNDS = 3, 30, 3  # of EM, each stage adding that to what is estimated
+_COMMON_ROUNDS, _REGION_ROUNDS = 30, 3  # of EM: with one offset for all regions, then with one for each
 _LEAST_VARIANCE = 1e-3  # of the mean over the axes, so that a constant column cannot decide the regions
 _NOTABLE = 0.05  # a smaller `size` is within what a batch of unusual proportions shows with no shift, and is left
 _TINY = float(np.finfo(np.float32).tiny)
@@ -74,15 +78,14 @@ def find_shift(index: Index, catalog: Catalog, preprocessing: Preprocessing, que
         return shift
     points = queries[known[_sample(len(known))]].points.astype(np.float64)
     squares, centre_noise = np.square(points).sum(axis=0), reference_variances.sum() / sizes
-    for step in range(_PROPORTION_ROUNDS + _COMMON_ROUNDS + _REGION_ROUNDS):
+    for step in range(_COMMON_ROUNDS + _REGION_ROUNDS):
         weights, means = shift.memberships(points), centres + shift.offsets
         counts, sums = weights.sum(axis=0) + _TINY, weights.T @ points
         variances = np.maximum((squares - 2 * (sums * means).sum(axis=0) + counts @ means**2) / len(points), 0) + floor
         proportions, offsets = counts / len(points), np.zeros_like(centres)
         residuals = sums / counts[:, None] - centres
-        if step >= _PROPORTION_ROUNDS:
-            offsets += _shrunk(proportions @ residuals, variances.sum() / len(points) + proportions**2 @ centre_noise)
-        if step >= _PROPORTION_ROUNDS + _COMMON_ROUNDS:
+        offsets += _shrunk(proportions @ residuals, variances.sum() / len(points) + proportions**2 @ centre_noise)
+        if step >= _COMMON_ROUNDS:
             offsets += _shrunk(residuals - offsets, variances.sum() / counts + centre_noise)
         shift = replace(shift, offsets=offsets, proportions=proportions, variances=variances)
     return shift

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import anndata
 import pandas as pd
 
 from support import COMMAND, ROOT, close, running
@@ -16,16 +17,28 @@ def free_port():
         return str(probe.getsockname()[1])
 
 
-def test_the_tutorials_commands_do_what_it_says(tmp_path):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+def follow(page, folder):
+    """Run the page's shell blocks, and return what they print."""
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     script = "set -e; trap 'kill $server 2>/dev/null || true' EXIT\n" + "".join(blocks).replace("8000", free_port())
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    printed = subprocess.check_output(["bash", "-c", script], cwd=tmp_path, env=environment, text=True, timeout=400)
+    return subprocess.check_output(["bash", "-c", script], cwd=folder, env=environment, text=True, timeout=400)
+
+
+def test_the_tutorials_commands_do_what_it_says(tmp_path):
+    printed = follow("tutorial.md", tmp_path)
     placed = pd.read_csv(tmp_path / "placed.csv")
-    assert (placed["predicted"] == placed["diagnosis"]).mean() > 0.9
+    assert (placed["predicted"] == placed["Species"]).mean() > 0.9
     before, after = map(json.loads, re.findall(r'\{"model":"\w+","embeddings".*?\}', printed))
     assert before["model"] != after["model"]
     close(after["embeddings"], before["embeddings"], 0.2)
+    close(before["embeddings"], placed.filter(like="dim_")[:2], 1e-5)
+
+
+def test_the_second_tutorial_maps_its_cells(tmp_path):
+    follow("cells.md", tmp_path)
+    cells = anndata.read_h5ad(tmp_path / "placed.h5ad").obs
+    assert (cells["predicted"].astype(str) == cells["type"].astype(str)).mean() > 0.9
 
 
 def test_the_demo_prints_a_request_that_works():

@@ -92,6 +92,12 @@ def _batches(model: Model, table: Table, job: Job) -> Iterator[Checked]:
     if not (job.match_batch and table.count and isinstance(table.origin, Path)):
         return batches
     shift = model.batch_shift(sample_files(model, [table.origin], job.reading, SAMPLE_ROWS, **leniency)[0])
+    if not shift.notable:
+        log.warning("%s shows no clear shift from the reference, so its rows stay as they are", table.origin)
+    elif model.catalog.labels is None:
+        log.warning(
+            "without labels in the model, --match-batch is sound only if the file has the reference's mix of rows"
+        )
     return (replace(checked, queries=shift.removed_from(checked.queries)) for checked in batches)
 
 

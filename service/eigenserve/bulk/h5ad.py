@@ -12,6 +12,8 @@ from eigenserve.arrays import Array
 from eigenserve.tables.h5ad import any_version
 
 OBSM_KEY, PREFIX = "X_eigenserve", "eigenserve_"
+RECORD = "uns/eigenserve_obs"
+"""The columns of obs that were added, which embedding the output again replaces."""
 
 
 def write_annotated(source: Path, target: Path, coordinates: Array, fields: dict[str, Array]) -> None:
@@ -23,14 +25,16 @@ def write_annotated(source: Path, target: Path, coordinates: Array, fields: dict
     with h5py.File(target, "r+" if current else "w", locking=False) as file, any_version():
         if not current:
             write_elem(file, "/", anndata.read_h5ad(source))
-        obs = read_elem(file["obs"])
-        for name, values in fields.items():
-            column = PREFIX + name if name in obs else name
+        earlier = read_elem(file[RECORD]) if RECORD in file else []
+        obs = read_elem(file["obs"]).drop(columns=earlier, errors="ignore")
+        columns = {PREFIX + name if name in obs else name: values for name, values in fields.items()}
+        for column, values in columns.items():
             obs[column] = values
             if values.dtype == object:
                 obs[column] = obs[column].astype("category").cat.rename_categories(str)
         with anndata.settings.override(allow_write_nullable_strings=True):
             write_elem(file, "obs", obs)
-        if "obsm" not in file:
-            write_elem(file, "obsm", {})
+        for group in {"obsm", "uns"} - set(file):
+            write_elem(file, group, {})
         write_elem(file["obsm"], OBSM_KEY, np.asarray(coordinates, np.float32))
+        write_elem(file, RECORD, list(columns))

@@ -113,6 +113,8 @@ def test_the_output_is_the_input_with_the_answers_added(folder, atlas):
     assert ((out.X != cells.X).nnz, out.uns["note"], set(out.obs["outlier"])) == (0, "kept", {"mine"})
     assert out.obs["eigenserve_outlier"].dtype == bool and set(out.obs["filled"]) == {1}
     assert np.mean(out.obs["predicted"].astype(str) == out.obs["type"].astype(str)) > 0.8
+    command("embed", folder / "model", folder / "out.h5ad", "-o", folder / "again.h5ad", "--fill-missing")
+    assert set(anndata.read_h5ad(folder / "again.h5ad").obs) < set(out.obs) - {"predicted"}
 
 
 def test_wide_sparse_rows_are_never_dense():

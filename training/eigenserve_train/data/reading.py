@@ -56,11 +56,11 @@ def read_dataset(data: Data, request: Request, folder: Path, workers: Workers, p
         return workers.gather([workers.submit(task, each, reading, *arguments(at)) for at, each in enumerate(origins)])
 
     def census(names: list[str]) -> list[Counter[str]]:
-        by_file = on_each(column_roles.count_texts, lambda _: (names,)) if names else []
+        by_file = on_each(column_roles.count_texts, lambda _: (names, old and old.layout)) if names else []
         return [sum(counts, Counter[str]()) for counts in zip(*by_file, strict=True)]
 
     if old:
-        roles = column_roles.inherit_roles(first, old.layout, census)
+        roles = column_roles.inherit_roles(first, reading, old.layout, census)
     else:
         roles = column_roles.decide_roles(first, reading, census)
     plan = plan_reading(first, roles.layout, request.scale, request.pca, old, progress)

@@ -35,8 +35,8 @@ class Roles:
     guessed_id: bool = False
 
 
-def count_texts(origin: Origin, reading: Reading, names: list[str]) -> list[Counter[str]]:
-    table, counts = Table(origin, reading), [Counter[str]() for _ in names]
+def count_texts(origin: Origin, reading: Reading, names: list[str], old: Layout | None = None) -> list[Counter[str]]:
+    table, counts = Table(origin, reading, old), [Counter[str]() for _ in names]
     present = dict(zip(locate_columns(table.names, names), counts, strict=True))
     present.pop(MISSING, None)
     for chunk in table.texts(list(present)):
@@ -53,6 +53,10 @@ def decide_roles(table: Table, reading: Reading, census: Census) -> Roles:
         ignored, categorical, numeric = (
             _positions(table, names) for names in (reading.ignore, reading.categorical, reading.numeric)
         )
+        if unusable := (categorical | numeric) - {*table.candidates, table.label}:
+            raise InputError(
+                f"column {quoted(table.names[min(unusable)])} cannot be a feature; leave it out of the options"
+            )
     names, chosen = table.names, categorical | numeric
     left_out = dict.fromkeys(sorted(ignored), "by --ignore")
     candidates = [at for at in table.candidates if at not in ignored]
@@ -100,8 +104,10 @@ def decide_roles(table: Table, reading: Reading, census: Census) -> Roles:
     return Roles(layout, shown, frozenset(names[at] for at in chosen), id_column != table.id)
 
 
-def inherit_roles(table: Table, old: Layout, census: Census) -> Roles:
+def inherit_roles(table: Table, reading: Reading, old: Layout, census: Census) -> Roles:
     """An old model's columns. Its categories gain the values that are new."""
+    if set(map(folded, named(reading.ignore, table.names))) & set(map(folded, old.columns or ())):
+        raise InputError("--align-to keeps the old model's columns, so --ignore cannot drop one; train without it")
     names = [(old.columns or [])[feature] for feature in old.categories]
     categories = {
         feature: [*known, *(value for value in _values(name, cells) if value not in known)]

@@ -22,7 +22,7 @@ class Frame:
 
     def __init__(self, native: Any) -> None:
         self.count = len(native)
-        if nw.dependencies.is_pandas_dataframe(native) and all(dtype.kind == "f" for dtype in native.dtypes):
+        if nw.dependencies.is_pandas_dataframe(native) and all(dtype.kind in "fiu" for dtype in native.dtypes):
             # One call for the whole frame, where going by column would cost more than embedding a row.
             named = list(zip(map(str, native.columns), native.to_numpy(np.float64, na_value=np.nan).T, strict=True))
         else:
