@@ -27,7 +27,7 @@ _LABELLED_ROWS, _UNLABELLED_ROWS, _MOST_REGIONS = (
 _MOST_LABELS = 200
 _COMMON_ROUNDS, _REGION_ROUNDS = 30, 3  # of EM: with one offset for all regions, then with one for each
 _LEAST_VARIANCE = 1e-3  # of the mean over the axes, so that a constant column cannot decide the regions
-_NOTABLE = 0.05  # a smaller `size` is within what a batch of unusual proportions shows with no shift, and is left
+_NOTABLE = 0.05  # a shift of smaller `size` is left alone: unusual proportions alone often show that much
 _TINY = float(np.finfo(np.float32).tiny)
 
 

@@ -16,7 +16,7 @@ from eigenserve.bulk.reading import Checked, checked_batches, open_for, sample_f
 from eigenserve.errors import InputError
 from eigenserve.files import user_output
 from eigenserve.model import Model
-from eigenserve.results import ENGINES, MAX_ERROR, Engine
+from eigenserve.results import ENGINES, FALSE_ALARMS, MAX_ERROR, Engine
 from eigenserve.tables import Batch, Reading, Table
 
 VOTERS = 10
@@ -33,6 +33,7 @@ class Job:
     predict: bool = False
     fill_missing: bool = False
     match_batch: bool = False
+    false_alarms: float = FALSE_ALARMS
 
 
 def embed_files(
@@ -103,15 +104,16 @@ def _batches(model: Model, table: Table, job: Job) -> Iterator[Checked]:
 
 def _embed(model: Model, first: Table, checked: Checked, job: Job, first_row: int, counts: Counter[str]) -> Rows:
     batch, valid, queries, count = checked.batch, checked.valid, checked.queries, len(checked.valid)
-    result = model.embed(queries, job.engine, job.max_error)
+    result = model.embed(queries, job.engine, job.max_error, job.false_alarms)
     fields = {
         "engine": result.engines.astype(object),
         "expected_error": result.expected_error,
         "outlier": result.outlier,
+        **({} if result.p_value is None else {"p_value": result.p_value}),
         "filled": queries.filled_counts(),
     }
     if job.predict:
-        voted = model.neighbors(queries, min(VOTERS, model.catalog.in_graph))
+        voted = model.neighbors(queries, min(VOTERS, model.catalog.in_graph), false_alarms=job.false_alarms)
         if voted.predicted is not None and voted.confidence is not None:
             fields |= {"predicted": voted.predicted, "confidence": voted.confidence}
         fields |= map_fields(voted.map, voted.cluster)

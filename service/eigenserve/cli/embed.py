@@ -14,7 +14,7 @@ from eigenserve.cli import options
 from eigenserve.cli.terminal import console, progress_bar
 from eigenserve.errors import needs_extra
 from eigenserve.model import Model
-from eigenserve.results import MAX_ERROR, Engine
+from eigenserve.results import FALSE_ALARMS, MAX_ERROR, Engine
 from eigenserve.tables import Reading, data_files
 
 _COUNTED = {
@@ -33,6 +33,7 @@ def embed(
     ],
     engine: Engine = "auto",
     max_error: Annotated[float, Option(min=0, help="auto uses Nyström above this expected error.")] = MAX_ERROR,
+    false_alarms: options.FalseAlarms = FALSE_ALARMS,
     skip_invalid: options.SkipInvalid = False,
     fill_missing: options.FillMissing = False,
     predict: Annotated[bool, Option("--predict", help="Add the neighbours' label, the map and the cluster.")] = False,
@@ -49,7 +50,8 @@ def embed(
 ) -> None:
     """Embed a file of any size."""
     reading = Reading(id_column, label, key, decimal, header, layer=layer)
-    job, files = Job(reading, engine, max_error, skip_invalid, predict, fill_missing, match_batch), data_files(data)
+    job = Job(reading, engine, max_error, skip_invalid, predict, fill_missing, match_batch, false_alarms)
+    files = data_files(data)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished output is removed
     with progress_bar() as bars:
         if scheduler:

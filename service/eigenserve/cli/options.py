@@ -45,5 +45,6 @@ Decimal = Annotated[
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether a CSV has one, if ambiguous.", rich_help_panel=_FILES)
 ]
+FalseAlarms = Annotated[float, Option(min=0, max=1, help="A row whose p_value is at most this is an outlier.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -22,9 +22,18 @@ def test_the_command_writes_every_format(bundle, model, digits, unseen, tmp_path
     for table in pd.read_csv(tmp_path / "out.csv", dtype={"name": str}), pd.read_parquet(tmp_path / "out.parquet"):
         close(table[DIMS], wanted.embeddings, 1e-6)
         close(table["expected_error"], wanted.expected_error, 1e-6)
+        close(table["p_value"], wanted.p_value, 1e-5)
         assert list(table["name"]) == list(new["name"])
         assert (list(table["engine"]), list(table["outlier"])) == (list(wanted.engines), list(wanted.outlier))
         assert np.mean(table["predicted"] == table["digit"]) > 0.95
+
+
+def test_false_alarms_sets_the_flags_and_who_gets_a_label(bundle, unseen, tmp_path):
+    np.save(tmp_path / "new.npy", unseen)
+    command("embed", bundle, tmp_path / "new.npy", "-o", tmp_path / "out.parquet", "--predict", "--false-alarms", 0.3)
+    table = pd.read_parquet(tmp_path / "out.parquet")
+    assert list(table["outlier"]) == list(table["p_value"] <= 0.3) == list(table["predicted"].isna())
+    assert 0.15 < table["outlier"].mean() < 0.45
 
 
 def test_many_chunks_keep_their_order(model, unseen, tmp_path):

@@ -95,6 +95,14 @@ def test_gaps_are_accepted_only_where_training_had_them_or_on_request(parts):
     assert (mostly_empty.filled.item(), mostly_empty.outlier.item()) == (3, True)
 
 
+def test_filled_values_and_unseen_categories_make_no_row_more_typical(parts, model, unseen):
+    gapped = np.where(np.random.default_rng(0).random(unseen.shape) < 0.2, np.nan, unseen)
+    assert model.embed(gapped, fill_missing=True).p_value.mean() < model.embed(unseen).p_value.mean()
+    new = PARTS.assign(grams=PARTS["grams"].to_numpy()[::-1])
+    usual, mauve = parts.embed(new).p_value, parts.embed(new.assign(colour="mauve")).p_value
+    assert np.mean(mauve <= usual) > 0.95 and mauve.mean() < usual.mean() / 2
+
+
 @pytest.mark.parametrize(
     ("names", "stretch", "scale"),
     [
