@@ -134,7 +134,7 @@ class Model:
 
     def batch_shift(self, rows: Any, *, fill_missing: bool = False) -> BatchShift:
         """How the rows, as a batch, are shifted from the training rows."""
-        return find_shift(self.nystrom.index, self.preprocessing, self.checked(rows, fill_missing))
+        return find_shift(self.nystrom.index, self.catalog, self.preprocessing, self.checked(rows, fill_missing))
 
     def match_batch(self, rows: Any, *, fill_missing: bool = False) -> Queries:
         """The rows without that shift, for any other method. Each row's answer then depends on the others."""
