@@ -17,7 +17,7 @@ paths:
       tags:
       - Embedding
       summary: Embed
-      description: 'Coordinates for each row, with its engine, expected error and outlier flag.
+      description: 'Coordinates for each row, with its engine, expected error, p-value and outlier flag.
 
 
         Send `Content-Type: application/x-npy` for a binary body, with the options in the query string, and
@@ -100,6 +100,22 @@ paths:
               type: string
               format: binary
       parameters:
+      - name: fill_missing
+        in: query
+        description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+        schema:
+          default: false
+          title: Fill Missing
+          type: boolean
+      - name: false_alarms
+        in: query
+        description: A row whose `p_value` is at most this is an outlier.
+        schema:
+          default: 0.01
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
       - name: engine
         in: query
         description: '`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row.'
@@ -808,7 +824,7 @@ paths:
       tags:
       - Open Inference Protocol
       summary: Model Infer
-      description: As `/embed`, for one input tensor of any name. `engine` and `max_error` go in `parameters`.
+      description: As `/embed`, for one input tensor of any name. The options go in `parameters`.
       operationId: model_infer_v2_models__name__infer_post
       parameters:
       - name: name
@@ -1028,6 +1044,13 @@ components:
           type: array
           title: Outlier
           description: The row lies outside the training data. Neither engine is meaningful there.
+        p_value:
+          items:
+            type: number
+          type: array
+          title: P Value
+          description: The share of genuine new rows that are as unusual. If it is absent, retraining adds it.
+          default: []
         nrmse:
           type: number
           title: Nrmse
@@ -1095,6 +1118,19 @@ components:
           type: array
           title: Outlier
           description: The row lies outside the training data. Neither engine is meaningful there.
+        p_value:
+          items:
+            type: number
+          type: array
+          title: P Value
+          description: The share of genuine new rows that are as unusual. If it is absent, retraining adds it.
+          default: []
+        filled:
+          items:
+            type: integer
+          type: array
+          title: Filled
+          description: How many of the row's values were filled in.
       type: object
       required:
       - model
@@ -1102,6 +1138,7 @@ components:
       - engines
       - expected_error
       - outlier
+      - filled
       title: EmbedReply
     EngineAnswer:
       properties:
@@ -1219,6 +1256,10 @@ components:
             - nystrom
           type: array
           title: Engines
+        calibrated:
+          type: boolean
+          title: Calibrated
+          description: Whether rows get a `p_value`, and `/metrics` a shift. Retraining adds both.
         degraded:
           type: boolean
           title: Degraded
@@ -1248,6 +1289,7 @@ components:
       - fidelity
       - notes
       - engines
+      - calibrated
       - degraded
       - damage
       - limits
@@ -1315,11 +1357,25 @@ components:
           type: array
           title: Outlier
           description: The row lies outside the training data. Neither engine is meaningful there.
+        p_value:
+          items:
+            type: number
+          type: array
+          title: P Value
+          description: The share of genuine new rows that are as unusual. If it is absent, retraining adds it.
+          default: []
+        filled:
+          items:
+            type: integer
+          type: array
+          title: Filled
+          description: How many of the row's values were filled in.
         labels:
           items:
             items:
               anyOf:
               - type: string
+              - type: number
               - type: 'null'
             type: array
           type: array
@@ -1330,17 +1386,18 @@ components:
           items:
             anyOf:
             - type: string
+            - type: number
             - type: 'null'
           type: array
           title: Predicted
-          description: The neighbours' vote; null for an outlier.
+          description: The neighbours' vote, or a number for a measurement; null for an outlier.
           default: []
         confidence:
           items:
             type: number
           type: array
           title: Confidence
-          description: The winner's share of the votes; 0 for an outlier.
+          description: The winner's share of the votes, or how well the numbers agree; 0 for an outlier.
           default: []
         map:
           items:
@@ -1364,6 +1421,7 @@ components:
       - ids
       - distances
       - outlier
+      - filled
       title: NeighborsReply
     SimilarityReply:
       properties:
@@ -1427,6 +1485,18 @@ components:
           - 5.2
           - 2.3
       properties:
+        fill_missing:
+          default: false
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          title: Fill Missing
+          type: boolean
+        false_alarms:
+          default: 0.01
+          description: A row whose `p_value` is at most this is an outlier.
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
         engine:
           default: auto
           description: '`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row.'
@@ -1445,18 +1515,27 @@ components:
         inputs:
           anyOf:
           - items:
-              type: number
-            type: array
-          - items:
-              items:
-                type: number
-              type: array
-            type: array
-          - items:
               additionalProperties: true
               type: object
             type: array
-          description: One vector, a list of vectors, or a list of objects keyed by column name.
+          - items:
+              items:
+                anyOf:
+                - type: number
+                - type: string
+                - type: 'null'
+              type: array
+            type: array
+          - additionalProperties: true
+            type: object
+          - items:
+              anyOf:
+              - type: number
+              - type: string
+              - type: 'null'
+            type: array
+          description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
           title: Inputs
       required:
       - inputs
@@ -1487,22 +1566,43 @@ components:
       title: ErrorReply
     CompareRequest:
       properties:
+        fill_missing:
+          type: boolean
+          title: Fill Missing
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          default: false
+        false_alarms:
+          type: number
+          maximum: 1.0
+          minimum: 0.0
+          title: False Alarms
+          description: A row whose `p_value` is at most this is an outlier.
+          default: 0.01
         inputs:
           anyOf:
-          - items:
-              type: number
-            type: array
-          - items:
-              items:
-                type: number
-              type: array
-            type: array
           - items:
               additionalProperties: true
               type: object
             type: array
+          - items:
+              items:
+                anyOf:
+                - type: number
+                - type: string
+                - type: 'null'
+              type: array
+            type: array
+          - additionalProperties: true
+            type: object
+          - items:
+              anyOf:
+              - type: number
+              - type: string
+              - type: 'null'
+            type: array
           title: Inputs
-          description: One vector, a list of vectors, or a list of objects keyed by column name.
+          description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
       additionalProperties: false
       type: object
       required:
@@ -1523,35 +1623,53 @@ components:
         a:
           anyOf:
           - items:
-              type: number
-            type: array
-          - items:
-              items:
-                type: number
-              type: array
-            type: array
-          - items:
               additionalProperties: true
               type: object
             type: array
+          - items:
+              items:
+                anyOf:
+                - type: number
+                - type: string
+                - type: 'null'
+              type: array
+            type: array
+          - additionalProperties: true
+            type: object
+          - items:
+              anyOf:
+              - type: number
+              - type: string
+              - type: 'null'
+            type: array
           title: A
-          description: One vector, a list of vectors, or a list of objects keyed by column name.
+          description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
         b:
           anyOf:
           - items:
-              type: number
-            type: array
-          - items:
-              items:
-                type: number
-              type: array
-            type: array
-          - items:
               additionalProperties: true
               type: object
             type: array
+          - items:
+              items:
+                anyOf:
+                - type: number
+                - type: string
+                - type: 'null'
+              type: array
+            type: array
+          - additionalProperties: true
+            type: object
+          - items:
+              anyOf:
+              - type: number
+              - type: string
+              - type: 'null'
+            type: array
           title: B
-          description: One vector, a list of vectors, or a list of objects keyed by column name.
+          description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
         metric:
           type: string
           enum:
@@ -1560,6 +1678,11 @@ components:
           title: Metric
           description: The distance, or the cosine of the angle, between rows.
           default: euclidean
+        fill_missing:
+          type: boolean
+          title: Fill Missing
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          default: false
       additionalProperties: false
       type: object
       required:
@@ -1584,22 +1707,43 @@ components:
         metric: cosine
     NeighborsRequest:
       properties:
+        fill_missing:
+          type: boolean
+          title: Fill Missing
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          default: false
+        false_alarms:
+          type: number
+          maximum: 1.0
+          minimum: 0.0
+          title: False Alarms
+          description: A row whose `p_value` is at most this is an outlier.
+          default: 0.01
         inputs:
           anyOf:
-          - items:
-              type: number
-            type: array
-          - items:
-              items:
-                type: number
-              type: array
-            type: array
           - items:
               additionalProperties: true
               type: object
             type: array
+          - items:
+              items:
+                anyOf:
+                - type: number
+                - type: string
+                - type: 'null'
+              type: array
+            type: array
+          - additionalProperties: true
+            type: object
+          - items:
+              anyOf:
+              - type: number
+              - type: string
+              - type: 'null'
+            type: array
           title: Inputs
-          description: One vector, a list of vectors, or a list of objects keyed by column name.
+          description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
         k:
           type: integer
           minimum: 1.0
@@ -1641,6 +1785,18 @@ components:
       type: object
     InferParameters:
       properties:
+        fill_missing:
+          default: false
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          title: Fill Missing
+          type: boolean
+        false_alarms:
+          default: 0.01
+          description: A row whose `p_value` is at most this is an outlier.
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
         engine:
           default: auto
           description: '`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row.'
@@ -1737,6 +1893,8 @@ components:
           - engines
           - expected_error
           - outlier
+          - p_value
+          - filled
           title: Name
           type: string
         parameters:
@@ -1769,7 +1927,7 @@ components:
           anyOf:
           - items:
               $ref: '#/components/schemas/RequestedOutput'
-            maxItems: 4
+            maxItems: 6
             type: array
           - type: 'null'
           description: By default, all.

@@ -3,7 +3,6 @@
 prometheus_client's own way to share counts maps sparse files, and a process that touches one on a full disk is killed.
 """
 
-import threading
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -44,6 +43,7 @@ class _Counts(Structure):
         ("in_flight", c_uint64),
         ("model", c_char * _NAME_BYTES),
         ("degraded", c_bool),
+        ("shift", c_double),
     )
 
 
@@ -59,7 +59,6 @@ class Metrics:
         self._table = table or [_Counts()]
         self._own = self._table[worker]
         self._routes: dict[str, tuple[_Route, Any, Any]] = {}
-        self._rows_lock = threading.Lock()  # all else is counted on the event loop
 
     def count_request(self, path: str, status: int, seconds: float) -> None:
         route, statuses, latencies = self._routes.get(path) or self._add_route(path)
@@ -68,10 +67,9 @@ class Metrics:
         route.seconds += seconds
 
     def count_rows(self, result: Embedded) -> None:
-        with self._rows_lock:
-            for code, engine in enumerate(ENGINES):
-                self._own.rows[code] += result.count(engine)
-            self._own.outliers += int(np.count_nonzero(result.outlier))
+        for code, engine in enumerate(ENGINES):
+            self._own.rows[code] += result.count(engine)
+        self._own.outliers += int(np.count_nonzero(result.outlier))
 
     def count_reload(self, *, succeeded: bool) -> None:
         self._own.reloads_ok += succeeded
@@ -81,11 +79,15 @@ class Metrics:
         self._own.in_flight = requests
 
     def show_model(self, model: Model) -> None:
-        self._own.model, self._own.degraded = model.id.encode(), model.degraded
+        self._own.model, self._own.degraded, self._own.shift = model.id.encode(), model.degraded, 0
+
+    def show_shift(self, model: Model, score: float) -> None:
+        if model.id.encode() == self._own.model:  # a long request may end after a reload
+            self._own.shift = score
 
     def show_stopped(self) -> None:
         """The counters stay, for the worker that takes this one's place."""
-        self._own.model, self._own.degraded, self._own.in_flight = b"", False, 0
+        self._own.model, self._own.degraded, self._own.in_flight, self._own.shift = b"", False, 0, 0
 
     def exposition(self) -> bytes:
         return generate_latest(self)
@@ -108,6 +110,8 @@ class Metrics:
             models.add_metric([model.decode()], workers)
         yield models
         yield GaugeMetricFamily("eigenserve_degraded", "1 while the network is lost.", min(1, self._total("degraded")))
+        shift = max(counts.shift for counts in self._table)
+        yield GaugeMetricFamily("eigenserve_shift", "Above 1, the latest rows differ from the reference.", shift)
         yield GaugeMetricFamily("eigenserve_queue_depth", "Requests in flight.", self._total("in_flight"))
 
     def _traffic(self) -> Iterator[Metric]:

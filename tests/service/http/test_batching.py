@@ -1,51 +1,20 @@
-"""The short cut and coalescing, on a server in this process, whose calls can be watched. It runs without uvloop."""
+"""The short cut and coalescing, on a server in this process."""
 
 import asyncio
 import json
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import uvicorn
-from starlette.responses import StreamingResponse
 
-import eigenserve.model
 from eigenserve.http.api import codec
-from eigenserve.http.api.handlers import Service
-from eigenserve.http.api.routes import create_app
-from eigenserve.http.metrics import Metrics
-from eigenserve.http.process.server import listen
-from eigenserve.http.process.worker import server_config
-from eigenserve.http.settings import Settings
-from eigenserve.http.transport.gateway import Gateway
-from support import close, eventually, npy
-from wire import NPY_BOTH_WAYS, Wire, request
+from eigenserve.inputs import encoder
+from support import close, npy
+from wire import NPY_BODY, NPY_BOTH_WAYS, Wire, request
 
 LONG_WAY = "Content-Encoding: identity\r\n"  # any encoding sends a request through ASGI
-
-
-@pytest.fixture(scope="module")
-def inside(bundle, model):
-    settings, routed = Settings(bundle), []
-    app = create_app(service := Service(model, settings.limits, Metrics()))
-    app.add_route("/pieces", lambda _: StreamingResponse(iter([b"one ", b"two ", b"three"]), media_type="text/x"))
-
-    async def watched(scope, receive, send):
-        routed.append(scope["path"])
-        await app(scope, receive, send)
-
-    with listen("127.0.0.1", 0) as sock:
-        config = server_config(Gateway(watched, service, settings), sock, settings)
-        config.loop, config.lifespan = "asyncio", "off"
-        server = uvicorn.Server(config)
-        (thread := threading.Thread(target=server.run, args=[[sock]])).start()
-        eventually(lambda: server.started)
-        yield SimpleNamespace(port=sock.getsockname()[1], routed=routed, connections=server.server_state.connections)
-        server.should_exit = True
-        thread.join()
 
 
 def spy(monkeypatch, owner, name):
@@ -68,18 +37,34 @@ def one_turn(inside, count):
 
 
 @pytest.mark.parametrize("engine", ["auto", "dnn", "nystrom"])
-def test_one_turn_is_one_call_and_a_bad_row_spoils_only_its_request(inside, model, unseen, monkeypatch, engine):
-    parts, wanted = np.split(unseen[:9].copy(), [1, 4, 7]), model.embed(unseen[:9], engine).embeddings
-    parts[2][1, 5] = 1e39
+@pytest.mark.parametrize("form", ["vectors", "records", "npy"])
+def test_one_turn_is_one_check_and_one_call(inside, model, unseen, monkeypatch, engine, form):
+    parts, wanted = np.split(unseen[:6], [1, 4]), model.embed(unseen[:6], engine)
     with one_turn(inside, len(parts)) as (wires, go):
-        calls, checks = spy(monkeypatch, model, "embed"), spy(monkeypatch, eigenserve.model, "as_rows")
+        calls, checks = spy(monkeypatch, model, "embed"), spy(monkeypatch, encoder, "as_matrix")
         for wire, rows in zip(wires, parts, strict=True):
-            wire.sendall(request({"inputs": rows.tolist(), "engine": engine}))
+            inputs = [dict(zip(model.columns, row, strict=True)) if form == "records" else row for row in rows.tolist()]
+            body, headers = (npy(rows), NPY_BODY) if form == "npy" else ({"inputs": inputs}, "")
+            wire.sendall(request(body, f"/embed?engine={engine}", headers))
+        go()
+        replies = [json.loads(next(wire)[2]) for wire in wires]
+    for name in "embeddings", "expected_error", "p_value":
+        close(np.concatenate([reply[name] for reply in replies]), getattr(wanted, name), 1e-5)
+    assert (calls, checks) == ([6], [6])
+
+
+def test_a_bad_row_spoils_only_its_own_request(inside, model, unseen, monkeypatch):
+    parts, wanted = np.split(unseen[:9].copy(), [1, 4, 7]), model.embed(unseen[:9]).embeddings
+    parts[2][1, 5] = 1e39  # passes parsing, and fails only inside the merged batch
+    with one_turn(inside, len(parts)) as (wires, go):
+        checks = spy(monkeypatch, encoder, "as_matrix")
+        for wire, rows in zip(wires, parts, strict=True):
+            wire.sendall(request({"inputs": rows.tolist()}))
         go()
         replies = [json.loads(next(wire)[2]) for wire in wires]
     assert replies.pop(2)["error"]["message"].startswith("row 1, column 'p5'")
     close(np.vstack([reply["embeddings"] for reply in replies]), np.delete(wanted, [4, 5, 6], axis=0), 1e-5)
-    assert (calls, sorted(checks)) == ([6], [1, 2, 3, 3])
+    assert checks[0] == 9
 
 
 def test_neighbours_are_coalesced_too(inside, model, unseen, monkeypatch):

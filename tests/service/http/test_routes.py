@@ -57,7 +57,7 @@ def test_npy_in_and_out(server, model, unseen):
     reply = server.post("/embed?engine=nystrom&fields=all", content=npy(unseen), headers=headers)
     for name in (fields := np.load(io.BytesIO(reply.content))).dtype.names:
         assert np.array_equal(fields[name], getattr(wanted, name))
-    assert len(fields.dtype.names) == 4
+    assert fields.dtype.names == ("embeddings", "engines", "expected_error", "outlier", "p_value", "filled")
 
 
 def test_the_other_routes(server, model, unseen):

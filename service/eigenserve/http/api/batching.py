@@ -1,13 +1,19 @@
 """Running the model once for many light requests, without making any of them wait."""
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from eigenserve.http.messages import Reply
-from eigenserve.inputs.queries import Queries
+import numpy as np
 
+from eigenserve.arrays import Array
+from eigenserve.errors import InputError
+from eigenserve.http.api.replies import Answer
+from eigenserve.http.messages import Reply
+
+Rows = list[Any] | Array
 Deliver = Callable[[Reply | Exception], None]
 
 BATCH_ROWS = 256
@@ -16,27 +22,32 @@ BATCH_ROWS = 256
 
 @dataclass(slots=True)
 class Work:
-    """A decoded request, whose reply is `encode(run(rows, *options))`. Its rows are valid, so they spoil no batch."""
+    """A decoded request that is answered row by row. `run(rows, *options)` also checks the rows' values."""
 
-    run: Callable[..., Any]
-    rows: Queries
+    run: Callable[..., Answer]
+    rows: Rows
     options: tuple[Hashable, ...]
-    encode: Callable[[Any], Reply]
+    encode: Callable[[Answer, slice], Reply]
     light: bool  # quick enough for the event loop, which is cheaper than a thread
-    joins: bool = True  # the result has `part`, and a row's answer does not depend on the others
 
     def alone(self) -> Reply:
-        return self.encode(self.run(self.rows, *self.options))
+        return self.encode(self.run(self.rows, *self.options), slice(None))
+
+
+@dataclass(slots=True)
+class Job:
+    """A decoded request that cannot share a call with others."""
+
+    alone: Callable[[], Reply]
+    light: bool
 
 
 class Batcher:
     def __init__(self) -> None:
-        self._waiting: dict[Hashable, list[tuple[Work, Deliver]]] = {}
+        self._waiting: dict[tuple[Any, ...], list[tuple[Work, Deliver]]] = {}
         self._rows = 0
 
     async def answer(self, work: Work) -> Reply:
-        if not work.joins:
-            return work.alone()
         answer: asyncio.Future[Reply | Exception] = asyncio.get_running_loop().create_future()
         self.join(work, lambda outcome: None if answer.done() else answer.set_result(outcome))
         if isinstance(outcome := await answer, Exception):
@@ -45,34 +56,35 @@ class Batcher:
 
     def join(self, work: Work, deliver: Deliver) -> None:
         """The work runs with all like it that arrives in the same turn of the event loop. There is no timer."""
-        count = len(work.rows)
-        if self._rows + count > BATCH_ROWS:
+        rows = work.rows
+        if self._rows + len(rows) > BATCH_ROWS:
             self.flush()
         if not self._waiting:
             asyncio.get_running_loop().call_soon(self.flush)
-        self._waiting.setdefault((work.run, work.options), []).append((work, deliver))
-        self._rows += count
+        form = (rows.dtype, rows.shape[1]) if isinstance(rows, np.ndarray) else type(rows[0] if rows else None)
+        self._waiting.setdefault((work.run, work.options, form), []).append((work, deliver))
+        self._rows += len(rows)
 
     def flush(self) -> None:
         waiting, self._waiting, self._rows = self._waiting, {}, 0
         for batch in waiting.values():
-            try:
-                replies = _replies([work for work, _ in batch])
-            except Exception as error:
-                for _, deliver in batch:
-                    deliver(error)
-                continue
-            for (_, deliver), reply in zip(batch, replies, strict=True):
-                deliver(reply)
+            for (_, deliver), outcome in zip(batch, _outcomes([work for work, _ in batch]), strict=True):
+                deliver(outcome)
 
 
-def _replies(batch: list[Work]) -> list[Reply]:
-    first = batch[0]
-    if len(batch) == 1:
-        return [first.alone()]
-    result, replies, start = first.run(Queries.joined([work.rows for work in batch]), *first.options), [], 0
+def _outcomes(batch: list[Work]) -> list[Reply | Exception]:
+    """Rows are checked together, which is far cheaper than one by one. A bad request is found by halving."""
+    try:
+        return [batch[0].alone()] if len(batch) == 1 else [*_together(batch)]
+    except Exception as error:
+        if isinstance(error, InputError) and (half := len(batch) // 2):
+            return _outcomes(batch[:half]) + _outcomes(batch[half:])
+        return [error] * len(batch)
+
+
+def _together(batch: list[Work]) -> Iterator[Reply]:
+    first, parts, start = batch[0], [work.rows for work in batch], 0
+    rows = np.concatenate(parts) if isinstance(first.rows, np.ndarray) else list(chain.from_iterable(parts))
+    answer = first.run(rows, *first.options)
     for work in batch:
-        stop = start + len(work.rows)
-        replies.append(work.encode(result.part(slice(start, stop))))
-        start = stop
-    return replies
+        yield work.encode(answer, slice(start, start := start + len(work.rows)))

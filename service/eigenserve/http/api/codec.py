@@ -1,4 +1,4 @@
-"""From bodies and query strings to checked options and rows."""
+"""From bodies and query strings to checked options, and rows."""
 
 import io
 import json
@@ -17,7 +17,6 @@ from eigenserve.errors import InputError, quoted
 from eigenserve.http.api.schemas import EmbedQuery, EmbedRequest
 from eigenserve.http.errors import Refusal
 from eigenserve.http.settings import Limits
-from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.tables.npy import Header, read_header
 
@@ -91,11 +90,10 @@ def parse_query(query: bytes) -> EmbedQuery:
     return validated(dict(parse_qsl(query.decode("latin-1"), keep_blank_values=True)), EmbedQuery)
 
 
-def query_under(body: EmbedRequest, query: bytes) -> EmbedRequest:
+def query_under(body: EmbedRequest, query: EmbedQuery) -> EmbedRequest:
     """The body, with the query string's value for each option that it does not give itself."""
-    options = parse_query(query)
-    for name in options.model_fields_set - body.model_fields_set - {"fields"}:
-        setattr(body, name, getattr(options, name))
+    for name in query.model_fields_set - body.model_fields_set - {"fields"}:
+        setattr(body, name, getattr(query, name))
     return body
 
 
@@ -105,10 +103,25 @@ def refuse_query(query: bytes) -> None:
         raise InputError(f"{quoted(name)}: this route has no options in the query string; send them in the body")
 
 
-def checked_rows(inputs: Any, model: Model, limits: Limits) -> Queries:
-    if isinstance(inputs, (list, np.ndarray)) and len(inputs) and isinstance(inputs[0], (list, dict, np.ndarray)):
-        limit_rows(len(inputs), limits)
-    return model.checked(inputs)
+def as_rows(inputs: Any) -> list[Any]:
+    """A JSON body's `inputs` as a list with one entry for each row. What the rows hold is for the model to check."""
+    if isinstance(inputs, list):
+        return inputs if not inputs or isinstance(inputs[0], (list, dict)) else [inputs]
+    if isinstance(inputs, dict):
+        return [inputs]
+    raise InputError("inputs must be a vector, a list of vectors, or a list of objects keyed by column name")
+
+
+def limit_size(rows: list[Any] | Array, model: Model, limits: Limits) -> int:
+    """Refuse too many rows. Returns how many values of records must be read or filled in, one by one."""
+    limit_rows(len(rows), limits)
+    if not (len(rows) and isinstance(rows[0], dict)) or model.encoder.layout.sparse:
+        return 0
+    # Records may leave columns out, but may stand for no more values than a body could spell out.
+    values, most = len(rows) * model.width, limits.max_body_bytes // len('"a":1,')
+    if values > most:
+        raise Refusal("too_large", f"these records stand for {values} values, and at most {most} are taken at once")
+    return values
 
 
 def limit_rows(count: int, limits: Limits) -> None:

@@ -31,10 +31,10 @@ def with_examples(document: dict[str, Any], model: Model) -> Reply:
         "NeighborsRequest": {"inputs": [first], "k": min(3, model.manifest.rows)},
         "SimilarityRequest": {"a": [first], "b": [second]},
     }
-    values = list(first.values()) if isinstance(first, dict) else first
-    examples["InferRequest"] = {
-        "inputs": [{"name": "rows", "shape": [1, len(values)], "datatype": "FP64", "data": values}]
-    }
+    if not model.encoder.layout.categories:
+        values = [first.get(name, 0) for name in model.columns] if model.columns else first
+        tensor = {"name": "rows", "shape": [1, model.width], "datatype": "FP64", "data": values}
+        examples["InferRequest"] = {"inputs": [tensor]}
     document = deepcopy(document)
     for name, example in examples.items():
         document["components"]["schemas"][name]["examples"] = [example]

@@ -8,24 +8,28 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
 
-from eigenserve.arrays import Array, spans
+from eigenserve.arrays import spans
 from eigenserve.errors import InputError, quoted
 from eigenserve.http.api import codec, replies
-from eigenserve.http.api.batching import Work
+from eigenserve.http.api.batching import Rows, Work
 from eigenserve.http.api.handlers import Service
+from eigenserve.http.api.replies import Answer
 from eigenserve.http.api.schemas import EmbedOptions
+from eigenserve.http.api.served import Served
 from eigenserve.http.messages import Reply, Request, to_json
+from eigenserve.http.settings import Limits
 from eigenserve.model import Model
-from eigenserve.results import Embedded
 
 HEADER_LENGTH = b"inference-header-content-length"
 
-Output = Literal["embeddings", "engines", "expected_error", "outlier"]
+Output = Literal["embeddings", "engines", "expected_error", "outlier", "p_value", "filled"]
 _OUTPUT_TYPES: dict[Output, str] = {
     "embeddings": "FP32",
     "engines": "BYTES",
     "expected_error": "FP32",
     "outlier": "BOOL",
+    "p_value": "FP64",
+    "filled": "INT32",
 }
 _INPUT_TYPES = {"FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{name}{bits}": f"<{kind}{bits // 8}" for name, kind in (("INT", "i"), ("UINT", "u")) for bits in (8, 16, 32, 64)
@@ -114,10 +118,18 @@ class InferenceError(BaseModel):
     error: str
 
 
+def _outputs(model: Model) -> list[Output]:
+    return [name for name in _OUTPUT_TYPES if name != "p_value" or model.calibrated]
+
+
 def metadata(model: Model, name: str) -> Reply:
     outputs = [
-        {"name": output, "datatype": kind, "shape": [-1, model.dim] if output == "embeddings" else [-1]}
-        for output, kind in _OUTPUT_TYPES.items()
+        {
+            "name": output,
+            "datatype": _OUTPUT_TYPES[output],
+            "shape": [-1, model.dim] if output == "embeddings" else [-1],
+        }
+        for output in _outputs(model)
     ]
     inputs = [{"name": "rows", "datatype": "FP32", "shape": [-1, model.width]}]
     return Reply(
@@ -125,14 +137,24 @@ def metadata(model: Model, name: str) -> Reply:
     )
 
 
-def infer(model: Model, name: str, service: Service, request: Request) -> Work:
+def infer(served: Served, name: str, service: Service, request: Request) -> Work:
     codec.refuse_query(request.query)
     body, length = request.body, request.headers.get(HEADER_LENGTH)
     if length is not None and not (length.isdigit() and len(length) <= _LENGTH_DIGITS):
         raise InputError("Inference-Header-Content-Length must be a number of bytes")
     split = len(body) if length is None else int(length)
     asked = codec.parse_json(body[:split], InferRequest, service.limits)
-    tensor = asked.inputs[0]
+    model, options = served.model, asked.parameters or InferParameters()
+    asked.outputs = asked.outputs or [RequestedOutput(name=output) for output in _outputs(model)]
+    if any(output.name not in _outputs(model) for output in asked.outputs):
+        raise InputError("this bundle has no p_value; retraining adds it")
+    rows = _rows(asked.inputs[0], memoryview(body)[split:], model, service.limits)
+    return service.embedding(served, rows, options, partial(_encode, asked, options, name))
+
+
+def _rows(tensor: InputTensor, binary: memoryview, model: Model, limits: Limits) -> Rows:
+    if model.encoder.layout.categories:
+        raise InputError("this model has columns of categories, which a tensor cannot hold; send records to /embed")
     if tensor.datatype not in _INPUT_TYPES:
         raise InputError(f"the input's datatype must be one of {', '.join(_INPUT_TYPES)}")
     if tensor.shape[-1] != model.width:
@@ -140,23 +162,21 @@ def infer(model: Model, name: str, service: Service, request: Request) -> Work:
     inputs: Any = tensor.data
     kind, count = np.dtype(_INPUT_TYPES[tensor.datatype]), prod(tensor.shape)
     if tensor.parameters and tensor.parameters.binary_data_size is not None:
-        if not tensor.parameters.binary_data_size == len(body) - split == count * kind.itemsize:
+        if not tensor.parameters.binary_data_size == len(binary) == count * kind.itemsize:
             raise InputError("the binary data's length disagrees with the input's shape and datatype")
-        inputs = np.frombuffer(body, kind, offset=split).reshape(-1, model.width)
-    elif isinstance(inputs, list) and len(inputs) == count and not any(isinstance(v, list) for v in inputs[:1]):
-        codec.limit_rows(count // model.width, service.limits)
-        inputs = [inputs[row] for row in spans(count, model.width)]
-    rows = codec.checked_rows(inputs, model, service.limits)
-    if len(rows) * model.width != count:
+        return np.frombuffer(binary, kind).reshape(-1, model.width)
+    if isinstance(inputs, list) and len(inputs) == count and not any(isinstance(v, list) for v in inputs[:1]):
+        codec.limit_rows(count // model.width, limits)
+        return [inputs[row] for row in spans(count, model.width)]
+    if len(rows := codec.as_rows(inputs)) * model.width != count:
         raise InputError("the input's data disagrees with its shape")
-    options = asked.parameters or InferParameters()
-    return service.embedding(model, rows, options, partial(_encode, asked, options, model, name))
+    return rows
 
 
-def _encode(asked: InferRequest, options: InferParameters, model: Model, name: str, result: Embedded) -> Reply:
+def _encode(asked: InferRequest, options: InferParameters, name: str, answer: Answer, rows: slice) -> Reply:
     outputs, blobs = [], []
-    for wanted in asked.outputs or [RequestedOutput(name=output) for output in _OUTPUT_TYPES]:
-        values: Array = getattr(result, wanted.name)
+    for wanted in asked.outputs or ():
+        values = answer.fields[wanted.name][rows]
         tensor: dict[str, Any] = {"name": wanted.name, "datatype": _OUTPUT_TYPES[wanted.name], "shape": values.shape}
         binary = wanted.parameters and wanted.parameters.binary_data
         if options.binary_data_output if binary is None else binary:
@@ -167,7 +187,7 @@ def _encode(asked: InferRequest, options: InferParameters, model: Model, name: s
             tensor["data"] = replies.listed(values.ravel())
         outputs.append(tensor)
     echoed = {} if asked.id is None else {"id": asked.id}
-    head = to_json({"model_name": name, "model_version": model.id, **echoed, "outputs": outputs})
+    head = to_json({"model_name": name, "model_version": answer.model_id, **echoed, "outputs": outputs})
     if not blobs:
         return Reply(head)
     return Reply(b"".join([head, *blobs]), 200, b"application/octet-stream", [(HEADER_LENGTH, b"%d" % len(head))])

@@ -8,47 +8,47 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.http.messages import NPY, Reply, to_json
 from eigenserve.model import Model
-from eigenserve.results import Compared, Embedded, Neighbors
 
-EMBEDDED_FIELDS = ("embeddings", "engines", "expected_error", "outlier")
-"""What `/embed` says of each row, in every format."""
+
+class Answer:
+    """What a model says of each row of a batch. Each request's reply is a slice of it, and lacks any field of None."""
+
+    def __init__(self, model: Model, fields: dict[str, Array | None]) -> None:
+        self.model_id = model.id
+        self.fields = {name: values for name, values in fields.items() if values is not None}
+        self._listed: list[tuple[str, Any]] = []
+
+    def json(self, rows: slice) -> Reply:
+        self._listed = self._listed or [(name, listed(values)) for name, values in self.fields.items()]
+        reply = {"model": self.model_id}
+        for name, values in self._listed:
+            reply[name] = values[rows]
+        return Reply(to_json(reply))
+
+    def npy(self, rows: slice) -> Reply:
+        """The coordinates alone."""
+        return self._saved(self.fields["embeddings"][rows])
+
+    def structured_npy(self, rows: slice) -> Reply:
+        fields = {name: values[rows] for name, values in self.fields.items()}
+        layout = [(name, values.dtype, values.shape[1:]) for name, values in fields.items()]
+        array = np.empty(len(fields["embeddings"]), layout)
+        for name, values in fields.items():
+            array[name] = values
+        return self._saved(array)
+
+    def _saved(self, array: Array) -> Reply:
+        np.save(file := io.BytesIO(), array, allow_pickle=False)
+        return Reply(file.getvalue(), media_type=NPY, headers=[(b"x-eigenserve-model", self.model_id.encode())])
 
 
 def listed(values: Array) -> Any:
-    """The array in a form that orjson writes: as it is for numbers, as lists for text."""
-    return values.tolist() if values.dtype.kind in "OU" else np.ascontiguousarray(values)
+    """The array in a form that orjson writes. A list is cheaper to slice, but would give float32 needless digits."""
+    if values.dtype.kind in "OU" or (values.ndim == 1 and values.dtype != np.float32):
+        return values.tolist()
+    return np.ascontiguousarray(values)
 
 
-def embedded_json(model: Model, result: Embedded) -> Reply:
-    fields = {
-        "model": model.id,
-        "embeddings": result.embeddings,
-        "engines": result.engines.tolist(),
-        "expected_error": result.expected_error,
-        "outlier": result.outlier,
-    }
-    return Reply(to_json(fields))
-
-
-def embedded_npy(model: Model, every_field: bool, result: Embedded) -> Reply:
-    array = result.embeddings
-    if every_field:
-        columns = {name: getattr(result, name) for name in EMBEDDED_FIELDS}
-        array = np.empty(len(array), [(name, values.dtype, values.shape[1:]) for name, values in columns.items()])
-        for name, values in columns.items():
-            array[name] = values
-    np.save(file := io.BytesIO(), array, allow_pickle=False)
-    return Reply(file.getvalue(), media_type=NPY, headers=[(b"x-eigenserve-model", model.id.encode())])
-
-
-def neighbors(model: Model, result: Neighbors) -> Reply:
-    fields = {name: listed(values) for name, values in vars(result).items() if values is not None and name != "rows"}
-    return Reply(to_json({"model": model.id, **fields}))
-
-
-def compared(model: Model, result: Compared) -> Reply:
-    return Reply(to_json({"model": model.id, **vars(result)}))
-
-
-def similarity(model: Model, matrix: Array) -> Reply:
-    return Reply(to_json({"model": model.id, "matrix": matrix}))
+def whole(model: Model, fields: dict[str, Any]) -> Reply:
+    """A reply that is no slice of a batch."""
+    return Reply(to_json({"model": model.id} | {name: value for name, value in fields.items() if value is not None}))

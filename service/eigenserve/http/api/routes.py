@@ -13,12 +13,12 @@ from starlette.exceptions import HTTPException
 
 from eigenserve.errors import EigenserveError
 from eigenserve.http.api import docs, open_inference, pages, schemas
-from eigenserve.http.api.batching import Work
+from eigenserve.http.api.batching import Job, Work
 from eigenserve.http.api.handlers import CALL, Call, Service
 from eigenserve.http.api.openapi import BINARY, describe, errors, json_body, query_parameters
+from eigenserve.http.api.served import Served
 from eigenserve.http.errors import Refusal, error_reply
 from eigenserve.http.messages import Reply, Request, to_json
-from eigenserve.model import Model
 
 Name = Annotated[str, Path(description="A server has one model, which answers to any name.")]
 Version = Annotated[str, Path(description="1, or the model's id to be sure of which one answers.")]
@@ -49,7 +49,7 @@ def _call(raw: RawRequest) -> Call:
     return call
 
 
-async def _answer(raw: RawRequest, handler: Callable[[Service, Request], Work]) -> Response:
+async def _answer(raw: RawRequest, handler: Callable[[Service, Request], Work | Job]) -> Response:
     service = _service(raw)
     return _respond(await service.answer(partial(handler, service), _call(raw)))
 
@@ -76,7 +76,7 @@ _INFER["responses"][200] = {"content": {"application/octet-stream": BINARY}}
 
 @native.post("/embed", tags=["Embedding"], **_EMBED)
 async def embed(raw: RawRequest) -> Response:
-    """Coordinates for each row, with its engine, expected error and outlier flag.
+    """Coordinates for each row, with its engine, expected error, p-value and outlier flag.
 
     Send `Content-Type: application/x-npy` for a binary body, with the options in the query string, and
     `Accept: application/x-npy` for a binary reply, which names the model in `X-Eigenserve-Model`.
@@ -161,11 +161,11 @@ async def server_ready() -> dict[str, bool]:
     return {"ready": True}
 
 
-def _versioned(raw: RawRequest, wanted: str) -> Model:
-    model = _service(raw).model
-    if wanted not in ("1", model.id):
-        raise Refusal("not_found", f"the model's version is {model.id}")
-    return model
+def _versioned(raw: RawRequest, wanted: str) -> Served:
+    served = _service(raw).served
+    if wanted not in ("1", served.model.id):
+        raise Refusal("not_found", f"the model's version is {served.model.id}")
+    return served
 
 
 @v2.get("/models/{name}", response_model=open_inference.ModelMetadata)
@@ -175,7 +175,7 @@ async def model_metadata(raw: RawRequest, name: Name) -> Response:
 
 @v2.get("/models/{name}/versions/{version}", response_model=open_inference.ModelMetadata)
 async def version_metadata(raw: RawRequest, name: Name, version: Version) -> Response:
-    return _respond(open_inference.metadata(_versioned(raw, version), name))
+    return _respond(open_inference.metadata(_versioned(raw, version).model, name))
 
 
 @v2.get("/models/{name}/ready")
@@ -191,8 +191,8 @@ async def version_ready(raw: RawRequest, name: Name, version: Version) -> dict[s
 
 @v2.post("/models/{name}/infer", **_INFER)
 async def model_infer(raw: RawRequest, name: Name) -> Response:
-    """As `/embed`, for one input tensor of any name. `engine` and `max_error` go in `parameters`."""
-    return await _answer(raw, partial(open_inference.infer, _service(raw).model, name))
+    """As `/embed`, for one input tensor of any name. The options go in `parameters`."""
+    return await _answer(raw, partial(open_inference.infer, _service(raw).served, name))
 
 
 @v2.post("/models/{name}/versions/{version}/infer", **_INFER)

@@ -7,12 +7,26 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
-from eigenserve.results import MAX_ERROR, Engine, Metric, Space
+from eigenserve.results import FALSE_ALARMS, MAX_ERROR, Engine, Metric, Space
 
+Vector = list[float | str | None]
+Record = dict[str, Any]
 Inputs = Annotated[
-    SkipValidation[list[float] | list[list[float]] | list[dict[str, Any]]],
-    Field(description="One vector, a list of vectors, or a list of objects keyed by column name."),
+    SkipValidation[list[Record] | list[Vector] | Record | Vector],
+    Field(
+        description="One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys "
+        "are ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero."
+    ),
 ]
+FillMissing = Annotated[
+    bool, Field(description="Fill in gaps and absent columns. Without it, only columns that had gaps in training may.")
+]
+FalseAlarms = Annotated[float, Field(ge=0, le=1, description="A row whose `p_value` is at most this is an outlier.")]
+PValues = Annotated[
+    list[float],
+    Field(description="The share of genuine new rows that are as unusual. If it is absent, retraining adds it."),
+]
+Filled = Annotated[list[int], Field(description="How many of the row's values were filled in.")]
 MaxError = Annotated[
     float, Field(ge=0, allow_inf_nan=False, description="`auto` answers by Nyström above this expected error.")
 ]
@@ -28,7 +42,12 @@ def _request(example: dict[str, Any]) -> ConfigDict:
     return ConfigDict(strict=True, extra="forbid", json_schema_extra={"examples": [example]})
 
 
-class EmbedOptions(BaseModel):
+class RowOptions(BaseModel):
+    fill_missing: FillMissing = False
+    false_alarms: FalseAlarms = FALSE_ALARMS
+
+
+class EmbedOptions(RowOptions):
     engine: Engine = Field(
         default="auto", description="`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row."
     )
@@ -47,7 +66,7 @@ class EmbedRequest(EmbedOptions):
     inputs: Inputs
 
 
-class CompareRequest(BaseModel):
+class CompareRequest(RowOptions):
     model_config = _request({"inputs": _ROWS})
     inputs: Inputs
 
@@ -57,9 +76,10 @@ class SimilarityRequest(BaseModel):
     a: Inputs
     b: Inputs
     metric: Metric = Field(default="euclidean", description="The distance, or the cosine of the angle, between rows.")
+    fill_missing: FillMissing = False
 
 
-class NeighborsRequest(BaseModel):
+class NeighborsRequest(RowOptions):
     model_config = _request({"inputs": _ROWS, "k": 3})
     inputs: Inputs
     k: int = Field(default=10, ge=1, description="Neighbours for each row; `/info` gives the limit.")
@@ -77,6 +97,8 @@ class EmbedReply(BaseModel):
         examples=[[0.03, 0.14]],
     )
     outlier: Outliers
+    p_value: PValues = []
+    filled: Filled
 
 
 class EngineAnswer(BaseModel):
@@ -91,6 +113,7 @@ class CompareReply(BaseModel):
     distance: list[float] = Field(description="Between the two engines' answers.")
     cosine: list[float] = Field(description="Of the angle between the two answers.")
     outlier: Outliers
+    p_value: PValues = []
     nrmse: float = Field(description="Of the network against Nyström, over these rows.")
     speedup: float = Field(description="Nyström's time over the network's.")
 
@@ -105,9 +128,17 @@ class NeighborsReply(BaseModel):
     ids: list[list[str | int]] = Field(description="Text, or row numbers where the model was trained without ids.")
     distances: list[list[float]] = Field(description="Nearest first.")
     outlier: Outliers
-    labels: list[list[str | None]] = Field([], description="This and the next two appear if the model has labels.")
-    predicted: list[str | None] = Field([], description="The neighbours' vote; null for an outlier.")
-    confidence: list[float] = Field([], description="The winner's share of the votes; 0 for an outlier.")
+    p_value: PValues = []
+    filled: Filled
+    labels: list[list[str | float | None]] = Field(
+        [], description="This and the next two appear if the model has labels."
+    )
+    predicted: list[str | float | None] = Field(
+        [], description="The neighbours' vote, or a number for a measurement; null for an outlier."
+    )
+    confidence: list[float] = Field(
+        [], description="The winner's share of the votes, or how well the numbers agree; 0 for an outlier."
+    )
     map: list[list[float]] = Field([], description="The row's place on the 2-D map, if the model has one.")
     cluster: list[int] = Field([], description="The cluster of the row's neighbours, if the model has clusters.")
 
@@ -127,6 +158,7 @@ class InfoReply(BaseModel):
     fidelity: dict[str, Any]
     notes: list[str]
     engines: list[Engine]
+    calibrated: bool = Field(description="Whether rows get a `p_value`, and `/metrics` a shift. Retraining adds both.")
     degraded: bool
     damage: str | None
     limits: dict[str, float]

@@ -1,0 +1,59 @@
+"""A model in service: the calls that batches make to it, and what those calls will cost."""
+
+import threading
+
+from eigenserve.http.api.batching import Rows
+from eigenserve.http.api.replies import Answer
+from eigenserve.http.api.schemas import EmbedOptions
+from eigenserve.http.metrics import Metrics
+from eigenserve.model import Model
+from eigenserve.outliers.shift import Watch
+from eigenserve.results import MAX_ERROR, Engine, Space
+
+EMBEDDED_FIELDS = ("embeddings", "engines", "expected_error", "outlier", "p_value", "filled")
+"""What `/embed` says of each row, in every format."""
+
+# Work is weighed in rows through the network, which take a few microseconds each.
+_LIGHT_COST = 512  # up to here it runs on the event loop
+_SEARCH_COST = 12  # of a row that needs its neighbours
+_CELL_COST = 0.1  # of one value of a record, or one entry of /neighbors' or /similarity's reply
+_SHARE_ROWS = 2000  # the recent rows over which Nyström's share of `auto` is averaged
+_STRICT_ERROR = MAX_ERROR / 2  # with a lower `max_error`, most rows may go to Nyström whatever that share is
+
+
+class Served:
+    def __init__(self, model: Model, metrics: Metrics) -> None:
+        self.model, self._metrics = model, metrics
+        self._watch = Watch(model.shift) if model.calibrated else None
+        self._counting = threading.Lock()
+        self._nystrom_share = 0.0
+        self.indexed: set[Space] = {"input"}  # the other index is built on first use, which is slow
+        metrics.show_model(model)
+
+    def embed(self, rows: Rows, fill_missing: bool, engine: Engine, max_error: float, false_alarms: float) -> Answer:
+        queries = self.model.checked(rows, fill_missing)
+        result = self.model.embed(queries, engine, max_error, false_alarms=false_alarms)
+        with self._counting:
+            self._metrics.count_rows(result)
+            if self._watch and (score := self._watch.add(queries)) is not None:
+                self._metrics.show_shift(self.model, score)
+            if engine == "auto":
+                surprise = result.count("nystrom") - len(rows) * self._nystrom_share
+                self._nystrom_share += surprise / max(len(rows), _SHARE_ROWS)
+        return Answer(self.model, {name: getattr(result, name) for name in EMBEDDED_FIELDS})
+
+    def neighbors(self, rows: Rows, fill_missing: bool, k: int, space: Space, false_alarms: float) -> Answer:
+        result = self.model.neighbors(rows, k, space, false_alarms=false_alarms, fill_missing=fill_missing)
+        if len(rows):
+            self.indexed.add(space)
+        return Answer(self.model, vars(result) | {"rows": None})
+
+    def searched_share(self, options: EmbedOptions) -> float:
+        """The share of rows that Nyström is likely to answer."""
+        if options.engine == "auto" and options.max_error >= _STRICT_ERROR and self.model.has_network:
+            return self._nystrom_share
+        return options.engine != "dnn"
+
+
+def is_light(rows: int, searched_share: float, cells: int) -> bool:
+    return rows * (1 + searched_share * _SEARCH_COST) + cells * _CELL_COST <= _LIGHT_COST
