@@ -38,11 +38,6 @@ class Embedded:
         """How many rows that engine answered."""
         return int(np.count_nonzero(self.engine_codes == ENGINES.index(engine)))
 
-    def part(self, rows: slice) -> "Embedded":
-        arrays = self.embeddings, self.expected_error, self.outlier, self.engine_codes, self.filled
-        embeddings, error, outlier, codes, filled = (values[rows] for values in arrays)
-        return Embedded(embeddings, error, outlier, codes, filled, None if self.p_value is None else self.p_value[rows])
-
     @staticmethod
     def empty(dim: int, *, calibrated: bool) -> "Embedded":
         error, outlier, codes, filled = (np.empty(0, kind) for kind in (np.float32, bool, np.uint8, np.int32))
@@ -88,9 +83,6 @@ class Neighbors:
     map: Array | None = None  # (n, 2) the place on the map
     cluster: Array | None = None  # (n,)
     filled: Array | None = None  # (n,) how many of the row's values were filled in
-
-    def part(self, rows: slice) -> "Neighbors":
-        return replace(self, **{name: values[rows] for name, values in vars(self).items() if values is not None})
 
     @staticmethod
     def joined(parts: list["Neighbors"]) -> "Neighbors":

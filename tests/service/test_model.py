@@ -14,8 +14,8 @@ ENGINES = ["auto", "dnn", "nystrom"]
 def test_a_row_does_not_depend_on_its_batch(model, unseen, engine):
     rows = np.vstack([unseen[:2], -unseen[2]])
     crowd = np.random.default_rng(0).permutation(np.tile(unseen, (13, 1)))[:4997]
-    together, crowded = model.embed(rows, engine), model.embed(np.vstack([crowd, rows]), engine).part(slice(-3, None))
-    for at, row in enumerate(rows):
+    together, crowded = model.embed(rows, engine), model.embed(np.vstack([crowd, rows]), engine)
+    for at, row in enumerate(rows, -len(rows)):
         alone = model.embed(row, engine)
         for other in together, crowded:
             assert np.linalg.norm(alone.embeddings[0] - other.embeddings[at]) <= 1e-4 * model.spread

@@ -6,7 +6,7 @@ from typing import Any
 
 from eigenserve.bulk.reading import checked_batches, open_for
 from eigenserve.errors import InputError
-from eigenserve.http.api import codec, replies
+from eigenserve.http.api import replies
 from eigenserve.http.api.handlers import Service
 from eigenserve.http.api.schemas import CompareRequest
 from eigenserve.http.messages import JSON, NPY, Reply, Request, to_json
@@ -35,7 +35,7 @@ def explore(service: Service, request: Request) -> Reply:
     """Everything about a few rows, given as JSON or as the bytes of a CSV or .npy file."""
     model, ids = service.model, None
     if request.media_type == JSON:
-        rows = codec.checked_rows(service.parsed(request, CompareRequest).inputs, model, service.limits)
+        rows = model.checked(service.parsed(request, CompareRequest).inputs)
     else:
         table = open_for(model, Upload(".npy" if request.media_type == NPY else ".csv", request.body), Reading())
         batches = list(islice(checked_batches(model, table), EXPLORED_ROWS + 1))
