@@ -1,20 +1,24 @@
-"""Self-contained pages, shared by the server and the training report."""
+"""Self-contained pages, shared by the server and the training report.
+
+A page is a folder with `page.html`, styles and scripts. It comes after `common/` and `map/`, and all their scripts
+share one scope. Only `main.js` acts; the others define.
+"""
 
 import base64
 import hashlib
+import html
 import json
-from collections.abc import Sequence
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any
 
-
-def asset(name: str) -> str:
-    return files(__name__).joinpath(name).read_text(encoding="utf-8")
+_SHARED = "common", "map"
 
 
-def assemble(body: str, scripts: Sequence[str], data: Any = None) -> str:
+def assemble(page: Traversable, title: str, data: Any = None) -> str:
     """One HTML file. Its policy lets only its own script run, and lets that speak only to its own server."""
-    script = "\n".join(scripts)
+    folders = [*(files(__name__) / name for name in _SHARED), page]
+    script, style = '"use strict";\n' + _joined(folders, ".js"), _joined(folders, ".css")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = (
         f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
@@ -25,7 +29,16 @@ def assemble(body: str, scripts: Sequence[str], data: Any = None) -> str:
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
-        f'<title>eigenserve</title><link rel="icon" href="data:,"><style>{asset("style.css")}</style></head>\n'
-        f'<body>{body}<script type="application/json" id="data">{inert}</script>\n'
+        f'<title>{html.escape(title)}</title><link rel="icon" href="data:,"><style>{style}</style></head>\n'
+        f'<body>{_joined([page], ".html")}<script type="application/json" id="data">{inert}</script>\n'
         f"<script>{script}</script></body></html>\n"
+    )
+
+
+def _joined(folders: list[Traversable], suffix: str) -> str:
+    return "\n".join(
+        file.read_text(encoding="utf-8")
+        for folder in folders
+        for file in sorted(folder.iterdir(), key=lambda file: (file.name == "main.js", file.name))
+        if file.name.endswith(suffix)
     )

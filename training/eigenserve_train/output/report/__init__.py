@@ -1,32 +1,82 @@
-"""`report.html`: one self-contained page about a bundle."""
+"""`report.html`: one self-contained page about a bundle. Its words are written here, and `page/` lays them out."""
 
+from dataclasses import asdict
+from datetime import date
 from importlib.resources import files
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import Manifest
-from eigenserve.web import assemble, asset
-from eigenserve.web.sample import atlas
-from eigenserve_train.methods.base import Method
-from eigenserve_train.output.report.advice import advice
+from eigenserve.cli.roles import role_lines
+from eigenserve.web import assemble
+from eigenserve.web.sample import map_sample
+from eigenserve_train.config import Settings
+from eigenserve_train.data.dataset import Dataset
+from eigenserve_train.output.report import charts
+from eigenserve_train.output.report.advice import advice, with_dim_caveat
+from eigenserve_train.output.report.verdict import guessing, judge
+
+_NAMED_FILES, _NAMED_PARTS = 3, 6
 
 
-def write_report(model: Model, manifest: Manifest, method: Method, degrees: Array, path: Path) -> None:
-    top = int(np.quantile(degrees, 0.999))
-    step = max(1, -(-(top - int(degrees.min())) // 24))
+def write_report(
+    model: Model, manifest: Manifest, settings: Settings, dataset: Dataset, degrees: Array, path: Path
+) -> None:
+    source, today = _source(dataset.file_names), date.today()
     data = {
-        "info": manifest.model_dump(exclude={"contents", "files", "columns"}),
-        "advice": advice(manifest, method),
-        "spectrum": {"values": method.charted(manifest.graph["spectrum"]), "meaning": method.spectrum_meaning},
-        "atlas": atlas(model),
-        "degrees": {
-            "start": int(degrees.min()),
-            "step": step,
-            "counts": np.bincount((np.minimum(degrees, top) - degrees.min()) // step).tolist(),
-        },
+        "source": source,
+        "date": f"{today.day} {today:%B %Y}",
+        "shape": manifest.model_dump(include={"rows", "width", "dim"}),
+        "verdict": asdict(judge(model, manifest, dataset)),
+        "withheld": manifest.fidelity["withheld"],
+        "advice": advice(manifest, settings),
+        "sample": map_sample(model),
+        "charts": list(map(asdict, _charts(model, manifest, settings, degrees))),
+        "roles": role_lines(manifest.column_roles, dataset.scale),
+        "making": _making(manifest),
     }
-    body, script = (files(__name__).joinpath(name).read_text(encoding="utf-8") for name in ("report.html", "report.js"))
-    path.write_text(assemble(body, [asset("map.js"), script], data), encoding="utf-8")
+    path.write_text(assemble(files(__name__) / "page", f"Training report: {source}", data), encoding="utf-8")
+
+
+def _source(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED_FILES:,} more" if len(names) > _NAMED_FILES else ""
+    # A name on disk need not be Unicode.
+    return ", ".join(names[:_NAMED_FILES]).encode(errors="replace").decode() + more or "data in memory"
+
+
+def _charts(model: Model, manifest: Manifest, settings: Settings, degrees: Array) -> list[charts.Chart]:
+    fidelity, method, drawn = manifest.fidelity, settings.method, []
+    if "calibration" in fidelity:
+        drawn.append(charts.of_error_bars(fidelity["calibration"]["bins"]))
+    if "label_accuracy" in fidelity:
+        drawn.append(charts.of_labels(fidelity["label_accuracy"], guessing(model)))
+    if spectrum := manifest.graph["spectrum"]:
+        meaning = with_dim_caveat(method.spectrum_meaning, settings)
+        drawn.append(charts.of_spectrum(method.charted(spectrum), method.spectrum_title, meaning))
+    return [*drawn, charts.of_degrees(degrees)]
+
+
+def _making(manifest: Manifest) -> list[tuple[str, str]]:
+    graph, returned = manifest.graph, manifest.fidelity["nystrom_on_training_rows"]
+    sizes = "; ".join(f"{size:,}" for size in graph["component_sizes"][:_NAMED_PARTS])
+    parts = f"{graph['components']:,} separate parts, of {sizes}{'; …' * (graph['components'] > _NAMED_PARTS)} rows"
+    lines = [
+        ("Model", manifest.id),
+        ("Settings", ", ".join(_setting(*each) for each in manifest.settings.items() if each[1] is not None)),
+        (
+            "Graph",
+            f"{graph['summary']}; {graph['edges']:,} edges in {parts if graph['components'] > 1 else 'one part'}",
+        ),
+        ("Self-check", f"Sent as new rows, the training rows land {returned:.2%} of the spread from their own places"),
+    ]
+    if graph["spectrum"]:
+        lines.append(("Solver", f"Its equations hold to {graph['residual']:.1e}; near 0 is good"))
+    return lines
+
+
+def _setting(name: str, value: Any) -> str:
+    return (
+        f"{name.replace('_', '-')}:\N{NO-BREAK SPACE}{('yes' if value else 'no') if isinstance(value, bool) else value}"
+    )

@@ -1,34 +1,51 @@
-"""Plain words for whatever looks wrong in a trained model."""
+"""What to try about whatever looks wrong in a model. Only changes that `train` would accept are named."""
 
 from eigenserve.bundle.manifest import Manifest
-from eigenserve_train.methods.base import Method
+from eigenserve_train.config import Settings
+from eigenserve_train.output.report.findings import GOOD_DRIFT, GOOD_SHARE
+
+_GOOD_RECALL = 0.99
+_HUB = 20  # times the median number of edges
+_LABELS_LOST = 0.03  # by the coordinates, beside the input
+_AXES = 64  # that --pca is tried with
 
 
-def advice(manifest: Manifest, method: Method) -> list[str]:
-    graph, fidelity = manifest.graph, manifest.fidelity
-    said = list(manifest.notes)
-    if graph["recall"] < 0.99:
-        said.append(f"The neighbour search found only {graph['recall']:.1%} of true neighbours. Try --pca 64.")
-    if graph["largest_degree"] > 20 * graph["median_degree"]:
-        said.append(
-            f"One row has {graph['largest_degree']:,} edges, where most have {graph['median_degree']}. Such hubs "
-            "join rows that are not alike. Try --pca, or --graph bmatching."
-        )
+def advice(manifest: Manifest, settings: Settings) -> list[str]:
+    graph, fidelity, said = manifest.graph, manifest.fidelity, []
+    fewer_axes = (settings.pca or manifest.width) > _AXES and f"--pca {_AXES}"
+    free = dim_is_free(settings)
+    if graph["recall"] < _GOOD_RECALL:
+        said.append(_trying(f"The neighbour search found only {graph['recall']:.1%} of true neighbours.", fewer_axes))
+    if graph["largest_degree"] > _HUB * graph["median_degree"]:
+        hub = f"One row is joined to {graph['largest_degree']:,} others, and most to {graph['median_degree']}."
+        said.append(_trying(f"{hub} Such hubs join rows that are not alike.", fewer_axes, "--graph bmatching"))
     if graph["spectrum"]:
-        said += method.advice(graph["spectrum"])
-    if fidelity.get("network_share", 1) < 0.8:
-        said.append(
-            f"auto trusts the network on only {fidelity['network_share']:.0%} of rows; the rest go to Nyström, "
-            "which is slower. Try a higher --effort, more --neighbors or a lower --dim."
-        )
+        said += [with_dim_caveat(text, settings) for text in settings.method.advice(graph["spectrum"])]
+    if fidelity.get("network_share", 1) < GOOD_SHARE:
+        effort = settings.effort != "high" and "a higher --effort"
+        remedies = fewer_axes, effort, "more --neighbors", free and "a lower --dim"
+        said.append(_trying(f"The network answers only {fidelity['network_share']:.0%} of rows.", *remedies))
     accuracy = fidelity.get("label_accuracy")
-    if accuracy and accuracy["embedding"] < accuracy["input"] - 0.03:
-        said.append(
-            f"Labels are predicted better in the input ({accuracy['input']:.1%}) than in the embedding "
-            f"({accuracy['embedding']:.1%}). Keep /neighbors in input space, or raise --dim."
+    if accuracy and accuracy["embedding"] < accuracy["input"] - _LABELS_LOST:
+        fact = (
+            f"Labels are predicted better from the columns ({accuracy['input']:.1%}), as they are by default, than "
+            f"from the coordinates ({accuracy['embedding']:.1%})."
         )
-    if fidelity.get("drift", 0) > 0.15:
-        said.append(
-            f"Even aligned, coordinates moved by NRMSE {fidelity['drift']:.2f}. Refit whatever depends on the old ones."
-        )
-    return said
+        said.append(_trying(fact, free and "a higher --dim if you predict from the coordinates"))
+    if fidelity.get("drift", 0) > GOOD_DRIFT:
+        said.append("Rows have moved since the old model, even once aligned. Refit whatever uses its coordinates.")
+    return [*said, *manifest.notes]
+
+
+def dim_is_free(settings: Settings) -> bool:
+    return not (settings.coordinates or settings.align_to or settings.method.is_layout)
+
+
+def with_dim_caveat(text: str, settings: Settings) -> str:
+    """A method's own words, which know nothing of --align-to."""
+    return f"{text} Only a run without --align-to can change --dim." if settings.align_to and "--dim" in text else text
+
+
+def _trying(fact: str, *remedies: str | bool) -> str:
+    possible = [remedy for remedy in remedies if isinstance(remedy, str)]
+    return f"{fact} Try {', or '.join(possible)}." if possible else fact

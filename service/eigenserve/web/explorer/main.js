@@ -1,0 +1,79 @@
+// Starting the explorer, and passing new rows from the form to the table, the map and the details.
+const client = new Client();
+const form = new RowsForm(place);
+let map = null;
+
+async function start() {
+  showNotice("loading");
+  try {
+    await load();
+    showNotice(null);
+  } catch (error) {
+    if (error instanceof KeyNeeded) return askForKey();
+    fill($("failure"), error.message);
+    showNotice("failed");
+  }
+}
+
+function showNotice(id) {
+  for (const each of ["loading", "failed", "unlock"]) $(each).hidden = each !== id;
+}
+
+function askForKey() {
+  showNotice("unlock");
+  fill($("refusal"), client.key && "That key was refused.");
+  $("key").focus();
+}
+
+async function load(signal) {
+  const [info, sample] = await Promise.all(["info", "explorer/map"].map((path) => client.ask(path, { signal })));
+  if (sample.model === map?.sample.model) return;
+  fill($("about"), `${counted(info.rows, "training row")} · ${counted(info.width, "column")} → ${counted(info.dim, "coordinate")} · model ${info.model}`);
+  fill($("degraded"), info.degraded && `The network is out of use, so rows are placed more slowly, from their neighbours: ${info.damage}`);
+  form.describe(info, sample);
+  $("work").hidden = false;
+  map = new MapPanel($("map"), sample);
+  clear();
+}
+
+// The rows on show are replaced only once the new ones have arrived.
+async function place(source, fillGaps, signal) {
+  try {
+    const query = new URLSearchParams({ suffix: source.suffix, fill_missing: fillGaps });
+    const reply = await client.ask(`explorer/rows?${query}`, { body: source.body, signal });
+    if (reply.model !== map.sample.model) await load(signal);
+    if (reply.model !== map.sample.model) throw new Error("The server is changing its model. Try again in a moment.");
+    show(new Placed(reply, source, map.sample.label));
+  } catch (error) {
+    if (error instanceof KeyNeeded) askForKey();
+    throw error;
+  }
+}
+
+function show(placed) {
+  const marks = new Marks(map, placed, (at) => results.reveal(at));
+  map.overlay = marks;
+  map.fit();
+  const results = new Results(placed, {
+    onfilter: (positions) => marks.list(positions),
+    onchoose: (at) => {
+      marks.choose(at);
+      showDetails(placed, at);
+    },
+  });
+}
+
+function clear() {
+  $("results").hidden = $("details").hidden = true;
+  map.overlay = null;
+  map.draw();
+}
+
+$("retry").onclick = start;
+$("clear").onclick = clear;
+$("unlock").onsubmit = (event) => {
+  event.preventDefault();
+  client.key = $("key").value.trim();
+  start();
+};
+start();

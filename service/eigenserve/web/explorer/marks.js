@@ -1,0 +1,106 @@
+// The new rows on the map. The more there are, the smaller they are drawn; outliers and the chosen row go on top.
+const OUTLIER_RED = "#c81e1e";
+const [LEAST_MARK, MOST_MARK] = [2.5, 7.5]; // pixels from a mark's middle to its tip
+const MARKED_SHARE = 0.022; // of the canvas, if no marks overlapped
+const CHOSEN_RING = 13;
+const DIAMOND = [[0, -1], [1, 0], [0, 1], [-1, 0]];
+const TRIANGLE = [[0, -1.1], [1.05, 0.75], [-1.05, 0.75]];
+
+class Marks {
+  constructor(map, placed, onpick) {
+    Object.assign(this, { map, placed, onpick, listed: [], chosen: null });
+  }
+
+  get pair() {
+    return this.map.toolbar.plane.of(this.placed.points);
+  }
+
+  // An outlier's coordinates can be huge, and would squeeze everything else into a dot.
+  inView(plane) {
+    return [plane.of(this.placed.points).map((values) => values.filter((_, at) => !this.placed.outlier[at]))];
+  }
+
+  list(positions) {
+    this.listed = positions;
+    this.map.draw();
+  }
+
+  choose(at) {
+    const { viewport } = this.map, place = at !== null && viewport.pixel(this.pair, at);
+    if (place && viewport.width && !viewport.contains(place)) viewport.moveBy(viewport.width / 2 - place[0], viewport.height / 2 - place[1]);
+    this.chosen = at;
+    this.map.draw();
+  }
+
+  at(place, reach) {
+    const { viewport } = this.map, at = viewport.nearest(this.pair, this.listed, place, reach);
+    if (at === null) return null;
+    const { points, predicted, outlier } = this.placed;
+    const lines = [
+      outlier[at] ? "New row, an outlier" : "New row",
+      predicted && !outlier[at] && `Predicted: ${labelText(predicted[at])}`,
+      points.clusters && `Cluster ${points.clusters[at]}`,
+    ];
+    return { place: viewport.pixel(this.pair, at), title: rowName(points.ids[at]), lines, choose: () => this.onpick(at) };
+  }
+
+  drawCrowd(pen) {
+    const size = this.sizeFor(this.listed.length);
+    for (const at of this.listed) if (!this.placed.outlier[at]) this.drawMark(pen, at, size);
+  }
+
+  drawOnTop(pen) {
+    const outliers = this.listed.filter((at) => this.placed.outlier[at]);
+    for (const at of outliers) this.drawMark(pen, at, this.sizeFor(outliers.length));
+    if (this.chosen !== null) this.drawChosen(pen, this.chosen);
+  }
+
+  sizeFor(total) {
+    const { width, height, zoom } = this.map.viewport;
+    return Math.min(Math.max(Math.sqrt((MARKED_SHARE * width * height * zoom) / (2 * total)), LEAST_MARK), MOST_MARK);
+  }
+
+  drawMark(pen, at, size) {
+    const { viewport, toolbar: { colouring } } = this.map, outlier = this.placed.outlier[at];
+    const [x, y] = viewport.pixel(this.pair, at);
+    pen.beginPath();
+    for (const [across, up] of outlier ? TRIANGLE : DIAMOND) pen.lineTo(x + size * across, y + size * up);
+    pen.closePath();
+    pen.fillStyle = outlier ? OUTLIER_RED : colouring.colour(colouring.values(this.placed.points)?.[at]);
+    pen.fill();
+    stroke(pen, outlier ? "#fff" : INK, Math.max(size / 4, 1));
+  }
+
+  drawChosen(pen, at) {
+    const { viewport, toolbar: { plane } } = this.map, { neighbors, byEngine, engines, points } = this.placed;
+    const here = viewport.pixel(this.pair, at);
+    const link = (there, radius, ground) => {
+      pen.beginPath();
+      pen.moveTo(...here);
+      pen.lineTo(...there);
+      stroke(pen, `${INK}99`, 1);
+      drawRing(pen, there, radius, ground);
+    };
+    for (const other of neighbors.positions[at]) link(viewport.pixel(plane.of(neighbors.points), other), 1.5, INK);
+    const otherEngine = plane !== MAP_PLANE && byEngine.find(({ engine }) => engine !== engines[at]);
+    if (otherEngine) link(viewport.pixel(plane.of(otherEngine), at), 5, "#fff");
+    drawRing(pen, here, CHOSEN_RING, "#ffffffcc");
+    this.drawMark(pen, at, MOST_MARK);
+    if (!viewport.contains(here)) return;
+    const name = rowName(points.ids[at]), half = nameWidth(pen, name) / 2, gap = CHOSEN_RING + NAME_HEIGHT * 0.7;
+    const x = Math.min(Math.max(here[0], half), viewport.width - half);
+    drawName(pen, name, x, here[1] > gap + NAME_HEIGHT ? here[1] - gap : here[1] + gap, "#fff", INK);
+  }
+}
+
+function stroke(pen, strokeStyle, lineWidth) {
+  Object.assign(pen, { strokeStyle, lineWidth }).stroke();
+}
+
+function drawRing(pen, place, radius, ground) {
+  pen.beginPath();
+  pen.arc(...place, radius, 0, 2 * Math.PI);
+  pen.fillStyle = ground;
+  pen.fill();
+  stroke(pen, INK, 2);
+}

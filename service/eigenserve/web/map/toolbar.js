@@ -1,0 +1,32 @@
+// The choices above the map: which axes, and which colours.
+class Toolbar {
+  constructor({ map, coordinates }, colourings, { onplane, oncolour }) {
+    const axes = coordinates.map((_, axis) => [axis, `dim_${axis}`]);
+    const changePlane = () => {
+      this.arrange();
+      onplane();
+    };
+    this.colourings = colourings;
+    this.show = menu("Show", present([map && [["map", "Map"]], [["coordinates", "Coordinates"]]]), changePlane);
+    this.axes = [menu("Across", axes, changePlane), menu("Up", axes, changePlane)];
+    this.axes[1].select.value = Math.min(1, axes.length - 1);
+    this.colour = menu("Colour by", colourings.map(({ name }, at) => [at, name]), oncolour);
+    this.show.label.hidden = !map;
+    this.colour.label.hidden = colourings.length === 1;
+    this.node = el("div", { className: "row toolbar" }, [this.show, ...this.axes, this.colour].map(({ label }) => label));
+    this.arrange();
+  }
+
+  get plane() {
+    if (this.show.select.value === "map") return MAP_PLANE;
+    return coordinatePlane(...this.axes.map(({ select }) => Number(select.value)));
+  }
+
+  get colouring() {
+    return this.colourings[this.colour.select.value];
+  }
+
+  arrange() {
+    for (const { label } of this.axes) label.hidden = this.plane === MAP_PLANE;
+  }
+}

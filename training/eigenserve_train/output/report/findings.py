@@ -1,0 +1,124 @@
+"""The report's figures. Each is graded, and says what it is and what would be good."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from eigenserve.results import MAX_ERROR
+from eigenserve_train.output.report.measures import Kept, Structure
+
+Grade = Literal["poor", "fair", "good"]
+
+CLEAR_STRUCTURE = 1.25
+"""Real tables, images, speech and text vectors score from 1.35 up."""
+CLEAR_NARROW_STRUCTURE, NARROW = 1.1, 3
+"""In so few columns, shuffled rows are close together too: a Swiss roll scores 1.17."""
+WELL_KEPT, BARELY_KEPT = 0.6, 0.2
+"""Of the way from what chance keeps of a row's neighbours to all of them."""
+GOOD_SHARE = 0.8  # of the rows, that the network answers
+GOOD_LABELS, FAIR_LABELS = 0.5, 0.1  # of the way from guessing to being always right
+GOOD_DRIFT = 0.15
+_LABEL_DEVIATIONS = 3  # standard errors by which a vote must beat guessing
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    figure: str
+    grade: Grade
+    reason: str  # one sentence for the verdict
+    meaning: str
+    target: str
+
+
+def of_structure(found: Structure, width: int) -> Finding:
+    clear = max(CLEAR_NARROW_STRUCTURE if width <= NARROW else CLEAR_STRUCTURE, found.chance)
+    grade = _grade(found.score, clear, found.chance)
+    reasons = {
+        "good": "The data has clear structure: a row's neighbours are far more like it than chance would give.",
+        "fair": "The data has only faint structure: a row's neighbours are little more like it than chance would give.",
+        "poor": "No structure was found: with every column shuffled, rows have neighbours that are just as close.",
+    }
+    return Finding(
+        "Structure in the data",
+        f"{found.score:.2f}×",
+        grade,
+        reasons[grade],
+        "How much a row's nearest neighbours stand out from the other rows, beside the same data with every column "
+        "shuffled.",
+        f"{clear:.2f}× or more. Noise scores up to {found.chance:.2f}×.",
+    )
+
+
+def of_neighbours(kept: Kept, on_map: Kept | None) -> Finding:
+    good, fair = (kept.chance + way * (1 - kept.chance) for way in (WELL_KEPT, BARELY_KEPT))
+    grade = _grade(kept.share, good, fair)
+    how = {"good": "keep similar rows together", "fair": "separate many similar rows", "poor": "scatter similar rows"}
+    return Finding(
+        "Neighbours kept",
+        f"{kept.share:.0%}",
+        grade,
+        f"The coordinates {how[grade]}: {kept.share:.0%} of a row's neighbours stay near it.",
+        f"How many of a row's {kept.near} nearest, among {kept.rows:,} rows, are among its {kept.wide} nearest in the "
+        "coordinates." + (f" The map keeps {on_map.share:.0%}." if on_map else ""),
+        f"{good:.0%} or more. Chance keeps {kept.chance:.0%}.",
+    )
+
+
+def of_network(fidelity: dict[str, Any]) -> list[Finding]:
+    """Neither is ever poor for the answers: a row that the network is unsure of is placed from its neighbours."""
+    error, share = fidelity["dnn"], fidelity["network_share"]
+    return [
+        Finding(
+            "Error of the network",
+            f"{error['nrmse']:.1%}",
+            _grade(-error["nrmse"], -MAX_ERROR, -np.inf),
+            f"The network, which places new rows fast, misses their exact place by {error['nrmse']:.0%} of the spread.",
+            f"How far it put {error['rows']:,} withheld rows from their exact place, as a share of the rows' spread. "
+            f"Half were within {error['median']:.1%}, and 99 in 100 within {error['p99']:.1%}.",
+            f"{MAX_ERROR:.0%} or less.",
+        ),
+        Finding(
+            "Rows answered fast",
+            f"{share:.0%}",
+            _grade(share, GOOD_SHARE, 0),
+            f"The network is sure enough to answer {'only ' * (share < GOOD_SHARE)}{share:.0%} of rows by itself.",
+            f"The rows on which the network expects an error of at most {MAX_ERROR:.0%}. The others are placed from "
+            "their neighbours, which is slower.",
+            f"{GOOD_SHARE:.0%} or more.",
+        ),
+    ]
+
+
+def of_labels(accuracy: dict[str, Any], guessing: float) -> Finding:
+    """`guessing` is the commonest label's share of the rows."""
+    right, rows = accuracy["input"], accuracy["rows"]
+    luck = _LABEL_DEVIATIONS * np.sqrt(guessing * (1 - guessing) / rows)
+    fair = min(guessing + max(FAIR_LABELS * (1 - guessing), luck), 1)
+    good = max(guessing + GOOD_LABELS * (1 - guessing), fair)
+    grade = _grade(right, good, fair)
+    how = {"good": "well", "fair": "only in part", "poor": "little better than by guessing"}
+    return Finding(
+        "Labels predicted",
+        f"{right:.1%}",
+        grade,
+        f"Labels are predicted {how[grade]}: {right:.0%} are right, where guessing gets {guessing:.0%}.",
+        f"How often the nearest training rows voted for the right label, on {rows:,} withheld rows.",
+        f"{good:.0%} or more. Always guessing the commonest label gets {guessing:.0%}.",
+    )
+
+
+def of_drift(drift: float) -> Finding:
+    return Finding(
+        "Change from the old model",
+        f"{drift:.1%}",
+        _grade(-drift, -GOOD_DRIFT, -np.inf),
+        f"Rows lie about {drift:.0%} of the spread from where the old model put them.",
+        "How far the same rows moved between the two models, once aligned, as a share of the rows' spread.",
+        f"{GOOD_DRIFT:.0%} or less.",
+    )
+
+
+def _grade(value: float, good: float, fair: float) -> Grade:
+    return "good" if value >= good else "fair" if value >= fair else "poor"
