@@ -13,8 +13,12 @@ _SCALES = {
 }
 
 
+def role_lines(roles: list[dict[str, Any]], scale: str) -> list[tuple[str, str, str]]:
+    return [(entry["role"], _names(entry), entry["detail"]) for entry in roles] + [("scale", scale, _SCALES[scale])]
+
+
 def roles_in_words(roles: list[dict[str, Any]], scale: str) -> str:
-    lines = [(entry["role"], _names(entry), entry["detail"]) for entry in roles] + [("scale", scale, _SCALES[scale])]
+    lines = role_lines(roles, scale)
     width = max(len(role) for role, _, _ in lines)
     return "\n".join(f"{role:<{width}}  {names}" + (f": {detail}" if detail else "") for role, names, detail in lines)
 

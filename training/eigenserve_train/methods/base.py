@@ -76,7 +76,8 @@ class Method(ABC):
     """A way to embed a graph. Its fields are its options, and all that the rest of training knows of it is here."""
 
     name: ClassVar[str]
-    spectrum_meaning: ClassVar[str] = ""  # the caption of the report's chart of `charted`
+    spectrum_title: ClassVar[str] = "Eigenvalue"  # the report's chart of `charted` has this on its axis,
+    spectrum_meaning: ClassVar[str] = ""  # and this as its caption
     default_neighbors: ClassVar[int] = 30
     default_dim: ClassVar[int] = 10
     # Eigenvectors with close eigenvalues mix in a refit, across the last kept one too, so --align-to computes more.

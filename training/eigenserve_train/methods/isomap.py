@@ -20,6 +20,7 @@ _NOTHING = 1e-9  # a variance under this share of the first is rounding
 @dataclass(frozen=True)
 class Isomap(Method):
     name = "isomap"
+    spectrum_title = "Variance, of the first"
     spectrum_meaning = "Each coordinate's variance beside the first's. Where it falls to 0, the data has no more."
     default_neighbors = 10  # one edge across a fold spoils every path
 

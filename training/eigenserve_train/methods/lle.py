@@ -23,6 +23,7 @@ _BLOCK_ROWS = 4096  # whose weights one task solves for
 @dataclass(frozen=True)
 class Lle(Method):
     name = "lle"
+    spectrum_title = "Error in rebuilding"
     spectrum_meaning = "How badly neighbours rebuild each coordinate. Smaller is smoother."
     default_neighbors = 12  # a row's recipe holds only where the data is about flat
 

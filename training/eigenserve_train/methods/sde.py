@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Sde(Method):
     name = "sde"
+    spectrum_title = "Share of the variance"
     spectrum_meaning = "Each coordinate's share of the variance. Where it falls to 0, the data has no more."
     default_neighbors = 10  # an edge across a fold keeps it folded
 

@@ -83,7 +83,7 @@ def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: P
     _require_sound(model, manifest.fidelity)
     if embedding.drift is not None:
         manifest.fidelity["drift"] = embedding.drift
-    write_report(model, manifest, settings.method, np.diff(fitted.graph.weights.indptr), folder / REPORT)
+    write_report(model, manifest, settings, dataset, np.diff(fitted.graph.weights.indptr), folder / REPORT)
     manifest.files[REPORT] = checksum(folder / REPORT)
     manifest.write(folder)
     return manifest

@@ -23,7 +23,7 @@ from eigenserve.http.messages import Reply, Request, to_json
 Name = Annotated[str, Path(description="A server has one model, which answers to any name.")]
 Version = Annotated[str, Path(description="1, or the model's id to be sure of which one answers.")]
 
-PAGES: dict[str, Callable[[], Reply]] = {"/": partial(pages.page_reply, "/"), "/docs": docs.page}
+PAGES: dict[str, Callable[[], Reply]] = {"/": pages.page_reply, "/docs": docs.page}
 """These hold no data, and ask for the key themselves."""
 
 _OK = to_json({"status": "ok"})
