@@ -7,7 +7,9 @@ Cells: 700 PBMCs of 10x Genomics with the types of Zheng et al. (2017), from `sc
 """
 
 import shutil
+from collections.abc import Iterator
 from importlib.metadata import distribution
+from itertools import product
 from pathlib import Path
 
 import anndata
@@ -31,6 +33,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from eigenserve.cli.main import application
 
 FOLDER, FOLDS = CACHE / "raw-data", 4
+DRAWS, COMMON_TYPE, MATCHED = 4, 40, "`--match-batch`"  # queries from each half; cells of a type that one may hold
 BATCH_EFFECT, SHALLOWER = 0.7, 0.6  # a query batch: the spread of each gene's log factor, and its share of the reads
 
 
@@ -135,34 +138,37 @@ def another_batch(cells: anndata.AnnData, effect: float, random: np.random.Gener
     return cells
 
 
+def typed_rightly(reference: anndata.AnnData, query: anndata.AnnData, kept: np.ndarray) -> Iterator[dict[str, float]]:
+    """Each way's accuracy, on all of the query's cells and then on the `kept` ones alone."""
+    axes, truth = by_scanpy(reference, query), query.obs["type"].to_numpy()
+    usual = KNeighborsClassifier(10).fit(axes[0], reference.obs["type"]).predict(axes[1])
+    for chosen in np.ones(len(query), bool), kept:
+        query[chosen].copy().write_h5ad(path := FOLDER / "new.h5ad")
+        answers = {
+            "scanpy, 10-NN": usual[chosen],
+            "eigenserve": predicted(path, "--fill-missing"),
+            MATCHED: predicted(path, "--fill-missing", "--match-batch"),
+        }
+        yield {how: float(np.mean(np.asarray(answer) == truth[chosen])) for how, answer in answers.items()}
+
+
 def cells() -> None:
-    rows = []
+    runs = []
     for name, whole in ("PBMC", pbmc()), ("celltypist", celltypist()):
-        random, right = np.random.default_rng(0), {}
-        some = whole.obs["type"].value_counts().index[[0, 2]]
-        for reference, new in (
-            [whole[part].copy() for part in fold] for fold in KFold(2, shuffle=True, random_state=0).split(whole)
-        ):
+        random, sizes = np.random.default_rng(0), whole.obs["type"].value_counts()
+        for reference_rows, new_rows in KFold(2, shuffle=True, random_state=0).split(whole):
+            reference, new = whole[reference_rows].copy(), whole[new_rows].copy()
             reference.write_h5ad(FOLDER / "reference.h5ad")
             train(FOLDER / "reference.h5ad", "type")
-            for batch, effect in ("same", 0.0), ("shifted", BATCH_EFFECT):
-                other = another_batch(new, effect, random)
-                axes = by_scanpy(reference, other)
-                usual = KNeighborsClassifier(10).fit(axes[0], reference.obs["type"]).predict(axes[1])
-                for kinds, kept in ("all", np.ones(len(new), bool)), ("two", new.obs["type"].isin(some).to_numpy()):
-                    other[kept].copy().write_h5ad(query := FOLDER / "new.h5ad")
-                    answers = {
-                        "scanpy, 10-NN": usual[kept],
-                        "eigenserve": predicted(query, "--fill-missing"),
-                        "`--match-batch`": predicted(query, "--fill-missing", "--match-batch"),
-                    }
-                    for how, answer in answers.items():
-                        hits = np.asarray(answer) == new.obs["type"].to_numpy()[kept]
-                        right.setdefault((batch, kinds), {}).setdefault(how, []).extend(hits)
-        for (batch, kinds), hits in right.items():
-            scores = {how: f"{np.mean(each):.3f}" for how, each in hits.items()}
-            rows.append({"cells": name, "query's batch": batch, "its types": kinds, **scores})
-    report("cells", rows)
+            for (batch, effect), _ in product({"same": 0.0, "shifted": BATCH_EFFECT}.items(), range(DRAWS)):
+                kept = new.obs["type"].isin(random.choice(sizes.index[sizes >= COMMON_TYPE], 2, replace=False))
+                scores = typed_rightly(reference, another_batch(new, effect, random), kept.to_numpy())
+                for kinds, score in zip(("all", "two"), scores, strict=True):
+                    runs.append({"cells": name, "query's batch": batch, "its types": kinds, **score})
+    table = pd.DataFrame(runs).assign(change=lambda table: table[MATCHED] - table["eigenserve"])
+    groups = table.groupby(["cells", "query's batch", "its types"], sort=False)
+    means = groups.mean().drop(columns="change").assign(**{"its worst change": groups["change"].min()})
+    report("cells", means.map("{:.3f}".format).reset_index().to_dict("records"))
 
 
 def write_counts(path: Path, count: int, genes: int = 30_000, reads: int = 2000, block: int = 5000) -> int:

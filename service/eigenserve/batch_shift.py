@@ -26,6 +26,7 @@ _LABELLED_ROWS, _UNLABELLED_ROWS, _MOST_REGIONS = (
 )  # rows in a region: without labels, only size keeps it pure
 _MOST_LABELS = 200
 _COMMON_ROUNDS, _REGION_ROUNDS = 30, 3  # of EM: with one offset for all regions, then with one for each
+_RIDGE_ROWS = 20  # a region with so many rows gets half its own offset, so that a few strays cannot pull it to them
 _LEAST_VARIANCE = 1e-3  # of the mean over the axes, so that a constant column cannot decide the regions
 _NOTABLE = 0.05  # a shift of smaller `size` is left alone: unusual proportions alone often show that much
 _TINY = float(np.finfo(np.float32).tiny)
@@ -86,7 +87,8 @@ def find_shift(index: Index, catalog: Catalog, preprocessing: Preprocessing, que
         residuals = sums / counts[:, None] - centres
         offsets += _shrunk(proportions @ residuals, variances.sum() / len(points) + proportions**2 @ centre_noise)
         if step >= _COMMON_ROUNDS:
-            offsets += _shrunk(residuals - offsets, variances.sum() / counts + centre_noise)
+            own = _shrunk(residuals - offsets, variances.sum() / counts + centre_noise)
+            offsets += own * (counts / (counts + _RIDGE_ROWS))[:, None]
         shift = replace(shift, offsets=offsets, proportions=proportions, variances=variances)
     return shift
 

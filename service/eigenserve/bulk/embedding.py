@@ -53,6 +53,8 @@ def embed_files(
         raise InputError(f"{target} is also the input; name another output")
     if job.predict and (suffix == ".npy" or not _can_predict(model)):
         raise InputError("--predict needs a table as output, and a model with labels, a map or clusters")
+    if not model.calibrated and suffix != ".npy":
+        log.warning("this bundle gives no p_value; retraining adds it")
     tables = _with_rows(model, files, job.reading)
     first = next(tables, None) or open_for(model, files[0], job.reading)
     with user_output(target) as draft, writing(draft, suffix, files[0]) as write:

@@ -95,7 +95,7 @@ def test_missing_genes_are_made_up_for(atlas):
 def test_matching_the_batch_removes_a_shift_and_invents_none(atlas, types):
     same, shifted = (simulated_cells(300, types=types, shift=shift, seed=2) for shift in (0, 1.0))
     before, after, target = atlas.checked(shifted), atlas.match_batch(shifted), atlas.checked(same)
-    assert atlas.batch_shift(same).size < 0.1 * atlas.batch_shift(shifted).size
+    assert atlas.batch_shift(shifted).notable and not atlas.batch_shift(same).notable
     gaps = [np.linalg.norm(rows.rows.mean(axis=0) - target.rows.mean(axis=0)) for rows in (before, after)]
     assert gaps[1] < 0.4 * gaps[0]
     assert accuracy(atlas, shifted, after) >= accuracy(atlas, shifted, before) - 0.01

@@ -89,6 +89,15 @@ def test_empty_files_are_called_empty_and_empty_shards_change_nothing(tmp_path, 
     assert "1.jsonl has no rows" in caplog.text
 
 
+def test_the_group_column_of_a_query_file_is_no_feature(tmp_path):
+    np.save(tmp_path / "rows.npy", np.column_stack([ROWS, np.arange(200) // 10]))
+    np.save(tmp_path / "bare.npy", ROWS)
+    command("train", tmp_path / "rows.npy", "-o", tmp_path / "model", *QUICK, "--group", 6)
+    for name in "rows.npy", "bare.npy":
+        command("embed", tmp_path / "model", tmp_path / name, "-o", tmp_path / "out.npy")
+        close(np.load(tmp_path / "out.npy"), Model.load(tmp_path / "model").coordinates, 0.01)
+
+
 def test_skipped_rows_keep_their_place(tmp_path):
     table = pd.DataFrame(ROWS + 100, columns=list("abcdef")).astype(object)
     table.loc[3, "b"], table.loc[150, "e"] = "13.O5", np.inf

@@ -14,6 +14,7 @@ from vega_datasets import local_data
 from eigenserve import Model
 from eigenserve.errors import InputError
 from eigenserve_train import GraphEmbedding
+from eigenserve_train.data.exported import describe_input
 from support import close, command, fit, sheet
 
 QUICK = "--no-network", "--no-map", "--dim", 3
@@ -164,6 +165,13 @@ def test_a_refit_keeps_the_roles_and_learns_new_categories(tmp_path):
     assert (new.columns, new.manifest.id_column) == (old.columns, "code")
     assert list(new.layout.categories.values()) == [["green", "red", "blue"]]
     close(new.embed(PARTS[:225]).embeddings, old.coordinates, 0.5)
+
+
+def test_an_exports_description_is_enough_to_build_its_input(parts):
+    metadata, row = describe_input(parts)[1], PARTS.iloc[0]
+    fill = dict(zip(metadata["columns"], metadata["fill"], strict=False))
+    cells = row.dropna().to_dict() | {f"colour={row['colour']}": metadata["indicator"]}
+    assert [cells.get(name, fill.get(name, 0)) for name in metadata["columns"]] == parts.checked(row).rows[0].tolist()
 
 
 def test_the_estimator_takes_a_raw_frame(parts):

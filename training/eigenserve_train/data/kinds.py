@@ -43,11 +43,11 @@ def kind_of(cells: Counter[str]) -> Kind:
     filled = Counter({text: count for text, count in cells.items() if not is_gap(text)})
     if not filled:
         return "empty"
-    if sum(count for text, count in filled.items() if _DATE.fullmatch(folded(text))) >= _DATE_SHARE * filled.total():
-        return "date"
     if len(set(map(len, filled))) == 1 and any(map(_PADDED.fullmatch, filled)):  # such as 007, or a postal code
         return "text"
     words = Counter({text: count for text, count in filled.items() if not _is_number(text)})
+    if sum(count for text, count in words.items() if _DATE.fullmatch(folded(text))) >= _DATE_SHARE * filled.total():
+        return "date"
     numbers = len(filled) - len(words)
     stray = words.total() <= max(1, _STRAY_SHARE * filled.total())
     marked = len(words) <= _MARKERS and numbers > _VARIED_NUMBERS

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from eigenserve import Model
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, spans
 from eigenserve.bundle.catalog import Labels
 from eigenserve.cli.roles import roles_in_words
 from eigenserve.errors import InputError
@@ -23,6 +23,7 @@ from eigenserve.inputs.queries import Queries
 from eigenserve.inputs.sparse import dense, select_columns
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.memory import source_of
+from eigenserve.tables.source import chunk_rows
 from eigenserve.tables.table import Origin
 from eigenserve_train.data import roles as column_roles
 from eigenserve_train.data.dataset import Data, Dataset, Files, InMemory, Scale
@@ -139,7 +140,9 @@ def _attach(staged: Staged, data: InMemory) -> None:
 
 
 def _encode(written: Written, kept: list[int], encoding: Encoding, stem: Path) -> Written:
-    return write_part(encoding.encode(select_columns(written.load(), kept)), stem)
+    rows = select_columns(written.load(), kept)
+    pieces = spans(len(rows), chunk_rows(rows.size / len(rows)))
+    return write_part(np.concatenate([encoding.encode(rows[piece]) for piece in pieces]), stem)
 
 
 def _labels(staged: Staged, column: str | None, reading: Reading, table: Table) -> Labels | None:
