@@ -151,19 +151,13 @@ def describe_roles(roles: Roles, gaps: Array, label_detail: str) -> list[dict[st
     """The decisions, with one entry for all the columns that were treated alike."""
     layout, names = roles.layout, roles.layout.columns or numbered(roles.layout.width)
     alike: dict[tuple[str, str], list[str]] = {}
-    for feature, name in enumerate(names):
-        category = layout.categories.get(feature)
-        if category is None:
-            detail = f"{gaps[feature]:,} gap(s) filled" if gaps[feature] else ""
-            if detail and np.count_nonzero(gaps) > _NAMES_SHOWN:
-                detail = "gaps filled"
-        else:
-            detail = f"{len(category)} values" + (f"; {gaps[feature]:,} gap(s) filled" if gaps[feature] else "")
-        alike.setdefault(("number" if category is None else "category", detail), []).append(name)
-    if gappy := alike.pop(("number", "gaps filled"), None):
-        total = gaps.sum() - gaps[list(layout.categories)].sum()
-        alike["number", f"{total:,} gap(s) filled"] = gappy
-    alike = dict(sorted(alike.items(), key=lambda item: item[0][0] != "number"))
+    numbers = np.delete(np.arange(layout.width), list(layout.categories))
+    total = f"{gaps[numbers].sum():,} gap(s) filled"
+    for feature in numbers.tolist():
+        alike.setdefault(("number", total if gaps[feature] else ""), []).append(names[feature])
+    for feature, values in layout.categories.items():
+        detail = f"{len(values)} values" + (f"; {gaps[feature]:,} gap(s) filled" if gaps[feature] else "")
+        alike.setdefault(("category", detail), []).append(names[feature])
     for role, column in ("id", layout.id_column), ("label", layout.label_column), ("group", layout.group_column):
         if column is not None:
             alike[role, label_detail if role == "label" else ""] = [column]
@@ -206,7 +200,7 @@ def _has_fractions(cells: list[str]) -> bool:
 
 
 def _text_role(cells: Counter[str]) -> str:
-    """ "number", "category", or why the column is left out."""
+    """Either "number" or "category", or why the column is left out."""
     counted = Counter({text: count for text, count in cells.items() if text != _OTHERS})
     filled = sum(count for text, count in cells.items() if not is_gap(text))
     kind, distinct = kinds.kind_of(counted), len({folded(text) for text in counted if not is_gap(text)})
