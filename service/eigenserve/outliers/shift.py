@@ -46,7 +46,9 @@ class Profile:
         found, width = traits((scaled - self.centre) / self.unit, p_value), len(self.centre)
         changes = found.mean(axis=0, dtype=np.float64) - self.means
         changes[-1] = max(changes[-1], 0)  # the reference's own rows are less surprising than new ones, and no shift
-        z = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / len(changes))
+        # Half of the false alarms go to the columns' traits, in both directions, and half to the surprise.
+        z = np.full(len(changes), NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / (4 * width)))
+        z[-1] = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2)
         scores = np.abs(changes) / np.maximum(z * np.sqrt(self._chance(found) + self.doubts), _LEAST_SHIFT)
 
         by_column = np.maximum(scores[:width], scores[width:-1])

@@ -13,13 +13,13 @@ FULL_ROWS = 100_000
 
 _EFFORTS = {  # width, depth, steps, synthetic rows
     "quick": (160, 5, 6_000, 200_000),
-    "normal": (160, 6, 22_000, 900_000),
+    "normal": (160, 6, 20_000, 800_000),
     "high": (288, 6, 60_000, 2_800_000),
 }
 _WIDTH_POWER, _STEPS_POWER, _SYNTHETIC_POWER = 0.2, 0.5, 0.7  # how each shrinks with the rows
 _WIDTH_STEP = 32  # whole vector registers
 _LEAST_STEPS, _LEAST_SYNTHETIC = 400, 2000
-_BATCHES, _ROWS_PER_BATCHED = (128, 512), 12  # a batch is at most this many times fewer than the rows
+_BATCHES = {0: 128, 1000: 256, 8000: 512}  # from so many rows on
 _PLAIN_COLUMNS, _PLAIN_NEIGHBORS, _COLUMNS_POWER = 64, 30, 0.7  # past these, a label's search costs more
 _WIDE_COLUMNS, _WIDE_STEPS = 128, 0.8  # leaves time for the slower graph and labels
 _RATE = 6e-3  # at the size of `quick`; it falls for a wider network and a longer run
@@ -52,7 +52,7 @@ def choose_recipe(settings: Settings, rows: int, columns: int) -> Recipe:
         width=settings.hidden or _WIDTH_STEP * int(np.ceil(width * share**_WIDTH_POWER / _WIDTH_STEP)),
         depth=depth,
         steps=max(_LEAST_STEPS, int(steps * share**_STEPS_POWER * (_WIDE_STEPS if columns > _WIDE_COLUMNS else 1))),
-        batch=int(np.clip(2 ** int(np.log2(rows / _ROWS_PER_BATCHED)), *_BATCHES)),
+        batch=max(batch for least, batch in _BATCHES.items() if rows >= least),
         synthetic=max(_LEAST_SYNTHETIC, int(synthetic * share**_SYNTHETIC_POWER / label_cost)),
         pretrain=settings.pretrain,
     )

@@ -19,7 +19,7 @@ from eigenserve_train.outliers.ranking import fit_ranks, level
 _SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 2**24
 _BLOCK_VALUES = 2**17
 _FOLDS = 8
-_SCORED_ROWS, _SCORED_VALUES = (4000, 12_000), 2**20  # folds are left out once this much has been scored
+_SCORED_ROWS, _SCORED_VALUES = (4000, 20_000), 2**20  # folds are left out once this much has been scored
 
 _FAULT_ALARMS = 0.2 * FALSE_ALARMS  # spent on rows that resemble a fault; distance has the rest
 _FAULT_SAY = 2 * FALSE_ALARMS  # only this share of genuine rows, the most like a fault, may be ranked by that
@@ -105,5 +105,5 @@ def _profile(scaled: Array, p_value: Array, ids: Array, groups: Groups) -> Profi
 
     # The screen knows these rows. On new ones the p-value is uniform, so that −log p is a clipped exponential.
     means[-1], variances[-1] = 1 - np.exp(-CLIP), 1.0
-    doubts[-1] = max(doubts[-1], doubts[:-1].max())
+    doubts[-1] = max(doubts[-1], groups.copies / len(found))
     return Profile(centre, unit, means, variances, doubts, len(groups.position), groups.copies)

@@ -27,9 +27,10 @@ _GAP_CHANCE = 1e-3  # and independent rows would leave such a gap at most this o
 _STRETCHES = 32  # places in the file from which the probes for runs are taken
 _RELATED, _UNRELATED = 0.1, 0.02  # rows this often nearer than any from elsewhere start a run, and end it
 _SORTED = 0.9  # share of probes whose nearest row from elsewhere lies just past what was hidden
+_LAGS_FROM = 4  # the fourth row on must be within the longest lag
 _DRIFT = 0.9  # in a series, the next row is at most this share as far as the fourth
 _MOSTLY = 0.6  # of the probes; a file sorted by name has blocks of like rows too, but fewer
-_RUN_REACHES = 4  # a run's length; the rows within reach on both sides then add a half
+_RUNS, _RUN_REACHES = 256, (4, 32)  # with rows to spare runs are longer, as a recording is alike beyond its reach
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,8 @@ def find_groups(
     firsts = np.unique(cluster[in_order], return_index=True)[1]
     position, leaders = np.argsort(np.argsort(firsts))[cluster], in_order[np.sort(firsts)]
     reach = _reach(index, position, leaders, labels)
-    run = max(1, min(_RUN_REACHES * reach, len(leaders) // _LEAST_GROUPS))
+    run = int(np.clip(len(leaders) // _RUNS, _RUN_REACHES[0] * reach, _RUN_REACHES[1] * reach))
+    run = max(1, min(run, len(leaders) // _LEAST_GROUPS))
 
     found = [f"runs of {run:,} consecutive rows, with {reach:,} more on each side"] if reach else []
     if len(leaders) < index.size:
@@ -161,7 +163,7 @@ def _reach(index: Index, position: Array, leaders: Array, labels: Array | None) 
     """
     count = len(leaders)
     farthest = count // _LEAST_GROUPS
-    if farthest < _RUN_REACHES:
+    if farthest < _LAGS_FROM:
         return 0
     width = farthest // 2
     middles = np.linspace(farthest + width, count - 1 - farthest - width, _STRETCHES).astype(int)
