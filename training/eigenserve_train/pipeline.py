@@ -1,11 +1,11 @@
 """rows → preprocess → graph → exact embedding → map, network, Nyström and gate → bundle."""
 
-import hashlib
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -162,15 +162,5 @@ def _adapted(
 
 def _fingerprint(dataset: Dataset, settings: Settings, workers: Workers, old: Model | None, given: Array | None) -> str:
     """Whatever a stage's result depends on."""
-    decisive = (
-        version("eigenserve"),
-        dataset.digest,
-        dataset.groups,
-        dataset.labels,
-        settings.describe(),
-        workers.remote,
-        old and old.id,
-    )
-    return hashlib.sha256(
-        repr(decisive).encode() + (b"" if given is None else np.ascontiguousarray(given).data)
-    ).hexdigest()[:16]
+    rows = dataset.digest, dataset.groups, dataset.labels, given
+    return str(joblib.hash((version("eigenserve"), rows, settings.describe(), workers.remote, old and old.id)))
