@@ -18,6 +18,7 @@ IR_VERSION, OPSET = 8, 17  # onnx's own defaults are newer than onnxruntime read
 _SINGLE_OFFSETS = 1e4  # the screen's terms cancel; up to this size, float32 leaves a novelty good to about 0.001
 _SINGLE_VALUES = np.float32(1e9)  # a larger value is cut to this, or its weighted square could overflow
 _NETWORK_TOLERANCE, _NOVELTY_TOLERANCE = 1e-3, 2e-2
+_SIGMOID_FLOOR = 1e-3  # onnxruntime's Sigmoid errs by about 1e-7 outright, which is much of a tiny expected error
 
 
 class _Graph:
@@ -116,7 +117,8 @@ def _check(graph: bytes, extender: Extender, preprocessing: Preprocessing, scree
     embeddings, expected, novelty = Network(graph)(rows)
     wanted = screen.novelty(preprocessing.standardize(rows))
     same = np.allclose(novelty, wanted, rtol=_NOVELTY_TOLERANCE, atol=_NOVELTY_TOLERANCE)
-    if not same or not _close(embeddings, extender.answers[:, :-1]) or not _close(expected, extender.answers[:, -1]):
+    same &= _close(expected + _SIGMOID_FLOOR, extender.answers[:, -1] + _SIGMOID_FLOOR)
+    if not same or not _close(embeddings, extender.answers[:, :-1]):
         raise EigenserveError("the ONNX graph does not match the trained network; check the onnxruntime version")
 
 
