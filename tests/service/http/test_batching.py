@@ -5,9 +5,12 @@ import json
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from eigenserve.http.api import codec
 from eigenserve.inputs import encoder
@@ -22,6 +25,10 @@ def spy(monkeypatch, owner, name):
     sizes, real = [], getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *given, **more: sizes.append(len(given[0])) or real(*given, **more))
     return sizes
+
+
+def served_by(inside, wire):
+    return next(found for found in list(inside.connections) if found.client == wire.getsockname())
 
 
 @contextmanager
@@ -110,6 +117,16 @@ def test_heavy_work_leaves_the_short_cut_with_its_body_parsed_once(inside, unsee
     assert (len(parsed), inside.routed) == (1, ["/embed"])
 
 
+def test_the_first_search_of_the_embedding_builds_its_index_in_a_thread(inside, model, unseen):
+    inside.service.swap(model)
+    inside.routed.clear()
+    with Wire(inside.port) as wire:
+        for _ in range(2):
+            wire.sendall(request({"inputs": unseen[0].tolist(), "space": "embedding"}, "/neighbors"))
+            assert next(wire)[0] == 200
+    assert inside.routed == ["/neighbors"]
+
+
 def test_a_reply_may_come_in_any_number_of_messages(inside):
     with Wire(inside.port, b"GET /pieces HTTP/1.1\r\n\r\n") as wire:
         assert next(wire) == (200, "text/x; charset=utf-8", b"one two three")
@@ -118,7 +135,7 @@ def test_a_reply_may_come_in_any_number_of_messages(inside):
 def test_sockets_have_no_nagle_delay_without_uvloop(inside):
     with Wire(inside.port, request({"inputs": []})) as wire:
         next(wire)
-        ours = next(found for found in list(inside.connections) if found.client == wire.getsockname())
+        ours = served_by(inside, wire)
         assert isinstance(ours.loop, asyncio.SelectorEventLoop)
         assert ours.transport.get_extra_info("socket").getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
@@ -126,7 +143,7 @@ def test_sockets_have_no_nagle_delay_without_uvloop(inside):
 def test_an_idle_connection_is_closed_and_a_busy_one_is_not(inside):
     with Wire(inside.port, request({"inputs": []})) as wire:
         next(wire)
-        ours = next(found for found in list(inside.connections) if found.client == wire.getsockname())
+        ours = served_by(inside, wire)
         wire.sendall(request({"inputs": []}))
         next(wire)
         ours.loop.call_soon_threadsafe(ours.timeout_keep_alive_handler)
@@ -135,3 +152,17 @@ def test_an_idle_connection_is_closed_and_a_busy_one_is_not(inside):
         for _ in range(2):
             ours.loop.call_soon_threadsafe(ours.timeout_keep_alive_handler)
         assert wire.recv(1) == b""
+
+
+@given(data=st.data())
+def test_however_the_bytes_are_cut_each_request_gets_its_own_reply(inside, unseen, data):
+    kinds = st.sampled_from(["", LONG_WAY, "Connection: Upgrade\r\nUpgrade: h2c\r\n"])
+    asked = data.draw(st.lists(st.tuples(st.sampled_from([0, 1, 2, 60]), kinds), min_size=1, max_size=5))
+    stream = b"".join(request(npy(unseen[:n]), "/embed?engine=nystrom", NPY_BODY + kind) for n, kind in asked)
+    cuts = sorted(data.draw(st.sets(st.integers(1, len(stream) - 1), max_size=8)))
+    with Wire(inside.port, request({"inputs": []})) as wire:
+        next(wire)
+        ours = served_by(inside, wire)
+        for start, stop in pairwise([0, *cuts, len(stream)]):  # past the kernel, which would join the pieces
+            ours.loop.call_soon_threadsafe(ours.data_received, stream[start:stop])
+        assert [len(json.loads(next(wire)[2])["engines"]) for _ in asked] == [count for count, _ in asked]
