@@ -11,14 +11,14 @@ _BLOCK = 512  # rows whose distances to every centre are held at once
 
 @dataclass(frozen=True)
 class Centres:
-    """Points that cover the reference. A row's score is (its distance to the nearest / the limit)² − 1.
+    """Points that cover the reference. A row's score is about (its distance to the nearest / the limit)² − 1.
 
     With p the row's coordinates on the screen's axes, ‖x − c‖² = ‖x‖² − 2 p·c + ‖c‖², which includes whatever lies
     off the axes.
     """
 
     weights: Array  # (m, centres): −2c · scale
-    offsets: Array  # (centres,): ‖c‖² · scale − 1
+    offsets: Array  # (centres,): ‖c‖² · scale, less about 1
     scale: float  # 1 / limit²
 
     def score(self, projected: Array, energy: Array) -> Array:

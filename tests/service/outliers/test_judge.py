@@ -17,6 +17,12 @@ def test_p_values_are_uniform_on_genuine_rows_and_low_on_others():
     assert np.median(model.embed(new + 0.1 * np.random.default_rng(0).normal(size=new.shape)).p_value) < 0.01
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_reference_does_not_make_genuine_rows_look_unusual(digits, seed):
+    rows = np.random.default_rng(seed).permutation(digits.iloc[:, :64].to_numpy())
+    assert 0.1 < np.mean(fit(rows[:500], dim=2).embed(rows[500:]).p_value <= 0.2) < 0.25
+
+
 @given(st.floats(0, 1), st.sampled_from(["auto", "dnn", "nystrom"]))
 def test_an_outlier_is_a_p_value_at_or_under_false_alarms(model, unseen, level, engine):
     rows = np.vstack([unseen[:40], -unseen[:3]])
@@ -31,7 +37,7 @@ def test_every_answer_that_has_a_flag_has_the_same_p_value(model, unseen):
     wanted = model.embed(unseen, false_alarms=0.3)
     others = [model.neighbors(unseen, 3, space, false_alarms=0.3) for space in ("input", "embedding")]
     for answer in (*others, model.compare(unseen, false_alarms=0.3)):
-        assert answer.p_value == pytest.approx(wanted.p_value, rel=0.01)
+        assert answer.p_value == pytest.approx(wanted.p_value, abs=2e-3)  # the network screens in float32
         assert np.mean(answer.outlier == wanted.outlier) > 0.99
 
 

@@ -98,6 +98,15 @@ def test_the_network_learns_behind_any_preprocessing(width, offset, settings):
     assert model.embed(rows[600:]).outlier.mean() < 0.05
 
 
+def test_the_graph_judges_tight_clusters_that_lie_far_apart():
+    random = np.random.default_rng(0)
+    rows = 1e4 * random.normal(size=(6, 6))[np.arange(900) % 6] + random.normal(size=(900, 6))
+    model = fit(rows[:600], dim=3, network=True)
+    assert model.embed(rows[600:]).p_value == pytest.approx(model.neighbors(rows[600:]).p_value, rel=0.01)
+    assert model.embed(rows[600:]).outlier.mean() < 0.05
+    assert model.embed(rows[600:] + 8).outlier.mean() > 0.95
+
+
 def test_withheld_rows_stay_out_of_synthesis_and_do_not_meet_their_group(tmp_path):
     model = fit(sheet(200), tmp_path / "model", dim=2)
     contents, index = read_bundle(tmp_path / "model").contents, model.nystrom.index

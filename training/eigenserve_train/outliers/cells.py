@@ -43,26 +43,32 @@ class Covering:
         faulty = _costs(self.real, featured).min(axis=1) - _costs(self.faults, featured).min(axis=1)
         return np.stack([np.maximum(_nearest(projected, self.centres) + energy, 0), faulty])
 
-    def screen(self, limit: float, margin: float, steepness: float) -> Screen:
-        """With novelty = max(squared distance / limit − 1, steepness · (fault score − margin))."""
-        cells = np.hstack([self.real, self.faults])
-        cells[-1, self.real.shape[1] :] += margin
-        centres = Centres(-2 * self.centres.T.copy() / limit, squared_norms(self.centres) / limit - 1, 1 / limit)
-        return Screen(self.axes, steepness * cells[:-1], steepness * cells[-1], self.real.shape[1], centres)
+    def screen(self, limit: float, margin: float, steepness: float, zero: float) -> Screen:
+        """With novelty = max(squared distance / limit − 1, steepness · (fault score − margin)) − zero."""
+        cells, real = steepness * np.hstack([self.real, self.faults]), self.real.shape[1]
+        cells[-1, real:] += steepness * margin + zero
+        offsets = squared_norms(self.centres) / limit - 1 - zero
+        return Screen(
+            self.axes, cells[:-1], cells[-1], real, Centres(-2 * self.centres.T.copy() / limit, offsets, 1 / limit)
+        )
 
 
-def cover(rows: Array, preprocessing: Preprocessing, seed: int) -> Covering:
-    """`rows` are distinct and in random order, so that the first few are a fair sample."""
+def cover(rows: Array, preprocessing: Preprocessing, size: int, seed: int) -> Covering:
+    """`rows` are distinct and in random order, so that the first few are a fair sample.
+
+    The covering is as fine as suits `size` rows. Scores compare only between coverings of one size.
+    """
     scaled = preprocessing.scale(rows)
-    axes, variances = principal_axes(scaled[:_AXIS_ROWS], int(np.clip(len(rows) // _ROWS_PER_AXIS, 1, _AXES)), seed)
+    axes, variances = principal_axes(scaled[:_AXIS_ROWS], int(np.clip(size // _ROWS_PER_AXIS, 1, _AXES)), seed)
     floor = _LEAST_VARIANCE * float(np.median(variances)) + _RESOLUTION
     faults = _faults(rows[:_FAULT_ROWS].astype(np.float64), preprocessing, np.random.default_rng(seed))
     count = int(np.clip(_CENTRES_PER_COLUMN * len(axes), *_CENTRES))
+    cells = max(1, size // _CELL_ROWS)
     return Covering(
         axes,
         _centres(scaled @ axes, count),
-        _fit_cells(scaled[:_REAL_ROWS], axes, _REAL_CELLS, floor),
-        np.hstack([_fit_cells(fault, axes, _FAULT_CELLS, floor) for fault in faults]),
+        _fit_cells(scaled[:_REAL_ROWS], axes, min(cells, _REAL_CELLS), floor),
+        np.hstack([_fit_cells(fault, axes, min(cells, _FAULT_CELLS), floor) for fault in faults]),
     )
 
 
@@ -118,7 +124,7 @@ def _fit_cells(scaled: Array, axes: Array, most: int, floor: float) -> Array:
     (width, count), projected, energy = axes.shape, scaled @ axes, squared_norms(scaled)
     featured, residual = features(projected, energy), np.maximum(energy - squared_norms(projected), 0)
     freedom = min(max(width - count, 1), count) / 2  # residuals are correlated, so not every column counts
-    cell = nearest_centres(projected, projected[: int(np.clip(len(scaled) // _CELL_ROWS, 1, most))])
+    cell = nearest_centres(projected, projected[:most])
     for _ in range(_ROUNDS):
         cell = np.unique(cell, return_inverse=True)[1]  # a cell may have lost all its rows
         sizes, means = np.bincount(cell)[:, None], _means(projected, cell)

@@ -24,6 +24,7 @@ _SCORED_ROWS, _SCORED_VALUES = (4000, 20_000), 2**20  # folds are left out once 
 _FAULT_ALARMS = 0.2 * FALSE_ALARMS  # spent on rows that resemble a fault; distance has the rest
 _FAULT_SAY = 2 * FALSE_ALARMS  # only this share of genuine rows, the most like a fault, may be ranked by that
 _LEAST_MARGIN = -4.0  # in −2 log density; where faults are nothing like the data, no real row need be given up
+_FAULT_UNITS = 1.0, 20.0  # how much of it may make a novelty of 1
 _LEAST_LIMIT = 1e-12  # of a squared distance, in units of the data's spread
 
 _CLEARANCE = 0.25  # of a row's distance to its nearest: closer than independent rows fall
@@ -31,6 +32,7 @@ _TOLERANCE = 0.1  # how much more novel than a training row its near copy may be
 _LOST = 10.0  # a novelty of about three times the limit's distance
 
 _STRETCH, _LEAST_STRETCHES = 500, 16  # a series wanders for longer than its rows give each other away
+_RANK_NOISE = 2.0  # two rows are often each other's nearest, so the ranks rest on half as many scores
 _LEAST_UNIT = 1e-6  # of the data's spread: the standard deviation of a constant column
 
 
@@ -68,7 +70,7 @@ def _calibrated(
     shown = [np.ones(len(rows), bool), *(known for _, known in folds)]
 
     def fit(which: slice) -> Covering:
-        return cover(rows[shown[which.start]], preprocessing, seed)
+        return cover(rows[shown[which.start]], preprocessing, len(rows), seed)
 
     whole, *partial = in_chunks(fit, len(shown), 1, available_cpus())
     scores = [each.scores(preprocessing.scale(rows[tested])) for each, (tested, _) in zip(partial, folds, strict=True)]
@@ -76,12 +78,13 @@ def _calibrated(
 
     fault_ranks = fit_ranks(faulty)
     margin = max(level(fault_ranks, _FAULT_ALARMS), _LEAST_MARGIN)
-    steepness = 1 / max(margin - level(fault_ranks, _FAULT_SAY), 1)
+    steepness = 1 / float(np.clip(margin - level(fault_ranks, _FAULT_SAY), *_FAULT_UNITS))
     spent = min(float(np.mean(faulty > margin)), _FAULT_ALARMS)
     limit = max(level(fit_ranks(distance), FALSE_ALARMS - spent), _LEAST_LIMIT)
     ranks = fit_ranks(np.maximum(distance / limit - 1, steepness * (faulty - margin)))
-    # The two thresholds together come near the default share. The knots move to put it exactly at a novelty of 0.
-    return whole.screen(limit, margin, steepness), Ranks(ranks.novelty - level(ranks, FALSE_ALARMS), ranks.shares)
+    # The two thresholds together come near the default share. What is left over puts it exactly at a novelty of 0.
+    zero = level(ranks, FALSE_ALARMS)
+    return whole.screen(limit, margin, steepness, zero), Ranks(ranks.novelty - zero, ranks.shares)
 
 
 def _novelty(part: Part, preprocessing: Preprocessing, screen: Screen) -> Array:
@@ -105,5 +108,5 @@ def _profile(scaled: Array, p_value: Array, ids: Array, groups: Groups) -> Profi
 
     # The screen knows these rows. On new ones the p-value is uniform, so that −log p is a clipped exponential.
     means[-1], variances[-1] = 1 - np.exp(-CLIP), 1.0
-    doubts[-1] = max(doubts[-1], groups.copies / len(found))
+    doubts[-1] = max(doubts[-1], _RANK_NOISE * groups.copies / len(found))
     return Profile(centre, unit, means, variances, doubts, len(groups.position), groups.copies)

@@ -11,7 +11,7 @@ _CENTRES = Part(
     "a row's score is the least of p × weights + offsets, plus scale × ‖x‖²",
     {
         "weights": Tensor("float64", "m, centres", "−2 × scale × each centre"),
-        "offsets": Tensor("float64", "centres", "scale × its squared length − 1"),
+        "offsets": Tensor("float64", "centres", "scale × its squared length, less about 1"),
         "scale": Value(float, "1 / the squared distance at which a row becomes a suspect"),
     },
 )
