@@ -36,7 +36,7 @@ image:
 	scripts/check-image
 
 bench: .venv/bench
-	for name in fidelity fitting paper peers methods job raw_data cluster gallery pages; do \
+	for name in fidelity error_bars fitting paper peers methods job raw_data cluster gallery pages; do \
 		$(BIN)/python benchmarks/$$name.py || exit 1; done
 
 bench-http: .venv/bench
