@@ -15,7 +15,7 @@ from eigenserve.model import Model
 from eigenserve.results import Engine
 from eigenserve.tables import Table, Upload
 from eigenserve.web.sample import packed, points, training_points
-from eigenserve.web.uploads import MOST_ROWS, TOO_MANY, open_upload
+from eigenserve.web.uploads import MOST_ROWS, TOO_MANY, open_upload, readable
 from eigenserve.web.wording import for_the_page
 
 _COMPARED: tuple[Engine, ...] = "dnn", "nystrom"
@@ -23,11 +23,13 @@ _COMPARED: tuple[Engine, ...] = "dnn", "nystrom"
 
 def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
     """What `explorer/placed.js` reads."""
+    added_lines = 0
     try:
+        upload, added_lines = readable(model, upload)
         table = open_upload(model, upload)
         batches = _batches(model, table, fill_missing)
     except InputError as error:
-        raise InputError(for_the_page(str(error), model)) from None
+        raise InputError(for_the_page(str(error), model, added_lines)) from None
     rows = Queries.joined([each.queries for each in batches])
     answer, found = model.embed(rows), model.neighbors(rows, min(VOTERS, model.catalog.in_graph))
     ids = [text for each in batches for text in each.batch.ids or []]

@@ -1,6 +1,7 @@
 """The training rows as the pages draw them: a sample that is small enough for a browser, and made-up examples."""
 
 import base64
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,19 @@ from eigenserve.bundle.catalog import Labels
 from eigenserve.inputs.decoding import decoded
 from eigenserve.model import Model
 
-DOTS = 20_000
+_DOTS = 20_000
 _VALUES, _LEAST_DOTS = 2**19, 2000  # a model of many dimensions gets fewer dots, so that every axis can be sent
 _CANDIDATES = 2**20  # rows among which small groups are sought
-_GROUP_DOTS = 25  # that each class and cluster gets first
+_GROUP_DOTS, _FAVOURED_SHARE = 25, 1 / 8  # each group gets this many first, if all then take no more than this share
+_GRID = 32  # squares along the map's longer side
 _SCALE_TAIL = 0.01  # of a measurement at each end lies beyond its colour scale
-_EXAMPLE_NEIGHBOURS = 10
+_EXAMPLE_NEIGHBOURS, _EXAMPLE_DIGITS = 10, 3  # the digits are counted from the data's spread
 
 
 def map_sample(model: Model, dots: int | None = None) -> dict[str, Any]:
     """What `map/panel.js` draws. Its counts are of all the rows."""
     drawable, labels = np.flatnonzero(model.catalog.points >= 0), model.catalog.labels
-    rows = _sampled(model, drawable, dots or int(np.clip(_VALUES // model.dim, _LEAST_DOTS, DOTS)))
+    rows = _sampled(model, drawable, dots or int(np.clip(_VALUES // model.dim, _LEAST_DOTS, _DOTS)))
     return {
         "model": model.id,
         "rows": len(drawable),
@@ -68,21 +70,34 @@ def example_rows(model: Model, count: int = 3) -> list[Any]:
     seeds = index.points(np.random.default_rng(0).integers(index.size, size=count))
     means = index.points(index.search(seeds, _EXAMPLE_NEIGHBOURS).ids).mean(axis=1, dtype=np.float64)
     scaled = means if preprocessing.basis is None else means @ preprocessing.basis.T
-    return decoded(model.encoder, scaled / preprocessing.gain + preprocessing.center)
+    decimals = (np.ceil(np.log10(preprocessing.gain)).astype(int) + _EXAMPLE_DIGITS).tolist()
+    rows = (scaled / preprocessing.gain + preprocessing.center).tolist()
+    return decoded(model.encoder, np.array([list(map(round, row, decimals)) for row in rows]))
 
 
 def _sampled(model: Model, drawable: Array, dots: int) -> Array:
     """Rows in random order. A uniform sample would miss small groups, which are often what is looked for."""
-    random, labels = np.random.default_rng(0), model.catalog.labels
+    random = np.random.default_rng(0)
     rows = random.choice(drawable, min(len(drawable), _CANDIDATES), replace=False)
     favoured = np.zeros(len(rows), bool)
-    for groups in model.clusters, None if labels is None or labels.measured else labels.codes:
-        if groups is not None:
-            _, group, sizes = np.unique(groups[rows], return_inverse=True, return_counts=True)
-            order = np.argsort(group, kind="stable")
-            rank = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-            favoured[order[rank < min(_GROUP_DOTS, dots // (2 * len(sizes)))]] = True
+    for groups in _groupings(model, rows):
+        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        rank = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)  # within the group
+        each = min(_GROUP_DOTS, int(_FAVOURED_SHARE * dots / len(sizes)))
+        favoured[np.argsort(group, kind="stable")[rank < each]] = True
     return random.permutation(rows[np.argsort(~favoured, kind="stable")[:dots]])
+
+
+def _groupings(model: Model, rows: Array) -> Iterator[Array]:
+    """The rows' squares on the map, their clusters and their classes."""
+    if model.map is not None:
+        places = model.map[rows]
+        squares = _GRID * (places - places.min(axis=0)) / (np.ptp(places, axis=0).max() or 1)
+        yield squares.astype(int) @ [_GRID + 1, 1]
+    if model.clusters is not None:
+        yield model.clusters[rows]
+    if (labels := model.catalog.labels) and not labels.measured:
+        yield labels.codes[rows]
 
 
 def _label_values(labels: Labels, codes: Array) -> Array:

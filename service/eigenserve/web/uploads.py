@@ -1,9 +1,12 @@
 """What is pasted into the explorer, or uploaded to it, as a table in the model's columns."""
 
+import csv
 import io
 import json
 import re
 import zipfile
+from codecs import BOM_UTF8
+from collections.abc import Sequence
 
 from eigenserve.bulk.reading import open_for
 from eigenserve.errors import InputError
@@ -21,28 +24,35 @@ TOO_MANY = f"the explorer takes up to {MOST_ROWS:,} rows at once; for more, run 
 
 _CONTAINERS_IN_A_ROW = 8  # of JSON. Millions of empty lists would cost thirty times their bytes, so they are counted.
 _WORKBOOK_BYTES, _WORKBOOK_CELLS = 2**26, 2**22  # once unpacked, and up to the last row and column in use
+_SEPARATORS = "\t;,"
 _OPENS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\{\s*\"|\[\s*[\[{\]\"\d-])")
 _CELL_COLUMN, _CELL_ROW = (
     re.compile(rb"""\sr\s*=\s*["']%s""" % part) for part in (rb"([A-Za-z]+)", rb"[A-Za-z]*(\d+)")
 )
 
 
-def open_upload(model: Model, upload: Upload) -> Table:
+def readable(model: Model, upload: Upload) -> tuple[Upload, int]:
+    """The upload in a form that `embed` would read, and the number of lines that were put above its own."""
     if upload.suffix not in SUFFIXES:
         raise InputError(f"the file must be one of {', '.join(SUFFIXES)}")
     if upload.suffix == ".xlsx":
         _require_small_workbook(upload.data)
     elif upload.suffix in (".json", ".jsonl") or _OPENS_JSON.match(upload.data):
-        upload = _as_records(upload.data)
-    if table := _in_training_layout(model, upload):
-        return table
+        return _as_records(model, upload.data), 0
+    elif upload.suffix != ".npy" and (header := _missing_header(model, upload.data)):
+        return Upload(upload.suffix, header + upload.data.removeprefix(BOM_UTF8)), 1
+    return upload, 0
+
+
+def open_upload(model: Model, upload: Upload) -> Table:
+    """Where the model's own id column is absent, one named id does."""
     table = open_for(model, upload, Reading())
     if table.id is None and table.has("id") and "id" not in map(folded, model.columns or ()):
         return open_for(model, upload, Reading(id="id"))
     return table
 
 
-def _as_records(text: bytes) -> Upload:
+def _as_records(model: Model, text: bytes) -> Upload:
     """From a list of rows, one row, a row on each line, or the body of an HTTP call."""
     if text.count(b"[") + text.count(b"{") > _CONTAINERS_IN_A_ROW * MOST_ROWS:
         raise InputError(TOO_MANY)
@@ -54,26 +64,42 @@ def _as_records(text: bytes) -> Upload:
         rows = rows["inputs"] if isinstance(rows.get("inputs"), list) else [rows]
     if isinstance(rows, list) and rows and not isinstance(rows[0], (list, dict)):
         rows = [rows]
+    names = _whole_row(model)
+    if isinstance(rows, list) and names and all(isinstance(row, list) and len(row) == len(names) for row in rows):
+        rows = [dict(zip(names, row, strict=True)) for row in rows]
     return Upload(".json", json.dumps(rows).encode())
 
 
-def _in_training_layout(model: Model, upload: Upload) -> Table | None:
-    """Whole rows with no header, as copied from a sheet like the training file. Its last cells may be empty."""
-    header, features = model.manifest.file_columns, set(model.columns or ())
-    if not (header and features) or len(header) == model.width:
+def _missing_header(model: Model, text: bytes) -> bytes | None:
+    """The line of names for rows that were copied without it: the training file's, or only the model's columns."""
+    line = next(filter(bytes.strip, io.BytesIO(text)), b"").decode("utf-8-sig", "replace").splitlines()[:1]
+    separator = next((mark for mark in _SEPARATORS if line and mark in line[0]), None)
+    if not (separator and model.columns):
         return None
-    bare = open_for(model, upload, Reading(header=False))
-    names = header[: len(bare.names)]
-    if bare.names != numbered(len(names)) or len(names) == model.width or not features <= set(names):
+    try:
+        cells = next(csv.reader(line, delimiter=separator))
+    except csv.Error:
         return None
-    first = {folded(column[0]) for column in next(bare.texts(list(range(len(names)))), [])}
-    is_header = 2 * len(first & set(map(folded, features))) > model.width or first >= set(numbered(model.width))
-    if is_header or not any(map(is_number, first)):
+    # Rows of numbers alone need no help. One with text and gaps could pass for a title.
+    layouts = _whole_row(model), model.columns if model.layout.categories else []
+    names = next((each for each in layouts if len(each) == len(cells)), None)
+    if not names or _is_header(cells, names, model.width):
         return None
-    bare.source.names = names
-    table = Table(bare.source, Reading(), model.layout)
-    table.origin = upload
-    return table
+    csv.writer(header := io.StringIO(), delimiter=separator).writerow(names)
+    return header.getvalue().encode()
+
+
+def _whole_row(model: Model) -> list[str]:
+    """The training file's columns, if they are more than the model's."""
+    names = model.manifest.file_columns or []
+    return names if model.columns and len(names) > model.width else []
+
+
+def _is_header(cells: list[str], names: Sequence[str], width: int) -> bool:
+    words = set(map(folded, cells))
+    known = words & set(map(folded, names)) - {""}
+    numbers_columns = 2 * len(known) > len(names) or words >= set(numbered(width))
+    return numbers_columns or not all(map(is_number, known)) or not any(map(is_number, words))
 
 
 def _require_small_workbook(data: bytes) -> None:

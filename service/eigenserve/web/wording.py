@@ -21,9 +21,11 @@ _REWORDINGS = {
 _TOO_WIDE = re.compile(r"the table has (\d+) feature columns, but the model takes \d+; name an id .* --label$")
 
 
-def for_the_page(message: str, model: Model) -> str:
+def for_the_page(message: str, model: Model, added_lines: int) -> str:
+    """`added_lines` were read above those that the user gave."""
     for pattern, replacement in _REWORDINGS.items():
         message = re.sub(pattern, replacement, message)
+    message = re.sub(r"(?<=^line )\d+", lambda line: str(int(line[0]) - added_lines), message)
     if found := _TOO_WIDE.search(message):
         return f"a row has {found[1]} cells, but the model takes {model.width}" + _remedy_for_width(model)
     cause, _, remedy = message.rpartition("; ")

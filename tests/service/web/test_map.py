@@ -94,6 +94,7 @@ def test_many_classes_get_their_own_colours_and_a_measurement_a_scale(page, tmp_
     expect(page.locator(".axis.across")).to_have_text("dim_0")
     assert len(set(page.evaluate("map.colours"))) == 80
     expect(page.locator(".classes")).to_contain_text("and 20 more")
+    assert len(page.evaluate("map.anchors")) < 20  # most are scattered, and so have no place to be named at
     page.get_by_label("Find a class").fill("class 79")
     page.locator(".classes button").first.click()
     assert page.evaluate("map.shown.length") == 5

@@ -68,6 +68,13 @@ def test_every_form_of_rows_gives_the_models_answer_with_their_ids(birds, pengui
     np.testing.assert_allclose(unpacked(found["points"]["map"]), expected.map, atol=1e-4)
 
 
+def test_a_first_row_that_is_mostly_gaps_is_not_taken_for_a_title(birds):
+    sparse, full = "a\tBiscoe\t40\t\t\t\t\t\t\n", "b\tDream\t40\t18\t190\t4000\tmale\t2008-01-01\tAdelie"
+    for text, ids in (sparse, ["a"]), (sparse + full, ["a", "b"]):
+        found = placed(birds, Upload(".txt", text.encode()), fill_missing=True)
+        assert (found["points"]["ids"], found["filled"][0]) == (ids, 4)
+
+
 REFUSED = {
     "1\t2\t3": "3 cells, but the model takes 6: 'island', 'bill_length_mm'",
     "Biscoe\t40\tdeep\t190\t4000\tmale": "line 1, column 'bill_depth_mm': 'deep' is not a number",
@@ -113,10 +120,18 @@ def test_the_sample_keeps_a_rare_class_and_leaves_out_rows_with_no_place():
     rows, labels = sheet(600), ["rare"] * 4 + ["common"] * 596
     rows[10:20] = 0
     model = fit(rows, labels=labels, scale="unit")
-    sample = map_sample(model, 40)
+    sample = map_sample(model, 64)
     ids = sample["points"]["ids"]
-    assert len(set(ids)) == 40
+    assert len(set(ids)) == 64
     assert {0, 1, 2, 3} <= set(ids)
     assert sample["label"]["classes"] == [("common", 586), ("rare", 4)]
     assert np.array_equal(unpacked(sample["points"]["coordinates"]), model.coordinates[ids])
     assert sorted(map_sample(model)["points"]["ids"]) == [*range(10), *range(20, 600)]
+
+
+def test_the_sample_keeps_a_far_group_that_is_no_class_or_cluster(tmp_path):
+    places = np.random.default_rng(0).random((1000, 2))
+    places[500] += 30
+    np.save(tmp_path / "places.npy", places)
+    model = fit(sheet(1000), coordinates=tmp_path / "places.npy", map=True, clusters=1)
+    assert 500 in map_sample(model, 50)["points"]["ids"]

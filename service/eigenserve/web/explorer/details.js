@@ -17,7 +17,7 @@ function judgement({ outlier, p_value: pValue }, at) {
   const opening = outlier[at] ? el("span", { className: "outlier" }, "An outlier.") : "Not an outlier.";
   if (!pValue) return opening;
   const share = pValue[at] < 0.001 ? "Under 0.1%" : `About ${percent(pValue[at], pValue[at] < 0.1 ? 1 : 0)}`;
-  return [opening, ` ${share} of ordinary rows are as unusual as this one.`];
+  return [opening, ` ${share} of ordinary rows are at least as unusual.`];
 }
 
 function provenance({ engines, hasNetwork, expected_error: expected }, at) {

@@ -3,6 +3,7 @@ const OUTLIER_RED = "#c81e1e";
 const [LEAST_MARK, MOST_MARK] = [2.5, 7.5]; // pixels from a mark's middle to its tip
 const MARKED_SHARE = 0.022; // of the canvas, if no marks overlapped
 const CHOSEN_RING = 13;
+const FEW_MARKS = 60; // up to this many, no class's name may cover one
 const DIAMOND = [[0, -1], [1, 0], [0, 1], [-1, 0]];
 const TRIANGLE = [[0, -1.1], [1.05, 0.75], [-1.05, 0.75]];
 
@@ -44,6 +45,22 @@ class Marks {
     return { place: viewport.pixel(this.pair, at), title: rowName(points.ids[at]), lines, choose: () => this.onpick(at) };
   }
 
+  // What the classes' names must keep clear of.
+  boxes(pen) {
+    const box = (at, half) => {
+      const [x, y] = this.map.viewport.pixel(this.pair, at);
+      return { x, y, half };
+    };
+    const marks = this.listed.length <= FEW_MARKS ? this.listed.map((at) => box(at, MOST_MARK / 2)) : [];
+    return this.chosen === null ? marks : [...marks, box(this.chosen, CHOSEN_RING), this.nameBox(pen)];
+  }
+
+  nameBox(pen) {
+    const { viewport } = this.map, [x, y] = viewport.pixel(this.pair, this.chosen), gap = CHOSEN_RING + NAME_HEIGHT * 0.7;
+    const text = rowName(this.placed.points.ids[this.chosen]), half = nameWidth(pen, text) / 2;
+    return { text, half, x: Math.min(Math.max(x, half), viewport.width - half), y: y > gap + NAME_HEIGHT ? y - gap : y + gap };
+  }
+
   drawCrowd(pen) {
     const size = this.sizeFor(this.listed.length);
     for (const at of this.listed) if (!this.placed.outlier[at]) this.drawMark(pen, at, size);
@@ -72,7 +89,7 @@ class Marks {
   }
 
   drawChosen(pen, at) {
-    const { viewport, toolbar: { plane } } = this.map, { neighbors, byEngine, engines, points } = this.placed;
+    const { viewport, toolbar: { plane } } = this.map, { neighbors, byEngine, engines } = this.placed;
     const here = viewport.pixel(this.pair, at);
     const link = (there, radius, ground) => {
       pen.beginPath();
@@ -86,10 +103,8 @@ class Marks {
     if (otherEngine) link(viewport.pixel(plane.of(otherEngine), at), 5, "#fff");
     drawRing(pen, here, CHOSEN_RING, "#ffffffcc");
     this.drawMark(pen, at, MOST_MARK);
-    if (!viewport.contains(here)) return;
-    const name = rowName(points.ids[at]), half = nameWidth(pen, name) / 2, gap = CHOSEN_RING + NAME_HEIGHT * 0.7;
-    const x = Math.min(Math.max(here[0], half), viewport.width - half);
-    drawName(pen, name, x, here[1] > gap + NAME_HEIGHT ? here[1] - gap : here[1] + gap, "#fff", INK);
+    const { text, x, y } = this.nameBox(pen);
+    if (viewport.contains(here)) drawName(pen, text, x, y, "#fff", INK);
   }
 }
 

@@ -4,27 +4,33 @@ const LONGEST_NAME = 22;
 const NAME_HEIGHT = 18;
 const ANCHOR_ROWS = 150; // of a class, among which its thickest place is sought
 const ANCHOR_RANK = 0.4; // thickness is judged by the distance to this share of those
+const LEAST_LOCAL_SHARE = 0.2; // of the dots within that distance must be of the class
 
 // For each of the largest classes, largest first: a row in its thickest part. Its mean may lie among other classes.
+// A class that is scattered among the others has no place of its own, and gets no name.
 function anchorsOf(values, [xs, ys], positions) {
+  const apart = (one, other) => Math.hypot(xs[one] - xs[other], ys[one] - ys[other]);
   const members = Map.groupBy(positions.filter((at) => values[at] !== null), (at) => values[at]);
-  return [...members].sort((one, other) => other[1].length - one[1].length).slice(0, NAMED_CLASSES).map(([value, rows]) => {
+  return [...members].sort((one, other) => other[1].length - one[1].length).slice(0, NAMED_CLASSES).flatMap(([value, rows]) => {
     const some = rows.slice(0, ANCHOR_ROWS);
     const reaches = some.map((at) => {
-      const distances = Float64Array.from(some, (other) => Math.hypot(xs[at] - xs[other], ys[at] - ys[other])).sort();
+      const distances = Float64Array.from(some, (other) => apart(at, other)).sort();
       return distances[Math.floor(ANCHOR_RANK * some.length)];
     });
-    return { text: String(value), at: some[reaches.indexOf(Math.min(...reaches))] };
+    const reach = Math.min(...reaches), at = some[reaches.indexOf(reach)];
+    const around = positions.filter((other) => apart(at, other) <= reach);
+    const share = around.filter((other) => values[other] === value).length / around.length;
+    return share >= LEAST_LOCAL_SHARE ? [{ text: String(value), at }] : [];
   });
 }
 
-// Each name goes on its place, or just above or below. One that would still cover another is left out.
-function drawNames(pen, viewport, names) {
-  const taken = [];
+// Each name goes on its place, or a little above or below. One that would still cover something is left out.
+// `taken` are boxes to keep clear: each is one name high, around (x, y), and reaches `half` to either side.
+function drawNames(pen, viewport, names, taken) {
   for (const { text, place } of names.filter(({ place }) => viewport.contains(place))) {
     const half = nameWidth(pen, text) / 2, x = Math.min(Math.max(place[0], half), viewport.width - half);
     const isFree = (y) => taken.every((box) => Math.abs(box.x - x) > box.half + half || Math.abs(box.y - y) >= NAME_HEIGHT);
-    const y = [0, -1, 1].map((lines) => place[1] + lines * NAME_HEIGHT).find(isFree);
+    const y = [0, -1, 1, -2, 2, -3, 3].map((lines) => place[1] + lines * NAME_HEIGHT).find(isFree);
     if (y === undefined) continue;
     taken.push({ x, y, half });
     drawName(pen, text, x, y, INK, "#ffffffd9");

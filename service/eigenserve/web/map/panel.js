@@ -53,6 +53,7 @@ class MapPanel {
 
   replot() {
     this.axisNames.forEach((node, axis) => fill(node, this.toolbar.plane.names?.[axis]));
+    this.lonely = lonelyDots(this.pair);
     this.select();
     this.fit();
   }
@@ -107,17 +108,18 @@ class MapPanel {
   }
 
   paint() {
-    const { canvas, viewport, pair } = this, pen = canvas.getContext("2d");
+    const { canvas, viewport, pair, lonely } = this, pen = canvas.getContext("2d");
     viewport.resize(canvas.clientWidth, canvas.clientHeight);
     [canvas.width, canvas.height] = [viewport.width * devicePixelRatio, viewport.height * devicePixelRatio];
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = getComputedStyle(canvas).font;
-    if (this.shown.length < this.everyDot.length) drawDots(pen, viewport, pair, this.everyDot, () => SET_ASIDE);
+    if (this.shown.length < this.everyDot.length) drawDots(pen, viewport, pair, this.everyDot, lonely, () => SET_ASIDE);
     pen.globalAlpha = this.overlay ? 0.5 : 0.75;
-    drawDots(pen, viewport, pair, this.shown, (at) => this.colours[at]);
+    drawDots(pen, viewport, pair, this.shown, lonely, (at) => this.colours[at]);
     pen.globalAlpha = 1;
     this.overlay?.drawCrowd(pen);
-    drawNames(pen, viewport, this.anchors.map(({ text, at }) => ({ text, place: viewport.pixel(pair, at) })));
+    const names = this.anchors.map(({ text, at }) => ({ text, place: viewport.pixel(pair, at) }));
+    drawNames(pen, viewport, names, this.overlay?.boxes(pen) ?? []);
     this.overlay?.drawOnTop(pen);
     canvas.ariaBusy = false;
   }
