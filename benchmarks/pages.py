@@ -1,6 +1,8 @@
-"""The docs' pictures of the map, the explorer and the report, from one Fashion model. Needs Chromium."""
+"""The docs' pictures of the map, the explorer and the report, from one Fashion model.
 
-import io
+It needs Chromium, and the pages look best with the Inter font (Debian's `fonts-inter`).
+"""
+
 import json
 import shutil
 from pathlib import Path
@@ -10,7 +12,6 @@ import pandas as pd
 import servers
 from data import CACHE, fashion
 from harness import DOCS, EIGENSERVE, measured
-from PIL import Image
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from eigenserve import Model
@@ -18,14 +19,16 @@ from eigenserve.web.sample import map_sample, packed
 
 KINDS = ["T-shirt", "trousers", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"]
 TRAINED, NEW, SCRAMBLED = 60_000, 40, 3
-FOLDER = CACHE / "pictured"
+FOLDER, IMAGES = CACHE / "pictured", DOCS / "images"
 DRAWN = "canvas[aria-busy=false]"
 MAP_ALONE = """sample => {
   document.body.replaceChildren(el("div", { id: "alone" }));
-  new MapPanel($("alone"), JSON.parse(sample));
+  const panel = new MapPanel($("alone"), JSON.parse(sample));
+  panel.viewport.fit([panel.pair.map((values) => values.toSorted().subarray(20, -20))], false);
 }"""
 MAP_STYLE = """
-body { background: #fff } .zoom { display: none } .stage { --map-height: 620px } .stage canvas { font-size: 13px }
+body { background: #fff } .zoom { display: none } .stage { width: 1080px; height: 580px; margin: auto }
+.stage canvas { font-size: 13px }
 """
 
 
@@ -46,41 +49,35 @@ def trained() -> Path:
     return bundle
 
 
-def opened(browser: Browser, url: str, height: int) -> Page:
-    page = browser.new_page(viewport={"width": 1280, "height": height}, device_scale_factor=1.5)
+def opened(browser: Browser, url: str) -> Page:
+    page = browser.new_page(viewport={"width": 1280, "height": 860}, device_scale_factor=1.5)
     page.goto(url)
     page.wait_for_selector(DRAWN)
     return page
 
 
-def keep(name: str, png: bytes) -> None:
-    """In 256 colours, at a third of the size."""
-    picture = Image.open(io.BytesIO(png)).convert("RGB")
-    picture.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=2).save(DOCS / f"images/{name}.png", optimize=True)
-
-
 def the_map(page: Page, model: Model) -> None:
-    """Every row, turned so that the map's longer side lies across."""
+    """Every row but a few far ones, turned so that the map's longer side lies across, and widened to fill the frame."""
     sample = map_sample(model, TRAINED)
     places = model.map[[int(name.removeprefix("item-")) for name in sample["points"]["ids"]]]
     sample["points"]["map"] = packed(places @ np.linalg.svd(places - places.mean(axis=0), full_matrices=False)[2].T)
     page.add_style_tag(content=MAP_STYLE)
     page.evaluate(MAP_ALONE, json.dumps(sample))
-    keep("map", page.wait_for_selector(DRAWN).screenshot())
+    page.wait_for_selector(DRAWN).screenshot(path=IMAGES / "map.png")
 
 
 def main() -> None:
     bundle = trained()
     with sync_playwright() as playwright, servers.eigenserve(bundle) as server:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        explorer = opened(browser, server.url.removesuffix("embed"), 860)
+        explorer = opened(browser, server.url.removesuffix("embed"))
         explorer.set_input_files("#file", FOLDER / "arrivals.csv")
         explorer.wait_for_selector("#details td")
         explorer.wait_for_selector(DRAWN)
-        keep("explorer", explorer.screenshot())
+        explorer.screenshot(path=IMAGES / "explorer.png")
 
-        report = opened(browser, (bundle / "report.html").as_uri(), 860)
-        keep("report", report.screenshot(full_page=True))
+        report = opened(browser, (bundle / "report.html").as_uri())
+        report.screenshot(path=IMAGES / "report.png", full_page=True, scale="css")
         the_map(report, Model.load(bundle))
 
 
