@@ -98,7 +98,7 @@ def of_labels(accuracy: dict[str, Any], guessing: float) -> Finding:
     fair = min(guessing + max(FAIR_LABELS * (1 - guessing), luck), 1)
     good = max(guessing + GOOD_LABELS * (1 - guessing), fair)
     grade = _grade(right, good, fair)
-    how = {"good": "well", "fair": "only in part", "poor": "little better than by guessing"}
+    how = {"good": "well", "fair": "only in part", "poor": "poorly"}
     return Finding(
         "Labels predicted",
         f"{right:.1%}",

@@ -3,17 +3,22 @@
 A graph can be built on pure noise, and embedded without an error, so no figure of the fit itself can tell.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
-from eigenserve.inputs.preprocessing import Preprocessing
+from eigenserve.inputs.preprocessing import Preprocessing, unit_length
+from eigenserve.inputs.projection import Projection, normalised
+from eigenserve.inputs.sparse import Sparse
 
 LEAST_ROWS = 50
 """Among fewer, chance alone makes structure."""
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 1000, 2**22  # the most that are measured on
+_SPARSE_COLUMNS, _SPARSE_AXES = 1000, 32
 _PROBES = 400  # of the sample's rows, whose neighbours among all of them are looked at
 _SHUFFLES, _SHUFFLED_ROWS = (3, 20), 3000  # the fewest and most shuffles, and the rows in all that are aimed at
 _DEVIATIONS, _LEAST_MARGIN = 4, 0.08  # by how much a score must pass the shuffles' to be beyond chance
@@ -53,24 +58,33 @@ def structure(rows: Array, features: Array, preprocessing: Preprocessing) -> Str
     columns score 1, however many there are and whatever their distributions. `features` says which column each of the
     encoded `rows`' values comes from: those of one category move together.
     """
-    random = np.random.default_rng(0)
 
-    def shuffled() -> Array:
-        orders = random.permuted(np.tile(np.arange(len(rows))[:, None], features.max() + 1), axis=0)
-        return np.take_along_axis(rows, orders[:, features], axis=0)
-
-    def contrasts(encoded: Array) -> list[float]:
+    def views(encoded: Array) -> list[Array]:
         # A few principal axes may bring out what many columns drown, or lose what they show.
         scaled = preprocessing.scale(encoded)
-        return [_contrast(scaled), *([] if preprocessing.basis is None else [_contrast(scaled @ preprocessing.basis)])]
+        return [scaled] if preprocessing.basis is None else [scaled, scaled @ preprocessing.basis]
 
-    shuffles = np.clip(_SHUFFLED_ROWS // len(rows), *_SHUFFLES)
-    found = np.array([contrasts(rows), *(contrasts(shuffled()) for _ in range(shuffles))])
-    usual = found[1:].mean(axis=0)
-    scores = np.divide(found, usual, out=np.ones_like(found), where=usual > 0)
-    chance = 1 + np.maximum(_DEVIATIONS * scores[1:].std(axis=0, ddof=1), _LEAST_MARGIN)
-    clearest = np.argmax(scores[0] / chance)
-    return Structure(float(scores[0, clearest]), float(chance[clearest]))
+    return _beside_shuffles(rows, features, views)
+
+
+def sparse_structure(rows: Sparse, projection: Projection) -> Structure:
+    """The same for sparse rows, by their directions in the commonest columns.
+
+    The model's own axes would not do: in sparse noise they mark the rows that happen to share columns. So each shuffle
+    gets axes of its own.
+    """
+    from sklearn.utils.extmath import randomized_svd  # slow to import
+
+    def views(centred: Array) -> list[Array]:
+        directions = unit_length(centred)
+        left, sizes, _ = randomized_svd(directions, _SPARSE_AXES, n_iter=2, random_state=0)
+        return [directions, left * sizes]
+
+    rows = normalised(rows.where(~np.isnan(rows.values)), projection.normalisation).select(projection.used)
+    commonest = np.argsort(-np.bincount(rows.columns, minlength=rows.width), kind="stable")[:_SPARSE_COLUMNS]
+    values = np.minimum(rows.select(commonest).dense(), projection.caps[commonest]) - projection.means[commonest]
+    values *= projection.gains[commonest]
+    return _beside_shuffles(values, np.arange(len(commonest)), views)
 
 
 def neighbours_kept(points: Array, layout: Array) -> Kept:
@@ -90,6 +104,24 @@ def explained(points: Array, values: Array) -> float:
     predicted = values[np.argpartition(_squares(points), near - 1)[:, :near]].mean(axis=1)
     own = values[_probes(len(points))]
     return float(1 - np.mean((predicted - own) ** 2) / own.var()) if own.var() else 0.0
+
+
+def _beside_shuffles(rows: Array, features: Array, views: Callable[[Array], list[Array]]) -> Structure:
+    """Of the `views` of the rows, the one in which they stand out most from their shuffles counts."""
+    random, numbers = (
+        np.random.default_rng(0),
+        np.tile(np.arange(len(rows), dtype=np.int32)[:, None], features.max() + 1),
+    )
+    shuffles = (
+        np.take_along_axis(rows, random.permuted(numbers, axis=0)[:, features], axis=0)
+        for _ in range(np.clip(_SHUFFLED_ROWS // len(rows), *_SHUFFLES))
+    )
+    contrasts = np.array([list(map(_contrast, views(each))) for each in chain([rows], shuffles)])
+    usual = contrasts[1:].mean(axis=0)
+    scores = np.divide(contrasts, usual, out=np.ones_like(contrasts), where=usual > 0)
+    chance = 1 + np.maximum(_DEVIATIONS * scores[1:].std(axis=0, ddof=1), _LEAST_MARGIN)
+    clearest = np.argmax(scores[0] / chance)
+    return Structure(float(scores[0, clearest]), float(chance[clearest]))
 
 
 def _contrast(points: Array) -> float:

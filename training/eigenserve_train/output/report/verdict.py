@@ -76,10 +76,12 @@ def guessing(model: Model) -> float:
 
 def _measured(model: Model, dataset: Dataset, sample: Array) -> tuple[Finding | None, Finding]:
     """The structure, if there are two columns to relate, and the neighbours kept."""
-    features = np.arange(dataset.width) if dataset.encoding.projection else dataset.encoding.features
-    shape, points = None, _points(model, sample)
-    if (columns := int(features.max()) + 1) > 1:
-        shape = findings.of_structure(measures.structure(dataset.take(sample), features, model.preprocessing), columns)
+    found, points, encoding = None, _points(model, sample), dataset.encoding
+    if encoding.projection and dataset.unprojected:
+        found = measures.sparse_structure(dataset.unprojected, encoding.projection)
+    elif model.width > 1:
+        found = measures.structure(dataset.take(sample), encoding.features, model.preprocessing)
+    shape = findings.of_structure(found, model.width) if found else None
     on_map = None if model.map is None else measures.neighbours_kept(points, model.map[sample])
     return shape, findings.of_neighbours(measures.neighbours_kept(points, model.coordinates_of(sample)), on_map)
 
