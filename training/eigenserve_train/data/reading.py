@@ -20,7 +20,7 @@ from eigenserve.inputs.columns import find_columns
 from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.faults import refuse
 from eigenserve.inputs.queries import Queries
-from eigenserve.inputs.sparse import dense, select_columns
+from eigenserve.inputs.sparse import Sparse, dense, select_columns
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.memory import source_of
 from eigenserve.tables.source import chunk_rows
@@ -32,6 +32,8 @@ from eigenserve_train.data.labels import code_labels
 from eigenserve_train.data.staging import Staged, Written, in_sequence, join_files, stage_file, write_part
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
+
+_UNPROJECTED_ROWS = 1000  # that are kept for the report
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +111,7 @@ def read_dataset(data: Data, request: Request, folder: Path, workers: Workers, p
         high=np.max([each.high for each in parts], axis=0),
         blank=blank,
         skipped=skipped,
+        unprojected=Sparse.of(sample[:: -(-len(sample) // _UNPROJECTED_ROWS)]) if encoding.projection else None,
         digest=hashlib.sha256(repr(decisive).encode()).hexdigest(),
         file_names=[origin.name for origin in origins if isinstance(origin, Path)],
         header=None if first.source.is_array else first.names,
