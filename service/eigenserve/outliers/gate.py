@@ -7,7 +7,6 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.outliers.screen import Screen
 from eigenserve.outliers.shift import Profile
-from eigenserve.search.index import Index
 
 
 @dataclass(frozen=True)
@@ -29,13 +28,6 @@ class Gate:
     lost: float  # the novelty at which the network's answer says nothing
     ranks: Ranks | None
     profile: Profile | None
-
-    def clears(self, index: Index, points: Array, novelty: Array) -> Array:
-        """Which suspects are as good as a training row. However odd such a row is, the reference has it."""
-        found = index.search(points, 1)
-        nearest, distance = found.ids[:, 0], found.distances[:, 0]
-        cleared: Array = (distance <= self.clearance[nearest]) & (novelty <= self.tolerance[nearest])
-        return cleared
 
     def least_error(self, novelty: Array) -> Array:
         """A floor under a suspect's error bar, which grows to 1 where the error head was taught nothing."""

@@ -8,6 +8,7 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, UnavailableError
 from eigenserve.inputs.queries import Queries
+from eigenserve.outliers.clearing import Clearing
 from eigenserve.outliers.gate import Gate
 from eigenserve.outliers.shift import LEAST_ROWS
 from eigenserve.results import FALSE_ALARMS, Shift
@@ -29,16 +30,22 @@ class Verdict:
     expected_error: Array
 
 
-@dataclass(frozen=True)
 class Judge:
-    gate: Gate
-    index: Index
+    def __init__(self, gate: Gate, index: Index) -> None:
+        self.gate, self._clears = gate, Clearing(gate, index)
 
     def check(self, false_alarms: float) -> None:
         if not (isinstance(false_alarms, (float, Real)) and 0 <= false_alarms <= 1):
             raise InputError("false_alarms must be a number from 0 to 1")
         if self.gate.ranks is None and false_alarms != FALSE_ALARMS:
             raise _uncalibrated("false_alarms cannot be changed")
+
+    def ordinary(self, queries: Queries, false_alarms: float, novelty: Array) -> Array | None:
+        """The p-value of a single row, if that is all that `verdict` would add to the engine's answer."""
+        if self.gate.ranks is None or queries.unknown is not None or novelty.item() > 0:
+            return None
+        p_value = self.gate.ranks.p_value(novelty)
+        return p_value if p_value.item() > false_alarms else None
 
     def verdict(
         self, queries: Queries, false_alarms: float, novelty: Array | None = None, expected_error: Array | None = None
@@ -57,7 +64,7 @@ class Judge:
         p_value = None if gate.ranks is None else gate.ranks.p_value(novelty)
         suspect: Array = novelty > 0
         if np.count_nonzero(suspect):
-            cleared = np.flatnonzero(suspect)[gate.clears(self.index, queries[suspect].points, own[suspect])]
+            cleared = np.flatnonzero(suspect)[self._clears(queries[suspect].points, own[suspect])]
             suspect[cleared] = False
             expected_error[suspect] = np.maximum(expected_error[suspect], gate.least_error(novelty[suspect]))
             if p_value is not None:

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 
 from eigenserve import Model
 from eigenserve.errors import InputError, UnavailableError
+from eigenserve.outliers.judge import CLEARED
 from support import ROOT, fit, sheet
 
 
@@ -29,6 +30,10 @@ def test_an_outlier_is_a_p_value_at_or_under_false_alarms(model, unseen, level, 
     answer = model.embed(rows, engine, max_error=10, false_alarms=level)
     assert np.array_equal(answer.outlier, answer.p_value <= level)
     assert answer.p_value == pytest.approx(model.embed(rows).p_value)
+    for at in 0, 1, 2, 40:
+        alone = model.embed(rows[at], engine, max_error=10, false_alarms=level)
+        assert alone.p_value == pytest.approx(answer.p_value[at], abs=2e-3)
+        assert alone.outlier == (alone.p_value <= level)
     if engine == "auto":
         assert np.array_equal(answer.engines == "nystrom", answer.outlier)
 
@@ -59,6 +64,15 @@ def test_one_wild_training_row_does_not_blind_the_flag():
     model = fit(rows, dim=2)
     assert model.embed(sheet(100, seed=1) + 2).outlier.all()
     assert model.embed(sheet(300, seed=1)).outlier.mean() < 0.05
+
+
+def test_the_odd_rows_of_the_reference_are_cleared_and_nothing_else_is():
+    rows = sheet(3000)
+    model = fit(rows, dim=2)
+    odd = rows[model.embed(rows).p_value == CLEARED]
+    assert len(odd) > 0
+    assert not model.embed(rows).outlier.any()
+    assert model.embed(odd + 1e-4).outlier.mean() > 0.8
 
 
 def test_what_pca_drops_still_counts():

@@ -27,8 +27,8 @@ _LEAST_MARGIN = -4.0  # in −2 log density; where faults are nothing like the d
 _FAULT_UNITS = 1.0, 20.0  # how much of it may make a novelty of 1
 _LEAST_LIMIT = 1e-12  # of a squared distance, in units of the data's spread
 
-_CLEARANCE = 0.25  # of a row's distance to its nearest: closer than independent rows fall
-_TOLERANCE = 0.1  # how much more novel than a training row its near copy may be, both outright and in proportion
+_CLEARANCE = 1e-4  # of a row's distance to its nearest: room for rounding, and so little that few suspects are searched
+_TOLERANCE = 0.02  # for the rounding of a novelty in float32, both outright and in proportion
 _LOST = 10.0  # a novelty of about three times the limit's distance
 
 _STRETCH, _LEAST_STRETCHES = 500, 16  # a series wanders for longer than its rows give each other away
@@ -43,7 +43,7 @@ def fit_gate(dataset: Dataset, points: Points, groups: Groups, spacing: Array, s
 
     tasks = [workers.submit(_novelty, part, points.preprocessing, screen) for part in dataset.parts]
     novelty = np.concatenate(workers.gather(tasks))
-    own = np.maximum(novelty[points.first_row], 0)
+    own = novelty[points.first_row]
     tolerance = np.minimum(own + _TOLERANCE * (1 + own), np.finfo(np.float32).max).astype(np.float32)
     clearance = _CLEARANCE * np.minimum(spacing, np.median(spacing))
 
