@@ -160,7 +160,10 @@ class Model:
             cause = self.damage or "this bundle was trained with --no-network"
             raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
         self._judge.check(false_alarms)
-        parts = self._in_chunks(self._router.embed, self.checked(rows, fill_missing), engine, max_error, false_alarms)
+        queries = self.checked(rows, fill_missing)
+        if 0 < len(queries) <= CHUNK:
+            return self._router.embed(queries, engine, max_error, false_alarms)
+        parts = self._in_chunks(self._router.embed, queries, engine, max_error, false_alarms)
         return Embedded.joined(parts) if parts else Embedded.empty(self.dim, calibrated=self.calibrated)
 
     def compare(self, rows: Any, false_alarms: float = FALSE_ALARMS, *, fill_missing: bool = False) -> Compared:

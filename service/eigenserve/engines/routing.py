@@ -3,11 +3,13 @@
 import numpy as np
 
 from eigenserve import results
-from eigenserve.engines.base import Engine
+from eigenserve.engines.base import Engine, Placed
 from eigenserve.inputs.preprocessing import LIMIT
 from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.judge import Judge
 from eigenserve.results import ENGINES, Embedded
+
+_SURELY = 0.999  # a batch compares in float32, and a row near the limit must be routed as it would be there
 
 
 class Router:
@@ -19,6 +21,10 @@ class Router:
 
     def embed(self, queries: Queries, choice: results.Engine, max_error: float, false_alarms: float) -> Embedded:
         placed = self._first.place(queries)
+        if len(placed.embeddings) == 1 and choice != self._exact.name:
+            limit = max_error if choice == "auto" else np.inf
+            if answer := self._undoubted(queries, placed, limit, false_alarms):
+                return answer
         verdict = self._judge.verdict(queries, false_alarms, placed.novelty, placed.expected_error)
         outlier, expected_error = verdict.outlier, verdict.expected_error
         if self._first is self._exact or choice == self._first.name:
@@ -31,3 +37,13 @@ class Router:
             placed.embeddings[doubted] = self._exact.place(queries[doubted]).embeddings
         codes = self._codes.take(doubted)
         return Embedded(placed.embeddings, expected_error, outlier, codes, queries.filled_counts(), verdict.p_value)
+
+    def _undoubted(self, queries: Queries, placed: Placed, max_error: float, false_alarms: float) -> Embedded | None:
+        """One row, if nothing is in doubt. `embed`'s array operations would take a third as long as the network."""
+        error, novelty = placed.expected_error, placed.novelty
+        if error is None or novelty is None or error.item() / _SURELY > max_error:
+            return None
+        if (p_value := self._judge.ordinary(queries, false_alarms, novelty)) is None:
+            return None
+        outlier, code = np.zeros(1, bool), self._codes[:1].copy()
+        return Embedded(placed.embeddings, error, outlier, code, queries.filled_counts(), p_value)
