@@ -10,7 +10,7 @@ info:
     Where the server has a key, send `Authorization: Bearer KEY`. Any body may be sent with `Content-Encoding: gzip`.
 
     '
-  version: 0.2.0
+  version: 0.3.0
 paths:
   /embed:
     post:

@@ -23,7 +23,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: eigenserve
-          image: eigenserve:0.2.0
+          image: eigenserve:0.3.0
           ports:
             - {name: http, containerPort: 8000}
           env:

@@ -30,7 +30,7 @@ from eigenserve.results import (
     MAX_ERROR,
     Compared,
     Embedded,
-    Engine,
+    EngineChoice,
     Metric,
     Neighbors,
     Shift,
@@ -43,7 +43,7 @@ T = TypeVar("T")
 CHUNK = 512
 """Rows worked on at once, so that a batch needs little memory beyond its input and its answer."""
 
-_ENGINES = get_args(Engine)
+_ENGINES = get_args(EngineChoice)
 _SIMILARITY_VALUES = 2**20  # differences that `similarity` holds at once
 _PROBE_TOLERANCE, _PROBE_ROUNDING = 1e-3, 1e-6  # of the spread, and of the centre's length, which float32 rounds
 
@@ -145,7 +145,7 @@ class Model:
     def embed(
         self,
         rows: Any,
-        engine: Engine = "auto",
+        engine: EngineChoice = "auto",
         max_error: float = MAX_ERROR,
         false_alarms: float = FALSE_ALARMS,
         *,

@@ -7,7 +7,7 @@ import numpy as np
 
 from eigenserve.arrays import Array
 
-Engine = Literal["auto", "dnn", "nystrom"]
+EngineChoice = Literal["auto", "dnn", "nystrom"]
 Metric = Literal["euclidean", "cosine"]
 Space = Literal["input", "embedding"]
 

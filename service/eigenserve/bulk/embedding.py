@@ -16,7 +16,7 @@ from eigenserve.bulk.reading import Checked, checked_batches, open_for, sample_f
 from eigenserve.errors import InputError
 from eigenserve.files import user_output
 from eigenserve.model import Model
-from eigenserve.results import ENGINES, FALSE_ALARMS, MAX_ERROR, Engine
+from eigenserve.results import ENGINES, FALSE_ALARMS, MAX_ERROR, EngineChoice
 from eigenserve.tables import Batch, Reading, Table
 
 VOTERS = 10
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Job:
     reading: Reading = field(default_factory=Reading)
-    engine: Engine = "auto"
+    engine: EngineChoice = "auto"
     max_error: float = MAX_ERROR
     skip_invalid: bool = False
     predict: bool = False

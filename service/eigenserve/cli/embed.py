@@ -14,7 +14,7 @@ from eigenserve.cli import options
 from eigenserve.cli.terminal import console, progress_bar
 from eigenserve.errors import needs_extra
 from eigenserve.model import Model
-from eigenserve.results import FALSE_ALARMS, MAX_ERROR, Engine
+from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice
 from eigenserve.tables import Reading, data_files
 
 _COUNTED = {
@@ -31,7 +31,7 @@ def embed(
     out: Annotated[
         Path, Option("-o", "--out", help=".npy for coordinates alone; .csv, .tsv, .parquet or .h5ad for all.")
     ],
-    engine: Engine = "auto",
+    engine: EngineChoice = "auto",
     max_error: Annotated[float, Option(min=0, help="auto uses Nyström above this expected error.")] = MAX_ERROR,
     false_alarms: options.FalseAlarms = FALSE_ALARMS,
     skip_invalid: options.SkipInvalid = False,

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from eigenserve import results
 from eigenserve.engines.base import Engine, Placed
 from eigenserve.inputs.preprocessing import LIMIT
 from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.judge import Judge
-from eigenserve.results import ENGINES, Embedded
+from eigenserve.results import ENGINES, Embedded, EngineChoice
 
 _SURELY = 0.999  # a batch compares in float32, and a row near the limit must be routed as it would be there
 
@@ -19,7 +18,7 @@ class Router:
         self._first, self._exact, self._judge = fast or exact, exact, judge
         self._codes = np.array([ENGINES.index(self._first.name), ENGINES.index(exact.name)], np.uint8)
 
-    def embed(self, queries: Queries, choice: results.Engine, max_error: float, false_alarms: float) -> Embedded:
+    def embed(self, queries: Queries, choice: EngineChoice, max_error: float, false_alarms: float) -> Embedded:
         placed = self._first.place(queries)
         if len(placed.embeddings) == 1 and choice != self._exact.name:
             limit = max_error if choice == "auto" else np.inf

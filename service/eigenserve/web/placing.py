@@ -12,13 +12,13 @@ from eigenserve.bulk.reading import Checked, checked_batches
 from eigenserve.errors import InputError
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
-from eigenserve.results import Engine
+from eigenserve.results import EngineChoice
 from eigenserve.tables import Table, Upload
 from eigenserve.web.sample import packed, points, training_points
 from eigenserve.web.uploads import MOST_ROWS, TOO_MANY, open_upload, readable
 from eigenserve.web.wording import for_the_page
 
-_COMPARED: tuple[Engine, ...] = "dnn", "nystrom"
+_COMPARED: tuple[EngineChoice, ...] = "dnn", "nystrom"
 
 
 def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:

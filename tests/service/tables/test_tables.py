@@ -116,6 +116,13 @@ def test_a_header_of_wavelengths_or_years_is_no_row(names, rows):
         assert (columns, ids[1]) == (list(map(str, names)), "001")
 
 
+def test_a_first_row_with_gaps_is_not_taken_for_a_title():
+    text = "p0,1.5,,,\n" + "".join(f"p{at},{at}.25,2,{at % 3},4\n" for at in range(1, 9))
+    with pytest.raises(InputError, match="line 1 may be a title"):
+        read(text, Reading(id="0"))
+    assert read(text, Reading(id="0", header=False))[2] == [f"p{at}" for at in range(9)]
+
+
 def test_gaps_and_adorned_numbers():
     layout = Layout(2, ["a", "b"], gaps_allowed=True)
     values = read('a,b\n"$1,200.50",12.5%\nNA,n/a\nnull,\n#N/A,NaN\n', expected=layout)[0]

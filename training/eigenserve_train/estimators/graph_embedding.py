@@ -18,7 +18,7 @@ from eigenserve.errors import InputError
 from eigenserve.inputs.cells import text_of
 from eigenserve.inputs.containers.annotated import is_annotated
 from eigenserve.inputs.containers.frames import is_frame
-from eigenserve.results import FALSE_ALARMS, MAX_ERROR, Engine
+from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice
 from eigenserve.tables import Reading
 from eigenserve_train.config import Effort, Settings, settings_from
 from eigenserve_train.data.dataset import InMemory, Scale
@@ -49,7 +49,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         clusters: int | None = None,
         effort: Effort = "quick",
         network: bool = True,
-        engine: Engine = "auto",
+        engine: EngineChoice = "auto",
         max_error: float = MAX_ERROR,
         false_alarms: float = FALSE_ALARMS,
         ignore: Sequence[str] = (),

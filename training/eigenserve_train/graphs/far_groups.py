@@ -11,7 +11,9 @@ from eigenserve.search.index import Index
 from eigenserve_train.graphs.base import Graph
 
 FAR = 1.5
-"""A group is far if the gap to its nearest outside row is this many times as wide as that row's neighbourhood."""
+"""A group is far if the gap to its nearest outside row is this many times as wide as that row's neighbourhood,
+and as the usual one: in a dense region, ordinary rows stand out too.
+"""
 GAPS = 0.25, 1.25
 """The least and the most gap that a far group is given, in RMS radii of the rest. Between them it has the input's."""
 
@@ -43,6 +45,7 @@ def find_far_groups(graph: Graph, index: Index) -> FarGroups:
     reach = _lengths(index, everyone, graph.neighbors[:, -1])
     # A matching forces a long edge on an ordinary row too, so a neighbourhood's width is its nearest rows' usual one.
     width = np.median(reach[graph.neighbors[:, :_WITNESSES]], axis=1)
+    usual = np.median(width)
     of_point, balls = np.full(index.size, -1, np.int32), list[Array]()
     for members in _candidates(graph, index, reach, width)[:_MOST_TRIED]:
         points = index.points(members)
@@ -52,7 +55,7 @@ def find_far_groups(graph: Graph, index: Index) -> FarGroups:
         outside = index.points(outsider[None])[0]
         inner, outer = np.sqrt(squared_norms(points - centre).max()), np.sqrt(squared_norms(outside - centre))
         gap = np.sqrt(squared_norms(points - outside).min())
-        if inner < outer and gap > FAR * width[outsider] and len(balls) < _MOST_GROUPS:
+        if inner < outer and gap > FAR * max(width[outsider], usual) and len(balls) < _MOST_GROUPS:
             of_point[members] = len(balls)
             balls.append(np.append(centre, [(inner + outer) / 2, outer]))
     table, rest = np.reshape(balls, (-1, index.width + 2)), np.flatnonzero(of_point < 0)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
-from eigenserve.results import FALSE_ALARMS, MAX_ERROR, Engine, Metric, Space
+from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice, Metric, Space
 
 Vector = list[float | str | None]
 Record = dict[str, Any]
@@ -48,7 +48,7 @@ class RowOptions(BaseModel):
 
 
 class EmbedOptions(RowOptions):
-    engine: Engine = Field(
+    engine: EngineChoice = Field(
         default="auto", description="`dnn` is the network and `nystrom` the exact formula; `auto` chooses for each row."
     )
     max_error: MaxError = MAX_ERROR
@@ -157,7 +157,7 @@ class InfoReply(BaseModel):
     graph: dict[str, Any]
     fidelity: dict[str, Any]
     notes: list[str]
-    engines: list[Engine]
+    engines: list[EngineChoice]
     calibrated: bool = Field(description="Whether rows get a `p_value`, and `/metrics` a shift. Retraining adds both.")
     degraded: bool
     damage: str | None

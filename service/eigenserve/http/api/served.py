@@ -8,7 +8,7 @@ from eigenserve.http.api.schemas import EmbedOptions
 from eigenserve.http.metrics import Metrics
 from eigenserve.model import Model
 from eigenserve.outliers.shift import Watch
-from eigenserve.results import MAX_ERROR, Engine, Space
+from eigenserve.results import MAX_ERROR, EngineChoice, Space
 
 EMBEDDED_FIELDS = ("embeddings", "engines", "expected_error", "outlier", "p_value", "filled")
 """What `/embed` says of each row, in every format."""
@@ -30,7 +30,9 @@ class Served:
         self.indexed: set[Space] = {"input"}  # the other index is built on first use, which is slow
         metrics.show_model(model)
 
-    def embed(self, rows: Rows, fill_missing: bool, engine: Engine, max_error: float, false_alarms: float) -> Answer:
+    def embed(
+        self, rows: Rows, fill_missing: bool, engine: EngineChoice, max_error: float, false_alarms: float
+    ) -> Answer:
         queries = self.model.checked(rows, fill_missing)
         result = self.model.embed(queries, engine, max_error, false_alarms=false_alarms)
         with self._counting:

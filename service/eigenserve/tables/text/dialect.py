@@ -79,6 +79,13 @@ def sniff(head: list[str], reading: Reading, expected: Columns, separator: str |
     width = _usual(len(cells) for _, cells in rows)
     used = _width_in_use([cells for _, cells in rows])
     while len(rows) > 1 and _is_title(rows[0][1], rows[1][1], used):
+        if not reading.header and _may_be_a_row(rows[0][1], rows[1][1]):
+            if reading.header is None:
+                raise InputError(
+                    f"line {rows[0][0]} may be a title above a header, or a row with gaps; "
+                    "say which with --header or --no-header"
+                )
+            break
         rows.pop(0)
     (line, first), body = rows[0], [cells for _, cells in rows[1:]]
     named = {folded(name) for name in (reading.id, reading.label) if name}
@@ -161,3 +168,9 @@ def _is_title(cells: list[str], following: list[str], width: int) -> bool:
         return 2 * sum(map(is_number, filled)) <= len(filled)
     # As wide as a narrow table. A full row of words above another is a header above its units, and stays.
     return not any(map(is_number, following)) and (len(filled) < width or any(map(is_number, filled)))
+
+
+def _may_be_a_row(cells: list[str], following: list[str]) -> bool:
+    """It has as many cells as the next line, and a number above a number."""
+    pairs = zip(cells, following, strict=False)
+    return len(cells) == len(following) and any(is_number(cell) and is_number(under) for cell, under in pairs)
