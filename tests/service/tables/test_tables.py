@@ -120,7 +120,8 @@ def test_a_first_row_with_gaps_is_not_taken_for_a_title():
     text = "p0,1.5,,,\n" + "".join(f"p{at},{at}.25,2,{at % 3},4\n" for at in range(1, 9))
     with pytest.raises(InputError, match="line 1 may be a title"):
         read(text, Reading(id="0"))
-    assert read(text, Reading(id="0", header=False))[2] == [f"p{at}" for at in range(9)]
+    with pytest.raises(InputError, match=r"row 0 \(line 1\), column '2': the value is missing"):
+        read(text, Reading(id="0", header=False))
 
 
 def test_gaps_and_adorned_numbers():
