@@ -17,19 +17,34 @@ from typing import Any
 
 import numpy as np
 from data import CACHE, fashion, split, split_speech
-from harness import EIGENSERVE, HERE, ROOT, UV, Code, importing, in_frame, markdown, refit, saved, trained
+from harness import (
+    EIGENSERVE,
+    HERE,
+    MOST_FRAMES,
+    PAPER,
+    ROOT,
+    UV,
+    Code,
+    Run,
+    importing,
+    in_frame,
+    markdown,
+    refit,
+    saved,
+    trained,
+)
 from sklearn.decomposition import PCA
 
 from eigenserve.arrays import nrmse
 
 ROUNDS = 5
-SETS = {  # the training and test rows, the dimensions, and other options
-    "speech": (lambda: split_speech(100_000, 2000, 0), 30, ()),
-    "fashion": (lambda: split(fashion()[0], 60_000, 1200, 0), 10, ("--pca", 64)),
-    "small": (lambda: split_speech(2000, 400, 0), 10, ()),
-    "wide-384": (lambda: split(PCA(384).fit_transform(fashion()[0][:20_400]), 20_000, 400, 0), 10, ()),
-    "wide-784": (lambda: split(fashion()[0], 20_000, 400, 0), 10, ()),
-    "large": (lambda: split_speech(770_000, 1000, 0), 30, ("--neighbors", 15)),
+SETS = {  # the training and test rows, the options of the graph, and the dimensions if they are not the default
+    "speech": (lambda: split_speech(100_000, 2000, 0), (), ("--dim", 30)),
+    "fashion": (lambda: split(fashion()[0], 60_000, 1200, 0), ("--pca", 64), ()),
+    "small": (lambda: split_speech(2000, 400, 0), (), ()),
+    "wide-384": (lambda: split(PCA(384, random_state=0).fit_transform(fashion()[0][:20_400]), 20_000, 400, 0), (), ()),
+    "wide-784": (lambda: split(fashion()[0], 20_000, 400, 0), (), ()),
+    "large": (lambda: split_speech(MOST_FRAMES, 2000, 0), PAPER, ("--dim", 30)),
 }
 
 
@@ -69,16 +84,15 @@ def timer(code: Code, bundle: Path, rows: Path, answers: Path) -> Iterator[Any]:
 
 def compare(name: str, other: Code, *, network: bool, truth: bool) -> Iterator[tuple[str, float, float]]:
     """Each figure's name, and its value there and here."""
-    rows, dim, options = SETS[name]
+    rows, options, dim = SETS[name]
     (train, test), sides = rows(), (other, HERE)
-    flags = [[] if network else ["--no-network", *without_map(code)] for code in sides]
-    bundles, runs = zip(
-        *(
-            trained(name, train, *options, "--dim", dim, *more, code=code)
-            for code, more in zip(sides, flags, strict=True)
-        ),
-        strict=True,
-    )
+
+    def fit(code: Code) -> tuple[Path, Run]:
+        return trained(
+            name, train, *options, *dim, *([] if network else ["--no-network", *without_map(code)]), code=code
+        )
+
+    bundles, runs = zip(*map(fit, sides), strict=True)
     for figure, field in ("training, s", "seconds"), ("training, CPU s", "cpu_seconds"), ("peak GB", "peak_gb"):
         yield figure, *(getattr(run, field) for run in runs)
 
@@ -97,7 +111,7 @@ def compare(name: str, other: Code, *, network: bool, truth: bool) -> Iterator[t
     placed = [np.load(answer) for answer in answers]
     yield "NRMSE on training rows", *(float(side["returned"]) for side in placed)
     if truth:
-        exact = refit(f"{name}-refit", [train, test], dim + 10, *options)
+        exact = refit(f"{name}-refit", [train, test], placed[1]["coordinates"].shape[1] + 10, *options)
         truths = [in_frame(exact, side["coordinates"])[len(train) :] for side in placed]
         for engine in engines:
             yield f"{engine}, NRMSE", *(nrmse(side[engine], true) for side, true in zip(placed, truths, strict=True))

@@ -1,71 +1,77 @@
-"""Whole-process training time and memory: against scikit-learn, on raw images, and as the rows grow.
+"""Whole-process training time and memory: against scikit-learn, and as the data grows.
 
-python benchmarks/fitting.py [exact] [raw] [scale]
+python benchmarks/fitting.py [exact] [scale]
 """
 
 import sys
 
 import numpy as np
-from data import CACHE, fashion, speech, split
-from harness import EIGENSERVE, Run, measured, report, run_parts, saved, trained
+from data import CACHE, fashion, split_speech
+from harness import EXACT_ONLY, fashion_model, measured, quick_model, report, run_parts, saved, speech_model, trained
+from scipy.linalg import subspace_angles
 
 from eigenserve import Model
-from eigenserve.arrays import nrmse
 
-EXACT = "--neighbors", 15, "--dim", 30
 SKLEARN = """
 import sys, numpy
 from sklearn.manifold import SpectralEmbedding
-solver = sys.argv[2] or None
-SpectralEmbedding(30, n_neighbors=15, eigen_solver=solver, random_state=0, n_jobs=-1).fit(numpy.load(sys.argv[1]))
+rows, neighbors, out = sys.argv[1:]
+solver = SpectralEmbedding(30, n_neighbors=int(neighbors), eigen_solver="amg", random_state=0, n_jobs=-1)
+numpy.save(out, solver.fit_transform(numpy.load(rows)))
 """
+LEADING = 20  # of the 30 coordinates. The last ones trade places with the next few at the least change of the graph.
+
+
+def shared(leading: np.ndarray, other: np.ndarray) -> float:
+    """How much of one span lies in another: the mean squared cosine of their principal angles."""
+    spans = (part - part.mean(axis=0, dtype=np.float64) for part in (leading, other))
+    return float(np.mean(np.cos(subspace_angles(*spans)) ** 2))
 
 
 def exact() -> None:
-    table = []
-    for count, solver in (100_000, "amg"), (20_000, ""):
-        rows = saved("rows", split(speech(), count, 0, 0)[0])
-        ours = measured([*EIGENSERVE, "train", rows, "-o", CACHE / "exact", "--no-network", *EXACT]).seconds
-        theirs = measured([sys.executable, "-c", SKLEARN, rows, solver]).seconds
+    rows, table = split_speech(100_000, 0, 0)[0], []
+    for neighbors in 15, 30:
+        bundle, ours = trained("exact", rows, *EXACT_ONLY, "--neighbors", neighbors, "--dim", 30)
+        theirs = measured([sys.executable, "-c", SKLEARN, saved("rows", rows), neighbors, CACHE / "amg.npy"])
+        leading = Model.load(bundle).coordinates[:, :LEADING]
         table.append(
             {
-                "rows": count,
-                "eigenserve, s": ours,
-                "scikit-learn's solver": solver or "default",
-                "scikit-learn, s": theirs,
-                "ratio": theirs / ours,
+                "neighbours": neighbors,
+                "eigenserve, s": ours.seconds,
+                "amg, s": theirs.seconds,
+                "ratio": theirs.seconds / ours.seconds,
+                "share in amg's span": shared(leading, np.load(CACHE / "amg.npy")),
+                "in the span of the 40 columns": shared(leading, rows),
             }
         )
     report("exact", table)
 
 
-def raw() -> None:
-    images = fashion()[0]
-    bundle, run = trained("fashion-raw", images[:60_000])
-    model = Model.load(bundle)
-    own = nrmse(model.embed(images[:5000], "nystrom").embeddings, model.coordinates[:5000])
-    figures = {"network against Nyström, NRMSE": model.compare(images[60_000:]).nrmse, "Nyström on training rows": own}
-    report("raw", [{"seconds": run.seconds, "peak GB": run.peak_gb, **figures}])
-
-
-def quick_model(count: int, hop_ms: int = 10) -> tuple[Model, Run, np.ndarray]:
-    """One network size for every count of rows. 2,000 frames are kept back."""
-    train, test = split(speech(hop_ms), min(count, len(speech(hop_ms)) - 2000), 2000, 0)
-    bundle, run = trained(f"quick-{count}", train, *EXACT, "--effort", "quick", "--hidden", 160)
-    return Model.load(bundle, threads=1), run, test
-
-
 def scale() -> None:
+    models = {
+        "speech, `--dim 30`": speech_model,
+        "Fashion, `--pca 64`": fashion_model,
+        "Fashion's 784 pixels, quick": lambda: trained("fashion-raw", fashion()[0][:60_000], "--effort", "quick"),
+        "speech, as in the table above": quick_model,
+    }
     table = []
-    for count, hop_ms in (78_000, 10), (len(speech()), 10), (len(speech(5)), 5):
-        model, run, _ = quick_model(count, hop_ms)
-        graph = {
-            "recall": f"{model.manifest.graph['recall']:.4f}",
-            "rows on islands": model.manifest.graph["island_rows"],
-        }
-        table.append({"rows": model.manifest.rows, "seconds": run.seconds, "peak GB": run.peak_gb, **graph})
-        report("scale", table)
+    for name, fit in models.items():
+        bundle, run = fit()[:2]
+        manifest = Model.load(bundle).manifest
+        table.append(
+            {
+                "data": name,
+                "rows": manifest.rows,
+                "seconds": run.seconds,
+                "the network's part": run.stages["network"],
+                "peak GB": run.peak_gb,
+                "the graph's recall": f"{manifest.graph['recall']:.4f}",
+                "a query's": f"{manifest.graph['search_recall']:.4f}",
+                "Nyström on training rows": manifest.fidelity["nystrom_on_training_rows"],
+            }
+        )
+    report("scale", table)
 
 
 if __name__ == "__main__":
-    run_parts(exact, raw, scale)
+    run_parts(exact, scale)

@@ -25,6 +25,8 @@ ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
 EIGENSERVE = [sys.executable, "-m", "eigenserve"]
 EXACT_ONLY = "--no-network", "--no-map"
+PAPER = "--neighbors", 15
+MOST_FRAMES = 770_000  # leaves some recordings to test on
 UV = shutil.which("uv") or Path(sys.executable).with_name("uv")
 
 Code = tuple[Path, ...]
@@ -90,15 +92,15 @@ def saved(name: str, rows: np.ndarray) -> Path:
 
 
 def trained(name: str, rows: np.ndarray, *options: Any, code: Code = HERE) -> tuple[Path, Run]:
-    """A bundle made by the real command. It is kept for as long as the code, the rows and the options are the same."""
-    bundle = results_of(code) / f"{name}-{digest(rows, *map(str, options))}"
-    record = bundle.with_name(f"{bundle.name}.json")
+    """A bundle made by the real command. All who ask for the same code, rows and options share it, under any name."""
+    key, results = digest(rows, *map(str, options)), results_of(code)
+    record = next(results.glob(f"*-{key}.json"), results / f"{name}-{key}.json")
     if not record.exists():
-        data = saved(bundle.name, rows)
-        run = measured([*EIGENSERVE, "train", data, "-o", bundle, *options], env=importing(code))
+        data = saved(record.stem, rows)
+        run = measured([*EIGENSERVE, "train", data, "-o", results / record.stem, *options], env=importing(code))
         record.write_text(json.dumps(vars(run)))
         data.unlink()
-    return bundle, Run(**json.loads(record.read_text()))
+    return results / record.stem, Run(**json.loads(record.read_text()))
 
 
 def in_frame(exact: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
@@ -128,6 +130,12 @@ def fashion_model(seed: int = 0) -> tuple[Path, Run, np.ndarray, np.ndarray]:
     return *trained(f"fashion-{seed}", train, "--pca", 64), train, test
 
 
+def quick_model(count: int = MOST_FRAMES) -> tuple[Path, Run, np.ndarray, np.ndarray]:
+    """The paper's settings, with one size of network for every count of rows."""
+    train, test = split_speech(count, 2000, 0)
+    return *trained(f"quick-{count}", train, *PAPER, "--dim", 30, "--effort", "quick", "--hidden", 160), train, test
+
+
 def run_parts(*parts: Callable[[], None]) -> None:
     """Run those that the command line names, or all."""
     named = {part.__name__: part for part in parts}
@@ -142,6 +150,16 @@ def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def microseconds(place: Callable[[np.ndarray], object], rows: np.ndarray, batch: int = 256) -> float:
+    """For each row: the mean over batches of new rows after one to warm up, for at least four batches and a second."""
+    place(rows[-batch:])
+    start, done = time.perf_counter(), 0
+    while done < 4 or time.perf_counter() - start < 1:
+        place(rows[batch * (done % (len(rows) // batch)) :][:batch])
+        done += 1
+    return 1e6 * (time.perf_counter() - start) / (done * batch)
 
 
 def medians(runs: list[dict[str, Any]]) -> dict[str, float]:

@@ -6,8 +6,8 @@ python benchmarks/methods.py [scale] [isomap] [matching] [graphs]
 import sys
 
 import numpy as np
-from data import CACHE, fashion, speech, split
-from harness import EIGENSERVE, measured, report, run_parts, saved, trained
+from data import CACHE, fashion, split, split_speech
+from harness import EIGENSERVE, EXACT_ONLY, measured, report, run_parts, saved, trained
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
@@ -18,14 +18,14 @@ from eigenserve_train import BMatchingClassifier
 SKLEARN = """
 import sys, numpy
 from sklearn.manifold import Isomap
-Isomap(n_neighbors=30, n_components=10, n_jobs=-1).fit(numpy.load(sys.argv[1]))
+Isomap(n_neighbors=10, n_components=10, n_jobs=-1).fit(numpy.load(sys.argv[1]))
 """
 
 
 def scale() -> None:
     table = []
     for method, count in ("diffusion", 100_000), ("isomap", 100_000), ("sde", 20_000), ("lle", 100_000):
-        bundle, run = trained(f"method-{method}", split(speech(), count, 0, 0)[0], "--method", method, "--no-network")
+        bundle, run = trained(f"method-{method}", split_speech(count, 0, 0)[0], "--method", method, *EXACT_ONLY)
         own = Model.load(bundle).manifest.fidelity["nystrom_on_training_rows"]
         table.append(
             {
@@ -36,18 +36,18 @@ def scale() -> None:
                 "Nyström on training rows": own,
             }
         )
-        report("methods", table)
+    report("methods", table)
 
 
 def isomap() -> None:
-    rows = saved("rows", split(speech(), 10_000, 0, 0)[0])
-    ours = measured([*EIGENSERVE, "train", rows, "-o", CACHE / "isomap", "--method", "isomap", "--no-network"]).seconds
+    rows = saved("rows", split_speech(10_000, 0, 0)[0])
+    ours = measured([*EIGENSERVE, "train", rows, "-o", CACHE / "isomap", "--method", "isomap", *EXACT_ONLY]).seconds
     theirs = measured([sys.executable, "-c", SKLEARN, rows]).seconds
     report("isomap", [{"eigenserve, s": ours, "scikit-learn, s": theirs, "ratio": theirs / ours}])
 
 
 def matching() -> None:
-    options = "--graph", "bmatching", "--neighbors", 10, "--pca", 64, "--no-network"
+    options = "--graph", "bmatching", "--neighbors", 10, "--pca", 64, *EXACT_ONLY
     bundle, run = trained("matching", fashion()[0][:60_000], *options)
     manifest = Model.load(bundle).manifest
     found = {
@@ -68,7 +68,7 @@ def graphs() -> None:
         (train, test), (known, wanted) = (split(part, count, len(rows), 0) for part in (rows, labels))
         for graph, classifier in ("knn", KNeighborsClassifier(10)), ("bmatching", BMatchingClassifier(10)):
             model = Model.load(
-                trained(f"graph-{count}-{graph}", train, "--graph", graph, "--neighbors", 10, "--no-network")[0]
+                trained(f"graph-{count}-{graph}", train, "--graph", graph, "--neighbors", 10, *EXACT_ONLY)[0]
             )
             voter = KNeighborsClassifier(10).fit(model.coordinates, known)
             table.append(

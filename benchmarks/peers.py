@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from data import CACHE, fashion
-from harness import EIGENSERVE, environment, measured, report
+from harness import environment, measured, report, trained
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -19,6 +19,13 @@ from eigenserve.arrays import nrmse
 
 TRAIN, TEST = 20_000, 5000
 PLACING = Path(__file__).parent / "apps/placing.py"
+
+
+def fitted(python: str | Path, tool: str, folder: Path) -> float:
+    """The seconds that another tool takes to fit. That does not depend on our code, so it is done once."""
+    if not (record := folder / f"{tool}.seconds").exists():
+        record.write_text(str(measured([python, PLACING, "fit", tool, folder]).seconds))
+    return float(record.read_text())
 
 
 def main() -> None:
@@ -32,23 +39,25 @@ def main() -> None:
         return KNeighborsClassifier(10).fit(known, labels[:TRAIN]).score(new, labels[-TEST:])
 
     ours = {"eigenserve": [], "eigenserve --coordinates": ["--coordinates", folder / "umap.npy"]}
-    table = []
+    table, seconds = [], {}
     for tool in "eigenserve", "umap", "eigenserve --coordinates", "datafold":
         python = environment("datafold", "datafold") if tool == "datafold" else sys.executable
-        if not (record := folder / f"{tool}.json").exists():
-            training = [*EIGENSERVE, "train", folder / "train.npy", "-o", folder / tool, *ours.get(tool, [])]
-            fit = measured(training if tool in ours else [python, PLACING, "fit", tool, folder])
-            measured([python, PLACING, "time", tool, folder, time.time()])
-            record.write_text(json.dumps({"fit, s": fit.seconds} | json.loads(record.read_text())))
-        known = Model.load(folder / tool).coordinates if tool in ours else np.load(folder / f"{tool}.npy")
+        if tool in ours:
+            model, run = trained("peers", train, *ours[tool])
+            known, seconds[tool] = Model.load(model).coordinates, run.seconds + (seconds["umap"] if ours[tool] else 0)
+        else:
+            model, seconds[tool] = folder / f"{tool}.pickle", fitted(python, tool, folder)
+            known = np.load(folder / f"{tool}.npy")
+        measured([python, PLACING, "time", tool, folder, model, time.time()])
         placed = np.load(folder / f"{tool}-placed.npz")
         alone, batch = (placed[name] - known.mean(axis=0) for name in ("alone", "batch"))
         quality = {
             "10-NN accuracy": accuracy(known, placed["batch"]),
             "batch dependence": nrmse(alone, batch[: len(alone)]),
         }
-        table.append({"tool": tool, **json.loads(record.read_text()), **quality})
-        report("peers", [*table, {"tool": "(the input itself)", "10-NN accuracy": accuracy(train, test)}])
+        speed = json.loads((folder / f"{tool}.json").read_text())
+        table.append({"tool": tool, "fit, s": seconds[tool], **speed, **quality})
+    report("peers", [*table, {"tool": "(the input itself)", "10-NN accuracy": accuracy(train, test)}])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Fit or time one tool, in whichever environment it needs: placing.py fit|time TOOL FOLDER [STARTED]."""
+"""Fit or time one tool, in whichever environment it needs: placing.py fit|time TOOL FOLDER [MODEL STARTED]."""
 
 import json
 import pickle
@@ -32,13 +32,13 @@ def fit() -> None:
     (folder / f"{tool}.pickle").write_bytes(pickle.dumps(model))
 
 
-def load() -> Callable[[np.ndarray], np.ndarray]:
+def load(path: Path) -> Callable[[np.ndarray], np.ndarray]:
     if tool.startswith("eigenserve"):
         from eigenserve import Model
 
-        ours = Model.load(folder / tool)
+        ours = Model.load(path)
         return lambda rows: ours.embed(rows).embeddings
-    model = pickle.loads((folder / f"{tool}.pickle").read_bytes())
+    model = pickle.loads(path.read_bytes())
     return model.transform if tool == "umap" else lambda rows: model.transform(rows.astype(float))[:, 1:]
 
 
@@ -50,9 +50,9 @@ def timed(place: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> tuple[
 if action == "fit":
     fit()
 else:
-    place, test = load(), np.load(folder / "test.npy")
+    place, test = load(Path(sys.argv[4])), np.load(folder / "test.npy")
     place(test[:1])
-    cold = time.time() - float(sys.argv[4])
+    cold = time.time() - float(sys.argv[5])
     place(test[:100])
     alone, seconds = zip(*(timed(place, test[at : at + 1]) for at in range(50)), strict=True)
     batch, batch_seconds = timed(place, test)
