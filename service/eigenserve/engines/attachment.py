@@ -37,7 +37,7 @@ class Surroundings:
 
     spacing: Array  # (n,) distance to the nearest other row
     far_starts: Array  # (n + 1,) offsets into far_ids
-    far_ids: Array  # the row's graph neighbours that are not among its own nearest
+    far_ids: Array  # the row's graph neighbours, or at least those that are not among its own nearest
 
     def coincident(self, found: Found) -> Array:
         """Where a query is nearer to a row than halfway to any other. That is its nearest row, or none."""
@@ -54,7 +54,7 @@ class Surroundings:
         return np.minimum(found.distances, halfway) / halfway
 
     def inherit(self, index: Index, queries: Array, found: Found, heirs: Array, sources: Array) -> Found:
-        """`found`, widened so that the queries numbered `heirs` also have the far neighbours of the rows `sources`.
+        """`found`, widened so that the queries numbered `heirs` also have the graph neighbours of the rows `sources`.
 
         A hub is chosen by rows that no search from the hub would return. A query beside it takes them as
         candidates, and the rule then weighs them by their real distance like any other.
@@ -96,7 +96,7 @@ def reach(distances: Array, k: int) -> tuple[Array, Array]:
 def candidate_count(k: int, index: Index) -> int:
     """Small data can afford more. So can wide data, whose scans dwarf their cost, and which has more hubs."""
     count = k + 2 + max(k + 2, _SPARE_CANDIDATES)
-    return 2 * count if index.width > _WIDE else count + count // 2 if index.size <= EXHAUSTIVE_ROWS else count
+    return count + count // 2 if index.width > _WIDE or index.size <= EXHAUSTIVE_ROWS else count
 
 
 @dataclass(frozen=True)
@@ -113,12 +113,11 @@ class KnnRule:
 
     def attach(self, index: Index, queries: Array) -> Edges:
         found = index.candidates(queries, candidate_count(self.k, index))
-        plateau, radius = reach(np.sort(found.distances), self.k)
         coincident, presence = self.surroundings.coincident(found), None
         if np.count_nonzero(coincident):
             found = self.surroundings.inherit(index, queries, found, coincident.nonzero()[0], found.ids[coincident])
             presence = self.surroundings.presence(found)
-        weights = taper(found.distances, plateau, radius)
+        weights = taper(found.distances, *reach(np.sort(found.distances), self.k))
         weights += taper(found.distances, self.plateau.take(found.ids), self.radius.take(found.ids))
         weights *= _HALF
         return Edges(found.ids, found.distances, weights, presence)

@@ -19,6 +19,7 @@ EXHAUSTIVE_ROWS = 2048
 MAX_SCANNED = 32_768
 """Points that one query may scan. Data that spreads evenly in very many directions gets a lower recall instead."""
 
+_CHEAP_VALUES = 2**17  # so many cost little beside the rest of a query, so they are scanned even where fewer would do
 _SAMPLE_AT_ONCE = 64
 
 
@@ -46,4 +47,5 @@ def probes_needed(cells: Cells, queries: Array, neighbors: Array, recall: float 
         rank_of_cell = cells.costs(queries[part]).argsort(axis=1).argsort(axis=1)
         ranks.append(along(rank_of_cell, homes.reshape(neighbors[part].shape)))
     needed = 1 + int(np.quantile(np.vstack(ranks), recall, method="higher"))
-    return min(needed, max(1, MAX_SCANNED * count // size))
+    cheap = min(EXHAUSTIVE_ROWS, _CHEAP_VALUES // cells.points.shape[1])
+    return max(1, cheap * count // size, min(needed, MAX_SCANNED * count // size))

@@ -18,7 +18,7 @@ REVERSE_PULL = 0.5
 Half as many candidates then do as by distance alone. From about 1 on, the query's own nearest are crowded out.
 """
 
-_SCANNED_PER_CANDIDATE = 32  # at the least, however few cells would do for the usual number of neighbours
+_SCANNED_PER_CANDIDATE = 12  # at the least, however few cells would do for the usual number of neighbours
 _SPARE_CANDIDATES = 6  # for the scan's rounding, beside a further eighth
 _WIDEST_SHARE, _WIDEST_RADIUS = 0.001, 16
 """This share of the radii, and any over this many times the median, are cut short, to keep the others' precision."""

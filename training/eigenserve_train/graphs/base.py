@@ -44,8 +44,8 @@ def components(weights: Matrix) -> Array:
     return np.asarray(np.argsort(np.lexsort((first, -sizes)))[labels], np.int32)
 
 
-def surroundings(spacing: Array, far: Matrix) -> Surroundings:
-    return Surroundings(spacing, far.indptr.astype(np.int64), far.indices.astype(np.int32))
+def surroundings(spacing: Array, edges: Matrix) -> Surroundings:
+    return Surroundings(spacing, edges.indptr.astype(np.int64), edges.indices.astype(np.int32))
 
 
 def note_components(graph: Graph, progress: Progress) -> None:

@@ -34,8 +34,7 @@ class Knn:
             outward = outward.maximum(_whole_ties(Index(corpus.index.cells, radius), tied, k, plateau, radius))
         weights = outward + outward.T
         weights.data /= 2
-        far = (weights > 0) > (outward > 0)
-        rule = KnnRule(k, plateau, radius, surroundings(found.distances[:, 1].copy(), far))
+        rule = KnnRule(k, plateau, radius, surroundings(found.distances[:, 1].copy(), weights))
         summary = f"{k} nearest neighbours (recall {recall:.4f})"
         return Graph(Square.of(weights), chosen, rule, components(weights), summary, recall)
 

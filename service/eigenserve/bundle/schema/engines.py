@@ -11,7 +11,7 @@ _SURROUNDINGS = Part(
     {
         "spacing": Tensor("float32", "points", "the distance to the nearest other point"),
         "far_starts": Tensor("int64", "points + 1", "offsets into `far_ids`"),
-        "far_ids": Tensor("int32", "far edges", "a point's graph neighbours that are not among its own nearest"),
+        "far_ids": Tensor("int32", "far edges", "each point's graph neighbours; its own nearest may be left out"),
     },
 )
 
