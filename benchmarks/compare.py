@@ -42,8 +42,8 @@ SETS = {  # the training and test rows, the options of the graph, and the dimens
     "speech": (lambda: split_speech(100_000, 2000, 0), (), ("--dim", 30)),
     "fashion": (lambda: split(fashion()[0], 60_000, 1200, 0), ("--pca", 64), ()),
     "small": (lambda: split_speech(2000, 400, 0), (), ()),
-    "wide-384": (lambda: split(PCA(384, random_state=0).fit_transform(fashion()[0][:20_400]), 20_000, 400, 0), (), ()),
-    "wide-784": (lambda: split(fashion()[0], 20_000, 400, 0), (), ()),
+    "wide-384": (lambda: split(PCA(384, random_state=0).fit_transform(fashion()[0]), 60_000, 1200, 0), (), ()),
+    "wide-784": (lambda: split(fashion()[0], 60_000, 1200, 0), (), ()),
     "large": (lambda: split_speech(MOST_FRAMES, 2000, 0), PAPER, ("--dim", 30)),
 }
 

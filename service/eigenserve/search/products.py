@@ -10,7 +10,7 @@ from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.search.cells import Cells, groups
 from eigenserve.search.scanner import distances
 
-_BLOCK_POINTS = 8192  # compared at once
+_BLOCK_POINTS, _BLOCK_VALUES = 8192, 2**20  # compared at once
 _GROUP_ROWS = 256  # queries of one cell that are compared with the centres at once
 _FOLDS = 8  # see `_least`
 _FIRST_PER_CANDIDATE, _FIRST_SHARE = 8, 1 / 6
@@ -21,7 +21,8 @@ About six times its candidates can then beat the pool's best, even where nearnes
 def best_among(points: Array, pool: Array, queries: Array, count: int, origin: Array, bonus: Array | None) -> Array:
     """(queries, count), in no order: the ids in `pool` with the least ‖query − point‖² − bonus."""
     scores, ids = [], []
-    for block in np.array_split(pool, -(-len(pool) // _BLOCK_POINTS)):
+    for part in spans(len(pool), min(_BLOCK_POINTS, _BLOCK_VALUES // len(origin) + 1)):
+        block = pool[part]
         block_scores = _scores(queries - origin, points.take(block, axis=0) - origin, _of(bonus, block))
         columns = _least(block_scores, count)
         scores.append(along(block_scores, columns))

@@ -18,7 +18,7 @@ import numpy as np
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.search.cells import Cells
 
-_LANES = 8  # FAISS's vector instructions want a multiple of this many coordinates
+_LANES = 16  # FAISS's widest vector instructions want a multiple of this many coordinates
 _HEIGHT = 4.0  # h, over the root of the largest bonus
 _MARGIN = 12  # a scan ranks reliably by distances of this many times the RMS error of its copies
 _BYTE_ERROR = 1 / 255 / 12**0.5  # RMS, as a share of a coordinate's range
