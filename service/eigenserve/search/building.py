@@ -9,9 +9,9 @@ from eigenserve.search.cells import Cells, fit_centres, nearest_centres, occupie
 from eigenserve.search.index import Index
 from eigenserve.search.products import along, exhaustive
 
-RECALL = 0.995
+RECALL = 0.993
 """The probed cells hold this share of a sample's true neighbours."""
-NEIGHBORS = 32
+NEIGHBORS = 16
 """That many neighbours of each sampled point are counted, or the graph's if those are more."""
 SAMPLE = 512
 EXHAUSTIVE_ROWS = 2048
@@ -20,16 +20,17 @@ MAX_SCANNED = 32_768
 """Points that one query may scan. Data that spreads evenly in very many directions gets a lower recall instead."""
 
 _CHEAP_VALUES = 2**17  # so many cost little beside the rest of a query, so they are scanned even where fewer would do
+_LEAST_PROBES = 3  # on a border, rounding may put another centre or two before a point's own
 _SAMPLE_AT_ONCE = 64
 
 
-def build_index(points: Array, recall: float = RECALL) -> Index:
+def build_index(points: Array, neighbors: int = NEIGHBORS, recall: float = RECALL) -> Index:
     """An index of float32 `points`, whose ids are their positions. It has fewer cells than training's, to be quick."""
     random = np.random.default_rng(0)
     centres = fit_centres(points, int(np.sqrt(len(points))), random)
     cells = Cells(points, *occupied(centres, nearest_centres(points, centres)), probes=0)
     queries = points[sampled(len(points), random)]
-    return Index(replace(cells, probes=probes_needed(cells, queries, exhaustive(points, queries, NEIGHBORS), recall)))
+    return Index(replace(cells, probes=probes_needed(cells, queries, exhaustive(points, queries, neighbors), recall)))
 
 
 def sampled(size: int, random: np.random.Generator) -> Array:
@@ -48,4 +49,4 @@ def probes_needed(cells: Cells, queries: Array, neighbors: Array, recall: float 
         ranks.append(along(rank_of_cell, homes.reshape(neighbors[part].shape)))
     needed = 1 + int(np.quantile(np.vstack(ranks), recall, method="higher"))
     cheap = min(EXHAUSTIVE_ROWS, _CHEAP_VALUES // cells.points.shape[1])
-    return max(1, cheap * count // size, min(needed, MAX_SCANNED * count // size))
+    return max(_LEAST_PROBES, cheap * count // size, min(needed, MAX_SCANNED * count // size))

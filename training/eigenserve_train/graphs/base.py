@@ -45,7 +45,7 @@ def components(weights: Matrix) -> Array:
 
 
 def surroundings(spacing: Array, edges: Matrix) -> Surroundings:
-    return Surroundings(spacing, edges.indptr.astype(np.int64), edges.indices.astype(np.int32))
+    return Surroundings(spacing, edges.indptr.astype(np.int64), edges.indices.astype(np.int32, copy=False))
 
 
 def note_components(graph: Graph, progress: Progress) -> None:

@@ -1,7 +1,6 @@
 """Every training row's neighbours, found cell by cell on the workers."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +24,9 @@ class Corpus:
     workers: Workers
     progress: Progress
 
-    @cached_property
+    @property
     def index(self) -> Index:
+        """Opened afresh, so that no stage holds its memory for another. Keep it for as long as you search it."""
         return Index(self.indexed.division.open(self.folder))
 
     @property

@@ -15,7 +15,7 @@ from eigenserve_train.data.dataset import Part
 from eigenserve_train.execution.workers import Workers
 
 POINTS = "index.points.npy"
-THOROUGHNESS = 1.6
+THOROUGHNESS = 1.8
 """The graph probes this many times as many cells as a query would. An edge that it misses moves the embedding."""
 
 _HELD_VALUES = 2**23  # of the points, in memory at once
