@@ -113,11 +113,19 @@ class KnnRule:
 
     def attach(self, index: Index, queries: Array) -> Edges:
         found = index.candidates(queries, candidate_count(self.k, index))
-        coincident, presence = self.surroundings.coincident(found), None
-        if np.count_nonzero(coincident):
-            found = self.surroundings.inherit(index, queries, found, coincident.nonzero()[0], found.ids[coincident])
-            presence = self.surroundings.presence(found)
-        weights = taper(found.distances, *reach(np.sort(found.distances), self.k))
+        coincident = self.surroundings.coincident(found)
+        if not np.count_nonzero(coincident):
+            return self._weighed(found, np.sort(found.distances), None)
+        heirs, sources, gaps = coincident.nonzero()[0], found.ids[coincident], found.distances[coincident]
+        found = self.surroundings.inherit(index, queries, found, heirs, sources)
+        ascending = np.sort(found.distances)
+        if index.hidden is None:
+            # The neighbour that sets a row's radius has no edge to it, so only this bound tells of it for certain.
+            ascending[heirs] = np.minimum(ascending[heirs], (self.radius[sources] + gaps)[:, None])
+        return self._weighed(found, ascending, self.surroundings.presence(found))
+
+    def _weighed(self, found: Found, ascending: Array, presence: Array | None) -> Edges:
+        weights = taper(found.distances, *reach(ascending, self.k))
         weights += taper(found.distances, self.plateau.take(found.ids), self.radius.take(found.ids))
         weights *= _HALF
         return Edges(found.ids, found.distances, weights, presence)

@@ -39,3 +39,9 @@ def test_a_new_row_is_not_moved_by_training_rows_in_its_batch():
     assert widths[0] > widths[1]
     alone = np.vstack([model.nystrom(point[None]) for point in points[:60]])
     assert np.array_equal(model.nystrom(points)[:60], alone)
+
+
+def test_training_rows_return_where_hubs_crowd_their_nearest_out_of_the_candidates():
+    rows = np.random.default_rng(0).normal(size=(2500, 100)) * np.arange(1, 101) ** -0.5
+    model = fit(rows, dim=5)
+    close(model.embed(rows[:500], "nystrom").embeddings, model.coordinates[:500], 3e-3)

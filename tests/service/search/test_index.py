@@ -70,6 +70,14 @@ def test_many_points_reach_the_recall_and_find_themselves(shape):
     assert recall(Found(in_bulk.ids[::20], in_bulk.distances[::20]), cdist(known[::20], known)) > 0.99
 
 
+@pytest.mark.parametrize(("shape", "bytes_each"), [("cloud", 1), ("far clusters", 1), ("tight and loose", 2)])
+def test_copies_take_a_byte_a_value_only_where_that_resolves_the_points(shape, bytes_each):
+    points = drawn(4000, shape, width=31)
+    index = with_radii(build_index(points))
+    assert index._scanner._lists.code_size == 32 * bytes_each
+    assert recall(index.search(points[:200], 10), cdist(points[:200], points)) > 0.99
+
+
 def test_one_probe_would_not_do():
     points = drawn(6000, "cloud")
     index = Index(replace(build_index(points).cells, probes=1))
@@ -112,9 +120,9 @@ def test_hidden_points_are_never_found_even_where_they_fill_the_nearest_cells():
 
 
 def test_a_query_scans_a_bounded_number_of_points(monkeypatch):
-    monkeypatch.setattr(building, "MAX_SCANNED", 1000)
+    monkeypatch.setattr(building, "MAX_SCANNED", 2000)
     cells = build_index(drawn(4000, "cloud", width=100)).cells
-    assert cells.probes == len(cells.centres) // 4
+    assert cells.probes == len(cells.centres) // 2
 
 
 def test_ids_beyond_the_points_are_refused():
