@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock
 
-.PHONY: demo test lint install-check lowest-check lock openapi bundle-docs image bench bench-http
+.PHONY: demo test lint install-check lowest-check lock openapi bundle-docs image bench bench-headline bench-http
 
 demo: .venv/train
 	$(BIN)/eigenserve demo
@@ -36,8 +36,11 @@ image:
 	scripts/check-image
 
 bench: .venv/bench
-	for name in fidelity error_bars fitting paper peers methods job raw_data cluster gallery pages; do \
+	for name in serving fidelity error_bars fitting headline paper peers methods maps raw_data job cluster gallery pages; do \
 		$(BIN)/python benchmarks/$$name.py || exit 1; done
+
+bench-headline: .venv/bench
+	$(BIN)/python benchmarks/headline.py
 
 bench-http: .venv/bench
 	$(BIN)/python benchmarks/serving.py

@@ -32,7 +32,7 @@ _TAGS = {
     "Catalog": "catalog",
     "Probes": "probes",
 }
-_RECALL = 0.999  # above training's, to stay close to the answers that the bundle's own index gave
+_NEIGHBORS, _RECALL = 32, 0.999  # above training's, to stay close to the answers that the bundle's own index gave
 _LOST = 500.0  # in the units of that screen's novelty, −2 log density
 
 
@@ -48,7 +48,7 @@ def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest,
     del model["breadth"]
     fields = manifest.model_dump()
     points = np.vstack([_indexed_points(folder / name) for name in fields.pop("shards")])
-    model["search"] = store(build_index(points, recall=_RECALL).cells, [CELLS], tensors, "search.")
+    model["search"] = store(build_index(points, _NEIGHBORS, _RECALL).cells, [CELLS], tensors, "search.")
     return Manifest(**fields | {"contents": model}), tensors
 
 
