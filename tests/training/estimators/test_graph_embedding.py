@@ -12,7 +12,7 @@ from eigenserve_train import GraphEmbedding
 from support import sheet
 
 
-@parametrize_with_checks([GraphEmbedding(n_components=2)])
+@parametrize_with_checks([GraphEmbedding(n_components=2, network=False)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

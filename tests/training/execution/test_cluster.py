@@ -25,7 +25,7 @@ from support import COMMAND, cli, close, command, eventually, fit, running
 
 ROWS = np.random.default_rng(0).uniform(size=(10_000, 5)) * [2, 1.7, 1.45, 1.2, 0.5]
 IDS = [f"{at:05d}" for at in range(len(ROWS))]
-SETTINGS = {"dim": 4, "neighbors": 12}
+SETTINGS = {"dim": 4, "neighbors": 12, "scale": "none"}
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_reordered_points_keep_their_rows_ids_and_network(client, shards, tmp_pa
 
 
 def test_the_cluster_writes_an_ordinary_bundle(client, shards, tmp_path):
-    flags = "--dim 4 --neighbors 12 --id id --method diffusion --effort quick --hidden 32"
+    flags = "--dim 4 --neighbors 12 --id id --scale none --no-map --method diffusion --effort quick --hidden 32"
     cli("train", shards, "-o", tmp_path / "model", "--scheduler", client.scheduler.address, *flags.split())
     model, local = Model.load(tmp_path / "model"), fit(ROWS, method=Diffusion(), **SETTINGS)
     close(model.coordinates, local.coordinates, 1e-3)
@@ -92,7 +92,7 @@ def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
         return handle
 
     monkeypatch.setattr(Cluster, "submit", submit_and_kill)
-    settings = Settings(network=False, **SETTINGS)
+    settings = Settings(network=False, map=False, **SETTINGS)
     train(Files(data_files(shards), Reading("id")), tmp_path / "model", settings, None, client.scheduler.address)
     assert not stages
     model = Model.load(tmp_path / "model")
@@ -102,7 +102,7 @@ def test_a_worker_may_die_in_every_stage(client, shards, tmp_path, monkeypatch):
 
 
 def test_killing_the_client_leaves_no_bundle_and_the_run_resumes(client, shards, tmp_path):
-    arguments = ["train", shards, "-o", tmp_path / "model", "--id", "id", "--no-network", "--dim", 3]
+    arguments = ["train", shards, "-o", tmp_path / "model", "--id", "id", "--no-network", "--no-map", "--dim", 3]
     arguments += ["--scheduler", client.scheduler.address]
     with running([*COMMAND, *arguments], stderr=subprocess.DEVNULL) as process:
         eventually(lambda: list(tmp_path.glob(".model.training/stages-*/index.json")))

@@ -1,6 +1,7 @@
 """Clusters of the graph: its communities, or exactly as many as were asked for."""
 
 from dataclasses import replace
+from statistics import mode
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -11,9 +12,10 @@ from eigenserve.errors import InputError
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.methods.base import Problem
 from eigenserve_train.methods.laplacian import Laplacian
+from eigenserve_train.solvers.sparse import Matrix
 
-RESOLUTION = 0.2
-"""Modularity's. At the usual 1, even one round blob is cut into several clusters."""
+RESOLUTIONS = 0.3, 0.2, 0.45, 0.14, 0.7, 0.1, 1.0
+"""Of modularity. Real clusters last over many of them, and the pieces of one blob do not. The first wins a tie."""
 
 _GAIN = 1e-3  # Louvain stops when modularity rises by less
 _MOST_AXES = 40  # eigenvectors for k-means, however many clusters there are
@@ -32,15 +34,24 @@ def find_clusters(problem: Problem, count: int | None) -> Array:
 
 
 def _communities(problem: Problem) -> Array:
-    """Louvain's method (Blondel et al., 2008)."""
+    """Louvain's method (Blondel et al., 2008): its finest communities, merged to the count that is found most often."""
+    thinned = problem.thinned
+    fine = _louvain(thinned.affinities, max(RESOLUTIONS))
+    members = csr_matrix((np.ones(len(fine)), fine, np.arange(len(fine) + 1)))
+    between = members.T @ thinned.affinities @ members
+    mergers = [_louvain(between, resolution) for resolution in RESOLUTIONS]
+    counts = [int(merger.max()) + 1 for merger in mergers]
+    codes = mergers[counts.index(mode([count for count in counts if count > 1] or counts))][fine]
+    return thinned.completed(codes, lambda found: commonest(codes, found))
+
+
+def _louvain(weights: Matrix, resolution: float) -> Array:
     from sknetwork.clustering import Louvain  # slow to import
 
-    thinned = problem.thinned
     louvain = Louvain(
-        RESOLUTION, tol_optimization=_GAIN, tol_aggregation=_GAIN, return_probs=False, return_aggregate=False
+        resolution, tol_optimization=_GAIN, tol_aggregation=_GAIN, return_probs=False, return_aggregate=False
     )
-    codes = louvain.fit_predict(csr_matrix(thinned.affinities))
-    return thinned.completed(codes, lambda found: commonest(codes, found))
+    return np.asarray(louvain.fit_predict(csr_matrix(weights)))
 
 
 def _spectral(problem: Problem, count: int) -> Array:

@@ -1,6 +1,6 @@
 """The screen's two models of the data: centres that cover it, and Gaussian cells for it and for its faults."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,7 @@ _REMOTE_SHARE = 1 / 16  # of the centres go to the rows that k-means left farthe
 _REAL_CELLS, _FAULT_CELLS, _CELL_ROWS = 40, 4, 40
 _REAL_ROWS, _FAULT_ROWS = 6000, 500
 _SHRUNK = 0.4  # a fault that scales rows down leaves at most this much of them
+_ENLARGED = 10.0  # a fault that scales rows up
 _ROUNDS = 4  # of k-means, and of hard EM
 _PRIOR_ROWS = 2  # a cell's variances are drawn towards those of all cells, as if by this many rows
 _LEAST_VARIANCE = 1e-4  # of the median axis
@@ -53,15 +54,21 @@ class Covering:
         )
 
 
-def cover(rows: Array, preprocessing: Preprocessing, size: int, seed: int) -> Covering:
+def cover(rows: Array, preprocessing: Preprocessing, size: int, seed: int, *, projected: bool) -> Covering:
     """`rows` are distinct and in random order, so that the first few are a fair sample.
 
     The covering is as fine as suits `size` rows. Scores compare only between coverings of one size.
+
+    Rows that the encoding has `projected` are not the user's columns, and new ones lie nearer to the centre than those
+    that the axes were fitted on. They would pass for scaled down, so their only fault is to be scaled up.
     """
     scaled = preprocessing.scale(rows)
     axes, variances = principal_axes(scaled[:_AXIS_ROWS], int(np.clip(size // _ROWS_PER_AXIS, 1, _AXES)), seed)
     floor = _LEAST_VARIANCE * float(np.median(variances)) + _RESOLUTION
-    faults = _faults(rows[:_FAULT_ROWS].astype(np.float64), preprocessing, np.random.default_rng(seed))
+    if projected:
+        faults: Iterable[Array] = [_ENLARGED * scaled[:_FAULT_ROWS]]
+    else:
+        faults = _faults(rows[:_FAULT_ROWS].astype(np.float64), preprocessing, np.random.default_rng(seed))
     count = int(np.clip(_CENTRES_PER_COLUMN * len(axes), *_CENTRES))
     cells = max(1, size // _CELL_ROWS)
     return Covering(

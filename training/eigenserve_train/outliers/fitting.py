@@ -39,7 +39,8 @@ _LEAST_UNIT = 1e-6  # of the data's spread: the standard deviation of a constant
 def fit_gate(dataset: Dataset, points: Points, groups: Groups, spacing: Array, seed: int, workers: Workers) -> Gate:
     count = sample_size(dataset, workers, _SAMPLE_ROWS, _SAMPLE_VALUES)
     sampled = np.random.default_rng(seed).choice(len(spacing), min(count, len(spacing)), replace=False)
-    screen, ranks = _calibrated(_rows(dataset, points, sampled), sampled, points.preprocessing, groups, seed)
+    rows, projected = _rows(dataset, points, sampled), dataset.encoding.projection is not None
+    screen, ranks = _calibrated(rows, sampled, points.preprocessing, groups, seed, projected)
 
     tasks = [workers.submit(_novelty, part, points.preprocessing, screen) for part in dataset.parts]
     novelty = np.concatenate(workers.gather(tasks))
@@ -60,7 +61,7 @@ def _rows(dataset: Dataset, points: Points, ids: Array) -> Array:
 
 
 def _calibrated(
-    rows: Array, ids: Array, preprocessing: Preprocessing, groups: Groups, seed: int
+    rows: Array, ids: Array, preprocessing: Preprocessing, groups: Groups, seed: int, projected: bool
 ) -> tuple[Screen, Ranks]:
     """A screen of all the `rows`, which are the points `ids`. Those that lack a fold each set its thresholds."""
     wanted = np.clip(_SCORED_VALUES // rows.shape[1], *_SCORED_ROWS)
@@ -70,7 +71,7 @@ def _calibrated(
     shown = [np.ones(len(rows), bool), *(known for _, known in folds)]
 
     def fit(which: slice) -> Covering:
-        return cover(rows[shown[which.start]], preprocessing, len(rows), seed)
+        return cover(rows[shown[which.start]], preprocessing, len(rows), seed, projected=projected)
 
     whole, *partial = in_chunks(fit, len(shown), 1, available_cpus())
     scores = [each.scores(preprocessing.scale(rows[tested])) for each, (tested, _) in zip(partial, folds, strict=True)]
