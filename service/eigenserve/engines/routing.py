@@ -32,10 +32,13 @@ class Router:
             doubted = np.ones(len(outlier), bool)
         else:
             doubted = (expected_error > min(max_error, LIMIT)) | outlier  # a larger bound would overflow float32
-        if np.count_nonzero(doubted):
-            placed.embeddings[doubted] = self._exact.place(queries[doubted]).embeddings
+        embeddings, doubts = placed.embeddings, np.count_nonzero(doubted)
+        if doubts == len(doubted):
+            embeddings = self._exact.place(queries).embeddings
+        elif doubts:
+            embeddings[doubted] = self._exact.place(queries[doubted]).embeddings
         codes = self._codes.take(doubted)
-        return Embedded(placed.embeddings, expected_error, outlier, codes, queries.filled_counts(), verdict.p_value)
+        return Embedded(embeddings, expected_error, outlier, codes, queries.filled_counts(), verdict.p_value)
 
     def _undoubted(self, queries: Queries, placed: Placed, max_error: float, false_alarms: float) -> Embedded | None:
         """One row, if nothing is in doubt. `embed`'s array operations would take a third as long as the network."""
