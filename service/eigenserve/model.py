@@ -45,7 +45,7 @@ CHUNK = 512
 
 _ENGINES = get_args(EngineChoice)
 _SIMILARITY_VALUES = 2**20  # differences that `similarity` holds at once
-_PROBE_TOLERANCE, _PROBE_ROUNDING = 1e-3, 1e-6  # of the spread, and of the centre's length, which float32 rounds
+_NETWORK_TOLERANCE, _ROUNDING = 1e-3, 1e-6  # at the probes: of the spread, and of the centre's length in float32
 
 log = logging.getLogger(__name__)
 
@@ -246,15 +246,19 @@ class Model:
     def _replay_probes(self) -> None:
         """Catch a library that reads the files but computes something else. It also warms both engines."""
         probes, queries = self._contents.probes, Queries(self._contents.probes.rows, self.preprocessing)
-        tolerance = _PROBE_TOLERANCE * self.spread + _PROBE_ROUNDING * np.linalg.norm(self.centre)
+        rounding = _ROUNDING * np.linalg.norm(self.centre)
 
-        def strays(answer: Array, stored: Array) -> bool:
+        def strays(answer: Array, stored: Array, tolerance: float) -> bool:
             # On another processor a tie may fall the other way for a row or two; a real fault moves most rows.
-            return not np.median(np.linalg.norm(answer - stored, axis=1)) <= tolerance
+            return not np.median(np.linalg.norm(answer - stored, axis=1)) <= tolerance * self.spread + rounding
 
-        if strays(self.nystrom.place(queries).embeddings, probes.nystrom):
+        if strays(self.nystrom.place(queries).embeddings, probes.nystrom, probes.tolerance):
             raise BundleError(
                 "Nyström does not reproduce the bundle's probe rows; install the versions that trained it, or retrain"
             )
-        if self._network and probes.dnn is not None and strays(self._network.place(queries).embeddings, probes.dnn):
+        if (
+            self._network
+            and probes.dnn is not None
+            and strays(self._network.place(queries).embeddings, probes.dnn, _NETWORK_TOLERANCE)
+        ):
             self._network, self.damage = None, f"{NETWORK} does not reproduce the bundle's probe rows"

@@ -19,6 +19,7 @@ class Probes:
     rows: Array
     nystrom: Array
     dnn: Array | None
+    tolerance: float = 1e-3  # of the spread: how far Nyström's median answer may be from the stored one
 
 
 @dataclass(frozen=True)

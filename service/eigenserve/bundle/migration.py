@@ -33,6 +33,8 @@ _TAGS = {
     "Probes": "probes",
 }
 _NEIGHBORS, _RECALL = 32, 0.999  # above training's, to stay close to the answers that the bundle's own index gave
+_CANDIDATES = 4  # for each neighbour. On data with hubs, which rows are weighed decides the answer.
+_PROBE_TOLERANCE = 0.1  # its probes were answered by another search, which missed other neighbours than today's
 _LOST = 500.0  # in the units of that screen's novelty, −2 log density
 
 
@@ -42,6 +44,9 @@ def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest,
     model = _tagged(manifest.contents)
     model["encoding"] = _plain_encoding(model["preprocessing"], tensors)
 
+    if model["rule"]["tag"] == "knn":
+        model["rule"]["candidates"] = _CANDIDATES * model["rule"]["k"] + 2
+    model["probes"]["tolerance"] = _PROBE_TOLERANCE
     model["gate"]["lost"] = _LOST
     # The network's error bars are fractions of the RMS norm, so these coordinates keep the origin as their centre.
     model["spread"], model["centre"], tensors["centre"] = model.pop("norm"), "centre", np.zeros(manifest.dim)

@@ -107,11 +107,16 @@ class KnnRule:
     plateau: Array  # (n,)
     radius: Array  # (n,)
     surroundings: Surroundings
+    candidates: int | None = None  # if set: so many by plain distance, and the far neighbours of the nearest
 
     def nearest(self, index: Index, queries: Array) -> Found:
         return index.search(queries, self.k)
 
     def attach(self, index: Index, queries: Array) -> Edges:
+        if self.candidates:
+            nearest = index.search(queries, self.candidates)
+            found = self.surroundings.inherit(index, queries, nearest, np.arange(len(queries)), nearest.ids[:, 0])
+            return self._weighed(found, nearest.distances, self.surroundings.presence(found))
         found = index.candidates(queries, candidate_count(self.k, index))
         coincident = self.surroundings.coincident(found)
         if not np.count_nonzero(coincident):
