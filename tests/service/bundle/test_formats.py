@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 
 import numpy as np
 import onnxruntime
@@ -33,6 +34,16 @@ def test_bundles_of_every_released_format_open_whole(folder, mmap):
         assert model.coordinates.tolist() == stored["coordinates"]
         assert model.embed(stored["rows"]).outlier.tolist() == found.outlier.tolist() == stored["outlier"]
         close(model.embed(stored["rows"]).expected_error, stored["expected_error"], 1e-4)
+    if "p_value" in stored:
+        close(found.p_value, stored["p_value"], 1e-3)
+    if "map" in stored:
+        close(found.map, stored["map"], 1e-3)
+        assert found.cluster.tolist() == stored["cluster"]
+
+
+def test_the_fixtures_hold_every_part():
+    written = "".join((folder / "manifest.json").read_text() for folder in FIXTURES)
+    assert set(re.findall(r'"tag": "(.*?)"', written)) == {part.tag for part in PARTS}
 
 
 def test_a_bundle_of_format_1_exports_what_it_did(tmp_path):
