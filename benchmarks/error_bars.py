@@ -21,7 +21,8 @@ from eigenserve.results import FALSE_ALARMS
 from eigenserve_train.output.evaluation import rms, row_errors
 
 SPLITS = (0, 1, 2)
-FEWER_SPLITS = {"speech, 100,000 rows": 1, "speech, 40,000 rows": 1, "near copies, in order": 1}  # to save time
+NETWORKS = {"speech, 100,000 rows": 1, "speech, 40,000 rows": 1}
+"""To save time, only so many splits of these get a network. P-values do not depend on it."""
 LEVELS = (0.01, 0.05, 0.2)
 SAMPLE, SAMPLES = 500, 20  # rows in a sample that is tested for shift, and samples of each kind
 Split = tuple[np.ndarray, np.ndarray]
@@ -63,10 +64,6 @@ SETS: dict[str, tuple[Callable[[int], Split], tuple]] = {
 }
 
 
-def splits_of(name: str) -> tuple[int, ...]:
-    return SPLITS[: FEWER_SPLITS.get(name, len(SPLITS))]
-
-
 def fitted(rows: np.ndarray, *options: object) -> Model:
     return Model.load(trained("error-bars", rows, "--no-map", *options)[0])
 
@@ -75,7 +72,7 @@ def fitted(rows: np.ndarray, *options: object) -> Model:
 def model_of(name: str, seed: int) -> tuple[Model, np.ndarray, np.ndarray]:
     rows, options = SETS[name]
     known, new = rows(seed)
-    return fitted(known, *options), known, new
+    return fitted(known, *options, *(() if seed < NETWORKS.get(name, len(SPLITS)) else EXACT_ONLY)), known, new
 
 
 def served(model: Model, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,14 +90,14 @@ def bars() -> None:
     errors, levels = [], []
     for name in SETS:
         runs, shares = [], []
-        for seed in splits_of(name):
+        for seed in SPLITS:
             model, _, new = model_of(name, seed)
             p_value = model.embed(new).p_value
             shares.append({f"p ≤ {level}": np.mean(p_value <= level) for level in LEVELS})
             if model.has_network:
                 real, stated = served(model, new)
                 runs.append({"share": len(real) / len(new), "stated": rms(stated), "ratio": rms(real) / rms(stated)})
-        levels.append({"reference": name, "splits": len(shares), **percent(medians(shares))})
+        levels.append({"reference": name, **percent(medians(shares))})
         if runs:
             middle, ratios = medians(runs), sorted(run["ratio"] for run in runs)
             errors.append(
@@ -188,15 +185,13 @@ def faults() -> None:
     flags, shifts = {}, {}
     for short, name in names.items():
         runs, samples = [], []
-        for seed in splits_of(name):
+        for seed in SPLITS:
             (model, known, new), random = model_of(name, seed), np.random.default_rng(seed)
             kinds = broken(known, new[:2000], random)
             runs.append({kind: model.embed(rows).outlier.mean() for kind, rows in kinds.items()})
             samples += [(model, random.choice(new, SAMPLE, replace=False)) for _ in range(SAMPLES)]
         flags[short], shifts[f"{short}, random rows"] = percent(medians(runs)), shifted(samples)
-    shifts["speech, consecutive rows"] = shifted(
-        [sample for seed in splits_of(names["speech"]) for sample in stretches(seed)]
-    )
+    shifts["speech, consecutive rows"] = shifted([sample for seed in SPLITS for sample in stretches(seed)])
     for table, found in ("outliers", flags), ("shift", shifts):
         kinds = next(iter(found.values()))
         report(table, [{"rows": kind, **{name: found[name][kind] for name in found}} for kind in kinds])
