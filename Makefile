@@ -8,6 +8,7 @@ demo: .venv/train
 	$(BIN)/eigenserve demo
 
 test: .venv/dev
+	$(BIN)/python -m compileall -q service training
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev

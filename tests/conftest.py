@@ -3,6 +3,9 @@ import shutil
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Test processes share the cores, and idle threads that spin would take those from each other.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pandas as pd
