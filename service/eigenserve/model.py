@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
@@ -20,7 +19,7 @@ from eigenserve.bundle.reading import Bundle, read_bundle
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.engines.routing import Router
 from eigenserve.errors import BundleError, InputError, UnavailableError, naming
-from eigenserve.inputs.encoder import Encoder
+from eigenserve.inputs.checking import Encoder
 from eigenserve.inputs.preprocessing import unit_length
 from eigenserve.inputs.queries import Queries
 from eigenserve.neighbors import Neighborhoods
@@ -125,7 +124,11 @@ class Model:
 
     def checked(self, rows: Any, fill_missing: bool = False) -> Queries:
         """The rows in a form that every method of this model takes with no further check."""
-        return rows if isinstance(rows, Queries) else self.encoder(rows, fill_missing)
+        if not isinstance(rows, Queries):
+            return self.encoder(rows, fill_missing)
+        if rows.preprocessing is not self.preprocessing:
+            raise InputError("these rows were checked by another model; pass the rows themselves")
+        return rows
 
     def shift(self, rows: Any, *, fill_missing: bool = False) -> Shift:
         """Whether the rows as a group differ from the reference, and in which columns most. Keep them in order."""
@@ -223,10 +226,9 @@ class Model:
     def _neighbors(self, queries: Queries, k: int, space: Space, false_alarms: float) -> Neighbors:
         if space == "input":
             verdict = self._judge.verdict(queries, false_alarms)
-            return replace(self._neighborhoods.around(queries.points, k, verdict.outlier), p_value=verdict.p_value)
+            return self._neighborhoods.around(queries.points, k, verdict.outlier, verdict.p_value)
         embedded = self._router.embed(queries, "auto", MAX_ERROR, false_alarms)
-        found = self._neighborhoods.around(queries.points, k, embedded.outlier, embedded.embeddings)
-        return replace(found, p_value=embedded.p_value)
+        return self._neighborhoods.around(queries.points, k, embedded.outlier, embedded.p_value, embedded.embeddings)
 
     def _in_chunks(self, work: Callable[..., T], queries: Queries, *options: Any) -> list[T]:
         if 0 < len(queries) <= CHUNK:

@@ -18,7 +18,9 @@ class Neighborhoods:
         self._contents, self._index = contents, index
         self._drawn = contents.map is not None or contents.clusters is not None
 
-    def around(self, points: Array, k: int, outlier: Array, coordinates: Array | None = None) -> Neighbors:
+    def around(
+        self, points: Array, k: int, outlier: Array, p_value: Array | None, coordinates: Array | None = None
+    ) -> Neighbors:
         """The k rows nearest to each of `points` or, if those are given, to its `coordinates`.
 
         The map and the cluster always follow from the same number of neighbours in the input.
@@ -31,6 +33,7 @@ class Neighborhoods:
             found = _search(self._embedding_index, self._as_points(coordinates), k)
             result = self._described(found, k, contents.spread, outlier)
             nearest = _search(self._index, points, NEIGHBORS) if self._drawn else found
+        result.p_value = p_value
         if nearest.ids.shape[1] > NEIGHBORS:
             nearest = Found(nearest.ids[:, :NEIGHBORS], nearest.distances[:, :NEIGHBORS])
         if contents.map is not None:

@@ -135,3 +135,8 @@ def test_equal_rows_are_each_a_neighbour_and_each_vote():
     assert (found.predicted[0], found.confidence[0]) == ("b", 0.6)
     with pytest.raises(UnavailableError, match="--no-network"):
         model.embed(rows, "dnn")
+
+
+def test_rows_that_one_model_checked_are_refused_by_another(model, seen):
+    with pytest.raises(InputError, match="another model"):
+        model.embed(fit(seen[:100] * 2, dim=2).checked(seen))

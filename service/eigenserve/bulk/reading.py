@@ -9,9 +9,9 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError
-from eigenserve.inputs.cells import without_point_zero
 from eigenserve.inputs.faults import in_words, refuse
 from eigenserve.inputs.queries import Queries
+from eigenserve.inputs.values import without_point_zero
 from eigenserve.model import Model
 from eigenserve.tables import Batch, Reading, Table, Upload
 

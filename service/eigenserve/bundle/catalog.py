@@ -31,9 +31,9 @@ class Texts:
 
     def take(self, positions: Array) -> Array:
         """An array of str, shaped like `positions`."""
-        distinct, inverse = np.unique(positions, return_inverse=True)
-        texts = [self.data[self.offsets[at] : self.offsets[at + 1]].tobytes().decode() for at in distinct]
-        return np.array(texts, object)[inverse].reshape(positions.shape)
+        data, flat = self.data.data, positions.ravel()
+        ends = zip(self.offsets[flat].tolist(), self.offsets[flat + 1].tolist(), strict=True)
+        return np.array([str(data[start:end], "utf-8") for start, end in ends], object).reshape(positions.shape)
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,11 @@ class Labels:
 
     def text(self, codes: Array) -> Array:
         """The labels' names, with None for −1."""
-        names = np.full(codes.shape, None, object)
-        names[codes >= 0] = self.names.take(codes[codes >= 0])
-        return names
+        return self._texts.take(codes)
+
+    @cached_property
+    def _texts(self) -> Array:
+        return np.append(self.names.take(np.arange(len(self.names))), np.array([None]))
 
 
 def vote(codes: Array) -> tuple[Array, Array]:
@@ -97,6 +99,8 @@ class Catalog:
     def rows(self, found: Found, k: int) -> Found:
         """The k nearest rows, duplicates included, from the nearest distinct points."""
         order, starts = self._groups
+        if len(order) == len(starts) - 1:  # no two rows are equal
+            return Found(order[found.ids[:, :k]], found.distances[:, :k])
         sizes = starts[found.ids + 1] - starts[found.ids]
         taken = np.diff(np.minimum(np.cumsum(sizes, axis=1), k), axis=1, prepend=0).ravel()
         rows = order[ragged_ranges(starts[found.ids].ravel(), taken)]

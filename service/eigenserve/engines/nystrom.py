@@ -9,7 +9,7 @@ from eigenserve.engines.attachment import Rule
 from eigenserve.engines.base import Placed
 from eigenserve.engines.extensions import Extension
 from eigenserve.inputs.queries import Queries
-from eigenserve.search.bulk import in_blocks
+from eigenserve.search.blocks import in_blocks
 from eigenserve.search.index import Index
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.cells import folded
+from eigenserve.inputs.values import folded
 
 Columns = Sequence[str] | None
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.inputs.encoder import Encoder
+from eigenserve.inputs.checking import Encoder
 from eigenserve.inputs.projection import TOTAL_COUNT, Projection
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.cells import GAP_WORDS, folded, text_of
 from eigenserve.inputs.columns import Columns, refuse_longer_vectors, spread
+from eigenserve.inputs.values import GAP_WORDS, folded, text_of
 
 UNSEEN = -1
 """The code of a category that the training rows did not have."""

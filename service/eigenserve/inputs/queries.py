@@ -16,19 +16,19 @@ class Queries:
     with no direction under `--scale unit` or `counts`. Either is None where it would be all zeros.
     """
 
-    __slots__ = ("_points", "_preprocessing", "_scaled", "filled", "rows", "unknown")
+    __slots__ = ("_points", "_scaled", "filled", "preprocessing", "rows", "unknown")
 
     def __init__(
         self, rows: Array, preprocessing: Preprocessing, filled: Array | None = None, unknown: Array | None = None
     ) -> None:
-        self.rows, self._preprocessing, self.filled, self.unknown = rows, preprocessing, filled, unknown
+        self.rows, self.preprocessing, self.filled, self.unknown = rows, preprocessing, filled, unknown
         self._scaled: Array | None = None
         self._points: Array | None = None
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Several callers' rows for one model, in order."""
-        joined = cls(np.concatenate([part.rows for part in parts]), parts[0]._preprocessing)
+        joined = cls(np.concatenate([part.rows for part in parts]), parts[0].preprocessing)
         if any(part.filled is not None for part in parts):
             joined.filled = np.concatenate([part.filled_counts() for part in parts])
         if any(part.unknown is not None for part in parts):
@@ -39,7 +39,7 @@ class Queries:
         return len(self.rows)
 
     def __getitem__(self, chosen: slice | Array) -> "Queries":
-        part = Queries(self.rows[chosen], self._preprocessing)
+        part = Queries(self.rows[chosen], self.preprocessing)
         part.filled = None if self.filled is None else self.filled[chosen]
         part.unknown = None if self.unknown is None else self.unknown[chosen]
         part._scaled = None if self._scaled is None else self._scaled[chosen]
@@ -53,12 +53,12 @@ class Queries:
     def scaled(self) -> Array:
         """(n, width) float64, centred and scaled."""
         if self._scaled is None:
-            self._scaled = self._preprocessing.scale(self.rows)
+            self._scaled = self.preprocessing.scale(self.rows)
         return self._scaled
 
     @property
     def points(self) -> Array:
         """(n, axes) float32, as the graph's points are."""
         if self._points is None:
-            self._points = self._preprocessing.project(self.scaled)
+            self._points = self.preprocessing.project(self.scaled)
         return self._points

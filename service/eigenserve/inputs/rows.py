@@ -9,13 +9,13 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError, naming, quoted
-from eigenserve.inputs.cells import number_of
 from eigenserve.inputs.columns import MISSING, OR_FILL, Columns, match_columns, missing_columns
 from eigenserve.inputs.containers.annotated import is_annotated, matrix_in
 from eigenserve.inputs.containers.frames import Frame, is_frame
 from eigenserve.inputs.faults import refuse
 from eigenserve.inputs.layout import Layout
 from eigenserve.inputs.sparse import Matrix, Sparse, dense, select_columns
+from eigenserve.inputs.values import number_of
 
 _PLAIN = {float, int}
 _KINDS = {bool: "a boolean", str: "text", list: "a list", dict: "an object"}

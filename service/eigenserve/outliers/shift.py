@@ -40,6 +40,7 @@ class Profile:
     doubts: Array  # (traits,) the variance of `means` itself, from whole groups
     rows: int
     copies: float  # how many near copies a row comes in
+    company: float | None = None  # the size of the average row's cluster, which is more where clusters are uneven
 
     def compare(self, scaled: Array, p_value: Array, names: list[str] | None) -> Shift:
         """A z-test of each trait's mean, with Bonferroni's correction. The rows must be in the order they came in."""
@@ -49,13 +50,24 @@ class Profile:
         # Half of the false alarms go to the columns' traits, in both directions, and half to the surprise.
         z = np.full(len(changes), NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / (4 * width)))
         z[-1] = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2)
-        scores = np.abs(changes) / np.maximum(z * np.sqrt(self._chance(found) + self.doubts), _LEAST_SHIFT)
+        chance = self._chance(found)
+        scores = np.abs(changes) / np.maximum(z * np.sqrt(chance + self.doubts), _LEAST_SHIFT)
 
         by_column = np.maximum(scores[:width], scores[width:-1])
         worst = [int(at) for at in np.argsort(-by_column)[:_NAMED] if by_column[at] > 1]
         ratios = (self.means + changes)[width:-1] / np.maximum(self.means[width:-1], _LEAST_SHIFT)
         columns = [ShiftedColumn(names[at] if names else at, float(changes[at]), float(ratios[at])) for at in worst]
-        return Shift(bool(scores.max() > 1), float(scores.max()), columns, bool(scores[-1] > 1))
+        score = max(float(scores.max()), self._overall_spread(found, chance, float(z[0])))
+        return Shift(score > 1, score, columns, bool(scores[-1] > 1))
+
+    def _overall_spread(self, found: Array, chance: Array, z: float) -> float:
+        """The score of all columns' spreads together, which shows a change of scale where no one column does."""
+        columns = slice(len(self.centre), -1)
+        spreads = found[:, columns]
+        # Their mean varies by the same share of a row's variance as each of them does.
+        share = (chance + self.doubts)[columns].sum() / max(self.variances[columns].sum(), _LEAST_SHIFT**2)
+        doubt = np.sqrt(share * spreads.mean(axis=1).var())
+        return float(abs(spreads.mean(dtype=np.float64) - self.means[columns].mean()) / max(z * doubt, _LEAST_SHIFT))
 
     def _chance(self, found: Array) -> Array:
         """The variance of each trait's mean over these rows, were they genuine."""
@@ -64,11 +76,13 @@ class Profile:
         variances: Array = np.maximum(own, self.variances)
         steps = np.mean(np.diff(found, axis=0) ** 2, axis=0)  # twice the variance, between independent rows
         if steps[:width].sum() >= 2 * (1 - _IN_RUNS) * own[:width].sum():
-            return variances * min(self.copies / count, 1)
+            chance = variances * self.copies
+            if self.company:  # a few large clusters move a mean as much as they did the reference's
+                chance = np.maximum(chance, np.minimum(self.doubts * self.rows, variances * self.company))
+            return np.asarray(np.minimum(chance / count, variances))
         # A run says less than as many separate rows: no more than an AR(1) series, or the reference's own runs.
         autoregressive = np.maximum(4 * own / np.maximum(steps, np.finfo(np.float32).tiny) - 1, 1) * variances
-        chance: Array = np.minimum(np.maximum(autoregressive, self.doubts * self.rows) / count, variances)
-        return chance
+        return np.asarray(np.minimum(np.maximum(autoregressive, self.doubts * self.rows) / count, variances))
 
 
 class Watch:

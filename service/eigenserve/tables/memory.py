@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from eigenserve.arrays import spans
-from eigenserve.inputs.cells import text_of
 from eigenserve.inputs.columns import numbered
 from eigenserve.inputs.containers.annotated import is_annotated, matrix_in
 from eigenserve.inputs.containers.frames import Frame, is_frame
 from eigenserve.inputs.layout import Layout
 from eigenserve.inputs.rows import as_matrix, as_rows
 from eigenserve.inputs.sparse import Matrix, Sparse
+from eigenserve.inputs.values import text_of
 from eigenserve.tables.source import Chunk, Reading, Source, chunk_rows, matrix_chunks
 
 OBS_NAMES = "obs_names"

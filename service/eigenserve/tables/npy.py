@@ -11,10 +11,10 @@ from numpy.lib import format as npy_format
 
 from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.cells import folded
 from eigenserve.inputs.columns import numbered
 from eigenserve.inputs.layout import Layout
 from eigenserve.inputs.sparse import Sparse
+from eigenserve.inputs.values import folded
 from eigenserve.tables.source import Chunk, Reading, Source, Upload, chunk_rows, matrix_chunks
 
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from eigenserve.arrays import Array
-from eigenserve.inputs.cells import text_of
 from eigenserve.inputs.containers.frames import numbers_in
+from eigenserve.inputs.values import text_of
 from eigenserve.tables.source import Chunk, Source, chunk_rows
 
 _HEAD_ROWS = 64  # show how long the vectors are

@@ -7,9 +7,9 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from eigenserve.inputs.cells import folded, number_of
 from eigenserve.inputs.layout import Layout
 from eigenserve.inputs.sparse import dense
+from eigenserve.inputs.values import folded, number_of
 from eigenserve.tables.source import Chunk, Reading, Source
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -13,9 +13,9 @@ from typing import IO, Any, Literal
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.inputs.cells import text_of
 from eigenserve.inputs.faults import Faults
 from eigenserve.inputs.sparse import Matrix, dense, select_columns
+from eigenserve.inputs.values import text_of
 
 CHUNK_VALUES, CHUNK_ROWS = 2**18, 8192
 """At most about this many cells and rows are in memory at once, whatever the size of the file."""

@@ -9,11 +9,11 @@ from unicodedata import normalize
 import numpy as np
 
 from eigenserve.errors import EigenserveError, InputError, naming
-from eigenserve.inputs.cells import folded, is_gap, without_point_zero
 from eigenserve.inputs.columns import MISSING, find_columns, match_columns
 from eigenserve.inputs.faults import find_faults, in_words, refuse
 from eigenserve.inputs.layout import Layout
 from eigenserve.inputs.sparse import Matrix, dense, select_columns
+from eigenserve.inputs.values import folded, is_gap, without_point_zero
 from eigenserve.tables.formats import open_source
 from eigenserve.tables.source import Reading, Source, Upload
 

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from eigenserve.bulk.reading import open_for
 from eigenserve.errors import InputError
-from eigenserve.inputs.cells import folded
 from eigenserve.inputs.columns import numbered
+from eigenserve.inputs.values import folded
 from eigenserve.model import Model
 from eigenserve.tables import Reading, Table, Upload
 from eigenserve.tables.text.numerals import is_number

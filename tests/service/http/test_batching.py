@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eigenserve.http.api import codec
-from eigenserve.inputs import encoder
+from eigenserve.inputs import checking
 from support import close, npy
 from wire import NPY_BODY, NPY_BOTH_WAYS, Wire, request
 
@@ -48,7 +48,7 @@ def one_turn(inside, count):
 def test_one_turn_is_one_check_and_one_call(inside, model, unseen, monkeypatch, engine, form):
     parts, wanted = np.split(unseen[:6], [1, 4]), model.embed(unseen[:6], engine)
     with one_turn(inside, len(parts)) as (wires, go):
-        calls, checks = spy(monkeypatch, model, "embed"), spy(monkeypatch, encoder, "as_matrix")
+        calls, checks = spy(monkeypatch, model, "embed"), spy(monkeypatch, checking, "as_matrix")
         for wire, rows in zip(wires, parts, strict=True):
             inputs = [dict(zip(model.columns, row, strict=True)) if form == "records" else row for row in rows.tolist()]
             body, headers = (npy(rows), NPY_BODY) if form == "npy" else ({"inputs": inputs}, "")
@@ -64,7 +64,7 @@ def test_a_bad_row_spoils_only_its_own_request(inside, model, unseen, monkeypatc
     parts, wanted = np.split(unseen[:9].copy(), [1, 4, 7]), model.embed(unseen[:9]).embeddings
     parts[2][1, 5] = 1e39  # passes parsing, and fails only inside the merged batch
     with one_turn(inside, len(parts)) as (wires, go):
-        checks = spy(monkeypatch, encoder, "as_matrix")
+        checks = spy(monkeypatch, checking, "as_matrix")
         for wire, rows in zip(wires, parts, strict=True):
             wire.sendall(request({"inputs": rows.tolist()}))
         go()

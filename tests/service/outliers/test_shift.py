@@ -41,3 +41,15 @@ def test_a_stream_is_scored_once_a_window_is_full_and_then_rests(model, seen):
     scores = [watch.add(model.checked(0.8 * part)) for part in np.split(np.tile(seen, (2, 1)), 7)]
     assert scores == [None, None, pytest.approx(model.shift(0.8 * seen[:1000]).score), None, None, None, None]
     assert scores[2] > 1
+
+
+def test_rows_in_clumps_of_very_uneven_size_are_not_called_shifted():
+    def clumps(seed, count):
+        random = np.random.default_rng(seed)
+        sizes = np.where(random.random(count) < 0.03, 25, 1)
+        rows = np.repeat(random.normal(size=(count, 40)), sizes, axis=0)
+        return random.permutation(rows + random.normal(0, 0.01, rows.shape))
+
+    model = fit(clumps(0, 1000), dim=2)
+    assert sum(model.shift(clumps(seed, 300)).shifted for seed in range(1, 21)) <= 2
+    assert model.shift(clumps(1, 300) + np.eye(40)[0]).shifted

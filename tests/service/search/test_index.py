@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from eigenserve.search import building
+from eigenserve.search.blocks import search_in_bulk
 from eigenserve.search.building import build_index
-from eigenserve.search.bulk import search_in_bulk
 from eigenserve.search.cells import kmeans, nearest_centres
 from eigenserve.search.index import Found, Index
 

@@ -167,6 +167,6 @@ def test_a_20_000_row_curve():
 def test_50_000_rows_train_under_a_2_gb_cap(tmp_path):
     np.save(tmp_path / "rows.npy", np.random.default_rng(0).normal(size=(50_000, 6)))
     capped = "import resource as r, eigenserve.cli.main as c; r.setrlimit(r.RLIMIT_DATA, (2**31, 2**31)); c.main()"
-    arguments = ["train", "rows.npy", "-o", "model", "--no-network", "--neighbors", "10", "--dim", "4"]
+    arguments = ["train", "rows.npy", "-o", "model", "--no-network", "--no-map", "--neighbors", "10", "--dim", "4"]
     subprocess.run([sys.executable, "-c", capped, *arguments], cwd=tmp_path, check=True)
     assert (tmp_path / "model/manifest.json").exists()

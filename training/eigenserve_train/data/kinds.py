@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.inputs.cells import TRUTH, folded, is_gap
+from eigenserve.inputs.values import TRUTH, folded, is_gap
 from eigenserve.tables.text.numerals import parse_number
 
 Kind = Literal["number", "date", "text", "empty"]

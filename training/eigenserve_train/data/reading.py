@@ -15,12 +15,12 @@ from eigenserve.arrays import Array, spans
 from eigenserve.bundle.catalog import Labels
 from eigenserve.cli.roles import roles_in_words
 from eigenserve.errors import InputError
-from eigenserve.inputs.cells import folded
 from eigenserve.inputs.columns import find_columns
 from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.faults import refuse
 from eigenserve.inputs.queries import Queries
 from eigenserve.inputs.sparse import Sparse, dense, select_columns
+from eigenserve.inputs.values import folded
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.memory import source_of
 from eigenserve.tables.source import chunk_rows

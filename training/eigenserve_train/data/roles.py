@@ -9,9 +9,9 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.cells import folded, is_gap
 from eigenserve.inputs.columns import MISSING, find_columns, locate_columns, numbered, saved_indexes
 from eigenserve.inputs.layout import Layout
+from eigenserve.inputs.values import folded, is_gap
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.table import Origin
 from eigenserve_train.data import kinds

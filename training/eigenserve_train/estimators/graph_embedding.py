@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError
-from eigenserve.inputs.cells import text_of
 from eigenserve.inputs.containers.annotated import is_annotated
 from eigenserve.inputs.containers.frames import is_frame
+from eigenserve.inputs.values import text_of
 from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice
 from eigenserve.tables import Reading
 from eigenserve_train.config import Effort, Settings, settings_from

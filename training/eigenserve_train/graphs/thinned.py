@@ -8,8 +8,8 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.engines.extensions.median import NEIGHBORS
+from eigenserve.search.blocks import search_in_bulk
 from eigenserve.search.building import build_index
-from eigenserve.search.bulk import search_in_bulk
 from eigenserve.search.index import Found, Index
 from eigenserve_train.graphs.base import Graph
 from eigenserve_train.graphs.far_groups import FarGroups

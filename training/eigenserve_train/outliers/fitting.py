@@ -12,7 +12,7 @@ from eigenserve.results import FALSE_ALARMS
 from eigenserve_train.data.dataset import Dataset, Part
 from eigenserve_train.data.points import Points, sample_size
 from eigenserve_train.execution.workers import Workers
-from eigenserve_train.outliers.cells import Covering, cover
+from eigenserve_train.outliers.covering import Covering, cover
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.outliers.ranking import fit_ranks, level
 
@@ -32,6 +32,7 @@ _TOLERANCE = 0.02  # for the rounding of a novelty in float32, both outright and
 _LOST = 10.0  # a novelty of about three times the limit's distance
 
 _STRETCH, _LEAST_STRETCHES = 500, 16  # a series wanders for longer than its rows give each other away
+_COPIED = 1.1  # rows for each cluster of near copies; below it, what doubt there is comes from runs
 _RANK_NOISE = 2.0  # two rows are often each other's nearest, so the ranks rest on half as many scores
 _LEAST_UNIT = 1e-6  # of the data's spread: the standard deviation of a constant column
 
@@ -78,7 +79,8 @@ def _calibrated(
     distance, faulty = np.hstack(scores)
 
     fault_ranks = fit_ranks(faulty)
-    margin = max(level(fault_ranks, _FAULT_ALARMS), _LEAST_MARGIN)
+    # This score's tail can be far heavier than the ranks assume, as where a column is nearly always 0.
+    margin = max(level(fault_ranks, _FAULT_ALARMS), float(np.quantile(faulty, 1 - _FAULT_ALARMS)), _LEAST_MARGIN)
     steepness = 1 / float(np.clip(margin - level(fault_ranks, _FAULT_SAY), *_FAULT_UNITS))
     spent = min(float(np.mean(faulty > margin)), _FAULT_ALARMS)
     limit = max(level(fit_ranks(distance), FALSE_ALARMS - spent), _LEAST_LIMIT)
@@ -110,4 +112,5 @@ def _profile(scaled: Array, p_value: Array, ids: Array, groups: Groups) -> Profi
     # The screen knows these rows. On new ones the p-value is uniform, so that −log p is a clipped exponential.
     means[-1], variances[-1] = 1 - np.exp(-CLIP), 1.0
     doubts[-1] = max(doubts[-1], _RANK_NOISE * groups.copies / len(found))
-    return Profile(centre, unit, means, variances, doubts, len(groups.position), groups.copies)
+    company = float(np.bincount(groups.position)[groups.position].mean()) if groups.copies > _COPIED else None
+    return Profile(centre, unit, means, variances, doubts, len(groups.position), groups.copies, company)

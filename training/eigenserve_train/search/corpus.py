@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from eigenserve.arrays import Array, spans
-from eigenserve.search.bulk import block_rows
+from eigenserve.search.blocks import block_rows
 from eigenserve.search.index import Found, Index
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers

@@ -51,6 +51,7 @@ _PROFILE = Part(
         "doubts": Tensor("float64", "2 width + 1", "the variance of `means` itself"),
         "rows": Value(int, "in the reference"),
         "copies": Value(float, "how many near copies a row comes in"),
+        "company": Value(float, "the size of the average row's cluster of them", optional=True),
     },
 )
 

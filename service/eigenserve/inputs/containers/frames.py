@@ -8,9 +8,9 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.cells import number_of
 from eigenserve.inputs.columns import is_vector
 from eigenserve.inputs.faults import Faults
+from eigenserve.inputs.values import number_of
 
 
 def is_frame(data: Any) -> bool:

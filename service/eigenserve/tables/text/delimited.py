@@ -13,9 +13,9 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.cells import TRUTH, folded, is_gap, not_a_number, text_of
 from eigenserve.inputs.faults import Faults
 from eigenserve.inputs.layout import Layout
+from eigenserve.inputs.values import TRUTH, folded, is_gap, not_a_number, text_of
 from eigenserve.tables.source import Chunk, Reading, Source, Upload, chunk_rows, estimated_rows, open_text
 from eigenserve.tables.text.dialect import Record, decimal_mark, records, sniff
 from eigenserve.tables.text.numerals import is_number, parse_number

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.cells import folded
 from eigenserve.inputs.columns import Columns, numbered
+from eigenserve.inputs.values import folded
 from eigenserve.tables.source import Reading
 from eigenserve.tables.text.header import has_header, used_cells
 from eigenserve.tables.text.numerals import GROUPED, is_number

@@ -7,8 +7,8 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError
-from eigenserve.inputs.cells import folded, is_gap
 from eigenserve.inputs.columns import Columns, numbered, saved_indexes
+from eigenserve.inputs.values import folded, is_gap
 from eigenserve.tables.text.numerals import is_number, parse_number
 
 _BEYOND_CHANCE = 5

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.cells import folded, number_of, text_of
 from eigenserve.inputs.columns import is_vector, numbered, spread
 from eigenserve.inputs.layout import Layout
+from eigenserve.inputs.values import folded, number_of, text_of
 from eigenserve.tables.source import Chunk, Reading, Source, Upload, chunk_rows, estimated_rows, open_text
 
 _HEAD_RECORDS = 100

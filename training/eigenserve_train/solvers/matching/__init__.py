@@ -11,8 +11,8 @@ from eigenserve.arrays import Array
 from eigenserve.cpus import available_cpus
 from eigenserve.errors import InputError
 from eigenserve.inputs.rows import as_rows, require_finite
+from eigenserve.search.blocks import search_in_bulk
 from eigenserve.search.building import build_index
-from eigenserve.search.bulk import search_in_bulk
 from eigenserve_train.solvers.matching.exact import OPTIMAL_ROWS, optimum
 from eigenserve_train.solvers.matching.pairs import Pairs
 from eigenserve_train.solvers.matching.relaxation import relax

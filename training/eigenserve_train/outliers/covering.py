@@ -14,6 +14,11 @@ from eigenserve_train.data.pca import principal_axes
 _AXES, _ROWS_PER_AXIS, _AXIS_ROWS = 64, 8, 5000
 
 _CENTRES_PER_COLUMN, _CENTRES = 8, (256, 1024)  # wide rows cost more to project, so more centres add little
+_EVERY_ROW_COST, _CENTRE_COST = 2**16, 16
+"""Every row is a centre while that takes no more products than this, with 16 for each centre beside its axes.
+
+It matters on thin, narrow data, where k-means leaves rows farther from their centre than strangers are from the data.
+"""
 _REMOTE_SHARE = 1 / 16  # of the centres go to the rows that k-means left farthest, so that a rare kind has one
 
 _REAL_CELLS, _FAULT_CELLS, _CELL_ROWS = 40, 4, 40
@@ -70,6 +75,8 @@ def cover(rows: Array, preprocessing: Preprocessing, size: int, seed: int, *, pr
     else:
         faults = _faults(rows[:_FAULT_ROWS].astype(np.float64), preprocessing, np.random.default_rng(seed))
     count = int(np.clip(_CENTRES_PER_COLUMN * len(axes), *_CENTRES))
+    if size * (axes.shape[1] + _CENTRE_COST) <= _EVERY_ROW_COST:
+        count = size
     cells = max(1, size // _CELL_ROWS)
     return Covering(
         axes,
