@@ -22,6 +22,7 @@ from eigenserve import Model
 from eigenserve_train import GraphEmbedding
 
 TRAIN, TEST, AXES, NEAREST = 60_000, 2000, 64, 10
+WARM_UP = 5000  # rows: enough that umap-learn compiles the code that it uses on all of them
 
 
 def one_row_ms(place: Callable[[np.ndarray], object], rows: np.ndarray) -> float:
@@ -34,7 +35,7 @@ def one_row_ms(place: Callable[[np.ndarray], object], rows: np.ndarray) -> float
 
 
 def against_umap() -> None:
-    """eigenserve starts from the pixels and does its own PCA. umap-learn is given the components."""
+    """eigenserve starts from the pixels and does its own PCA. umap-learn is given the components, and compiles first."""
     from umap import UMAP
 
     images, labels = fashion()
@@ -58,6 +59,7 @@ def against_umap() -> None:
     run = measured([*EIGENSERVE, "train", saved("map", train), "-o", folder, "--pca", AXES, "--no-network"])
     model = Model.load(folder)
     table = [line("eigenserve", run.seconds, model.map, lambda rows: model.neighbors(rows).map, test)]
+    UMAP().fit(points[:WARM_UP])
     start = time.perf_counter()
     umap = UMAP().fit(points)
     table.append(line("umap-learn", time.perf_counter() - start, umap.embedding_, umap.transform, new_points))
