@@ -35,7 +35,7 @@ def one_row_ms(place: Callable[[np.ndarray], object], rows: np.ndarray) -> float
 
 
 def against_umap() -> None:
-    """eigenserve starts from the pixels and does its own PCA. umap-learn is given the components, and compiles first."""
+    """eigenserve starts from the pixels. umap-learn is given their principal components, and compiles first."""
     from umap import UMAP
 
     images, labels = fashion()
