@@ -14,7 +14,7 @@ EMBEDDED_FIELDS = ("embeddings", "engines", "expected_error", "outlier", "p_valu
 """What `/embed` says of each row, in every format."""
 
 # Work is weighed in rows through the network, which take a few microseconds each.
-_LIGHT_COST = 512  # up to here it runs on the event loop
+_LIGHT_COST = 768  # up to here it runs on the event loop: a usual batch of 256, with a tenth searched, does
 _SEARCH_COST = 12  # of a row that needs its neighbours
 _CELL_COST = 0.1  # of one value of a record, or one entry of /neighbors' or /similarity's reply
 _SHARE_ROWS = 2000  # the recent rows over which Nyström's share of `auto` is averaged
