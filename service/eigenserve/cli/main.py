@@ -8,12 +8,13 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from eigenserve.cli import options, summary
+from eigenserve.cli import options
 from eigenserve.cli.embed import coordinates, embed
 from eigenserve.cli.serve import serve
 from eigenserve.cli.terminal import console, log_to_terminal
 from eigenserve.errors import EigenserveError
 from eigenserve.model import Model
+from eigenserve.wording import summary
 
 app = typer.Typer(
     help="Fit a graph embedding once, exactly. Place new rows in it in microseconds, with an error bar on each.",

@@ -3,7 +3,7 @@ import pytest
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from eigenserve.cli.summary import describe
+from eigenserve.wording.summary import describe
 from support import fit
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from sklearn.datasets import load_digits
 
 from eigenserve import Model
-from eigenserve.cli import summary
 from eigenserve.cli.terminal import console, progress_bar
 from eigenserve.http.process import server
 from eigenserve.http.settings import Settings as ServerSettings
 from eigenserve.http.transport.access import key_from_environment, require_safe_binding
+from eigenserve.wording import summary
 from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import InMemory
 from eigenserve_train.execution.progress import Progress

@@ -11,10 +11,11 @@ from typer import Context, Option, Typer
 from typer.core import TyperCommand
 from typer.main import get_command
 
-from eigenserve.cli import options, summary
+from eigenserve.cli import options
 from eigenserve.cli.terminal import console, progress_bar
 from eigenserve.errors import needs_extra
 from eigenserve.tables import Reading, data_files
+from eigenserve.wording import summary
 
 _METHOD, _NETWORK = "Options of one method", "The network"
 

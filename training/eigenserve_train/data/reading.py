@@ -13,7 +13,6 @@ import numpy as np
 from eigenserve import Model
 from eigenserve.arrays import Array, spans
 from eigenserve.bundle.catalog import Labels
-from eigenserve.cli.roles import roles_in_words
 from eigenserve.errors import InputError
 from eigenserve.inputs.columns import find_columns
 from eigenserve.inputs.encoding import Encoding
@@ -25,6 +24,7 @@ from eigenserve.tables import Reading, Table
 from eigenserve.tables.memory import source_of
 from eigenserve.tables.source import chunk_rows
 from eigenserve.tables.table import Origin
+from eigenserve.wording.roles import roles_in_words
 from eigenserve_train.data import roles as column_roles
 from eigenserve_train.data.dataset import Data, Dataset, Files, InMemory, Scale
 from eigenserve_train.data.encoding import choose_scale, fit_encoding, plan_reading

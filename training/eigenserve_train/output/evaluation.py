@@ -8,10 +8,10 @@ import numpy as np
 
 from eigenserve import Model
 from eigenserve.arrays import Array
-from eigenserve.cli.summary import aligned, errors_in_words
 from eigenserve.errors import InputError, quoted
 from eigenserve.outliers.shift import LEAST_ROWS
 from eigenserve.results import Embedded
+from eigenserve.wording.summary import aligned, errors_in_words
 
 VOTERS = 10
 EVALUATED_ROWS = 100_000

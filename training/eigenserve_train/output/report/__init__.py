@@ -9,9 +9,9 @@ from typing import Any
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import Manifest
-from eigenserve.cli.roles import role_lines
 from eigenserve.web import assemble
 from eigenserve.web.sample import map_sample
+from eigenserve.wording.roles import role_lines
 from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Dataset
 from eigenserve_train.output.report import charts
