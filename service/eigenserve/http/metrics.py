@@ -67,8 +67,9 @@ class Metrics:
         route.seconds += seconds
 
     def count_rows(self, result: Embedded) -> None:
+        rows = self._own.rows
         for code, engine in enumerate(ENGINES):
-            self._own.rows[code] += result.count(engine)
+            rows[code] += result.count(engine)
         self._own.outliers += int(np.count_nonzero(result.outlier))
 
     def count_reload(self, *, succeeded: bool) -> None:

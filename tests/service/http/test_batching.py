@@ -110,7 +110,7 @@ def test_the_short_cut_is_taken_and_answers_as_the_route_does(inside, unseen):
 
 
 def test_heavy_work_leaves_the_short_cut_with_its_body_parsed_once(inside, unseen, monkeypatch):
-    parsed = spy(monkeypatch, codec, "parse_json")
+    parsed = spy(monkeypatch, codec, "parse_object")
     inside.routed.clear()
     with Wire(inside.port, request({"inputs": unseen[:100].tolist(), "engine": "nystrom"})) as wire:
         assert len(json.loads(next(wire)[2])["embeddings"]) == 100

@@ -29,7 +29,8 @@ _REMEMBERED = 256  # query strings and .npy headers; a client sends the same few
 _ROWS_OPEN, _ROWS_CLOSE = re.compile(rb'"inputs"\s*:\s*\[\s*\['), re.compile(rb"\]\s*\]")
 
 
-def parse_json(body: bytes, schema: type[Schema], limits: Limits) -> Schema:
+def parse_object(body: bytes, schema: type[Schema], limits: Limits) -> dict[str, Any]:
+    """The body's fields, not yet validated."""
     fields = None
     if len(body) > _PIECE_BYTES:
         # Millions of empty lists would cost thirty times their bytes, so containers are counted before parsing.
@@ -42,7 +43,7 @@ def parse_json(body: bytes, schema: type[Schema], limits: Limits) -> Schema:
         raise Refusal("malformed", f"the body is not valid JSON{where}") from None
     if not isinstance(fields, dict):
         raise InputError(f"the body must be a JSON object with {', '.join(schema.model_fields)}")
-    return validated(fields, schema)
+    return fields
 
 
 def _loads(text: bytes) -> Any:

@@ -61,7 +61,10 @@ class Service:
             encode = Answer.structured_npy if query.fields == "all" else Answer.npy
         if request.media_type == NPY:
             return self.embedding(self.served, codec.parse_npy(request.body), query, encode)
-        asked = codec.parse_json(request.body, EmbedRequest, self.limits)
+        fields = codec.parse_object(request.body, EmbedRequest, self.limits)
+        if len(fields) == 1 and "inputs" in fields:  # no option to validate
+            return self.embedding(self.served, codec.as_rows(fields["inputs"]), query, encode)
+        asked = codec.validated(fields, EmbedRequest)
         options = codec.query_under(asked, query) if request.query else asked
         return self.embedding(self.served, codec.as_rows(asked.inputs), options, encode)
 
@@ -115,7 +118,7 @@ class Service:
     def parsed(self, request: Request, schema: type[codec.Schema]) -> codec.Schema:
         """The JSON body of a route that has no options in its query string."""
         codec.refuse_query(request.query)
-        return codec.parse_json(request.body, schema, self.limits)
+        return codec.validated(codec.parse_object(request.body, schema, self.limits), schema)
 
     def _limit_cells(self, name: str, cells: int) -> int:
         if cells > self.limits.max_cells:

@@ -143,7 +143,7 @@ def infer(served: Served, name: str, service: Service, request: Request) -> Work
     if length is not None and not (length.isdigit() and len(length) <= _LENGTH_DIGITS):
         raise InputError("Inference-Header-Content-Length must be a number of bytes")
     split = len(body) if length is None else int(length)
-    asked = codec.parse_json(body[:split], InferRequest, service.limits)
+    asked = codec.validated(codec.parse_object(body[:split], InferRequest, service.limits), InferRequest)
     model, options = served.model, asked.parameters or InferParameters()
     asked.outputs = asked.outputs or [RequestedOutput(name=output) for output in _outputs(model)]
     if any(output.name not in _outputs(model) for output in asked.outputs):

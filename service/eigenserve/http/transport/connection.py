@@ -7,6 +7,7 @@ import asyncio
 import logging
 import socket
 import struct
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
@@ -15,6 +16,7 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
+from eigenserve.http.api.batching import Work
 from eigenserve.http.errors import error_reply
 from eigenserve.http.messages import SMALL_BYTES, Reply, Request
 from eigenserve.http.transport.accepting import Backlog
@@ -25,6 +27,10 @@ _HANG_UP_SECONDS = 0.05  # between looks at a client that has stopped sending an
 _BODY_SECONDS = 0.05  # that the short cut waits for a body; a slower one needs the gateway's limits and deadline
 
 log = logging.getLogger(__name__)
+
+
+def _lines(headers: Iterable[tuple[bytes, bytes]]) -> bytes:
+    return b"".join(b"%s: %s\r\n" % header for header in headers)
 
 
 class _AfterFirstByte:
@@ -127,9 +133,7 @@ class Connection(HttpToolsProtocol):
         line = b"%s %s HTTP/%s\r\n" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
         self.parser = httptools.HttpRequestParser(self)
         self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn's own is set
-        return b"".join(
-            [line, *(b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"), b"\r\n"]
-        )
+        return line + _lines(header for header in self.headers if header[0] != b"upgrade") + b"\r\n"
 
     def _look_for_hang_up(self) -> None:
         """A client that has gone and one that has only stopped sending look alike until they are sent a byte, which the
@@ -162,6 +166,8 @@ class ShortCut(Connection):
         self._held: Request | None = None  # parsed so far, and not yet shown to uvicorn
         self._waiting: asyncio.TimerHandle | None = None  # for the rest of its body
         self._path, self._start, self._keep_alive, self._owed = "", 0.0, True, False
+        self._defaults: Sequence[tuple[bytes, bytes]] = ()
+        self._default_lines = b""
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
@@ -170,7 +176,7 @@ class ShortCut(Connection):
 
     def on_message_begin(self) -> None:
         self._settle()  # replies to pipelined requests must leave in order
-        super().on_message_begin()
+        self.url, self.headers, self.expect_100_continue = b"", [], False
 
     def on_headers_complete(self) -> None:
         path, _, query = self.url.partition(b"?")
@@ -186,7 +192,7 @@ class ShortCut(Connection):
             self._held, self._start = Request(headers, query, b""), perf_counter()
             self._keep_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
         else:
-            super().on_headers_complete()
+            self._begin_asgi()
 
     def on_body(self, body: bytes) -> None:
         if not self._held:
@@ -203,9 +209,7 @@ class ShortCut(Connection):
                 self._release()
                 return
             self._owed = False
-            if outcome:
-                self.scope[DECODED] = outcome  # type: ignore[literal-required]
-            self._hand_over()
+            self._hand_over(outcome or None)
         super().on_message_complete()
 
     def eof_received(self) -> bool:  # type: ignore[override]
@@ -231,10 +235,19 @@ class ShortCut(Connection):
         request, self._held, self._waiting = self._held, None, None
         return request
 
-    def _hand_over(self) -> None:
+    def _hand_over(self, decoded: Work | None = None) -> None:
         if (request := self._release()) and not self.transport.is_closing():
-            super().on_headers_complete()
+            self._begin_asgi(decoded)
             super().on_body(request.body)
+
+    def _begin_asgi(self, decoded: Work | None = None) -> None:
+        """Show uvicorn the head that has been parsed. Only now does it make the request's scope."""
+        url, headers, expects = self.url, self.headers, self.expect_100_continue
+        super().on_message_begin()
+        self.url, self.headers[:], self.expect_100_continue = url, headers, expects
+        if decoded:
+            self.scope[DECODED] = decoded  # type: ignore[literal-required]
+        super().on_headers_complete()
 
     def _deliver(self, outcome: Reply | Exception) -> None:
         self._owed = False
@@ -242,7 +255,10 @@ class ShortCut(Connection):
         self._gateway.record(self._path, reply.status, self._start)
         if self.transport.is_closing():
             return
-        extra = b"".join([b"%s: %s\r\n" % header for header in (*self.server_state.default_headers, *reply.headers)])
+        if self._defaults is not self.server_state.default_headers:  # uvicorn makes a new list for each new date
+            self._defaults = self.server_state.default_headers
+            self._default_lines = _lines(self._defaults)
+        extra = self._default_lines + _lines(reply.headers) if reply.headers else self._default_lines
         extra += b"" if self._keep_alive else b"connection: close\r\n"
         parts = STATUS_LINE[reply.status], extra, reply.media_type, len(reply.body), reply.body
         self.transport.write(b"%s%scontent-type: %s\r\ncontent-length: %d\r\n\r\n%s" % parts)
