@@ -164,7 +164,7 @@ class Model:
             raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
         self._judge.check(false_alarms)
         queries = self.checked(rows, fill_missing)
-        if 0 < len(queries) <= CHUNK:
+        if 0 < len(queries.rows) <= CHUNK:
             return self._router.embed(queries, engine, max_error, false_alarms)
         parts = self._in_chunks(self._router.embed, queries, engine, max_error, false_alarms)
         return Embedded.joined(parts) if parts else Embedded.empty(self.dim, calibrated=self.calibrated)
@@ -231,8 +231,6 @@ class Model:
         return self._neighborhoods.around(queries.points, k, embedded.outlier, embedded.p_value, embedded.embeddings)
 
     def _in_chunks(self, work: Callable[..., T], queries: Queries, *options: Any) -> list[T]:
-        if 0 < len(queries) <= CHUNK:
-            return [work(queries, *options)]
         return in_chunks(lambda part: work(queries[part], *options), len(queries), CHUNK, self.threads)
 
     def _embed_set(self, name: str, rows: Any, fill_missing: bool) -> Array:

@@ -25,7 +25,7 @@ class Embedded:
     embeddings: Array  # (n, dim) float32
     expected_error: Array  # (n,) of the network, as a fraction of the embedding's spread
     outlier: Array  # (n,) bool
-    engine_codes: Array  # (n,) positions in ENGINES
+    engine_codes: Array  # (n,) uint8 positions in ENGINES
     filled: Array  # (n,) how many of the row's values were filled in
     p_value: Array | None  # (n,) the share of genuine new rows that are as unusual; None if the bundle has none
 
@@ -36,7 +36,7 @@ class Embedded:
 
     def count(self, engine: str) -> int:
         """How many rows that engine answered."""
-        return int(np.count_nonzero(self.engine_codes == ENGINES.index(engine)))
+        return self.engine_codes.tobytes().count(ENGINES.index(engine))
 
     @staticmethod
     def empty(dim: int, *, calibrated: bool) -> "Embedded":

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -35,6 +36,7 @@ from eigenserve_train.methods.fitting import fit_embedding
 from eigenserve_train.methods.given import interpolating
 from eigenserve_train.outliers.fitting import fit_gate
 from eigenserve_train.outliers.groups import choose_groups
+from eigenserve_train.output.haste import hastened
 from eigenserve_train.output.writing import Fitted, write_bundle
 from eigenserve_train.search.corpus import Corpus
 from eigenserve_train.search.indexing import Indexed, index_points
@@ -88,10 +90,12 @@ def _train(
 
     problem = _problem(settings, dataset, points, graph, corpus, old)
     if given is None:
-        embedding = stages.run("embedding", Embedding, lambda: fit_embedding(settings.method, problem))
+        embedding = stages.run("embedding", Embedding, partial(fit_embedding, settings.method, problem))
     else:
         embedding = interpolating(given, points, graph)
-    drawing = stages.run("map", Drawing, lambda: draw(problem, embedding, settings))
+    graph = replace(graph, rule=hastened(graph.rule, corpus.index, embedding, groups, seed))
+    drawing = stages.run("map", Drawing, partial(draw, problem, embedding, settings))
+    del problem  # with the map's own graph
 
     spacing = graph.rule.surroundings.spacing
     gate = stages.run("gate", Gate, lambda: fit_gate(dataset, points, groups, spacing, seed, workers))

@@ -18,10 +18,10 @@ _PLATEAU_PARTS = 6  # the nearest sixth of a row's neighbours weigh 1
 _PAST_A_TIE = np.float32(1.001)
 _TINY = np.float32(1e-30)
 _NOWHERE = np.float32(1e18)  # the distance of an unused place: beyond any query, and still finite when squared
-_ZERO, _HALF = np.float32(0), np.float32(0.5)
+_ZERO, _HALF = np.array(0, np.float32), np.array(0.5, np.float32)  # as arrays, which need no converting
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Edges:
     """(queries, candidates) edges to training rows. Unused places weigh 0, and every query has one that does not."""
 
@@ -88,15 +88,26 @@ def reach(distances: Array, k: int) -> tuple[Array, Array]:
 
     The radius is always the larger: where the whole neighbourhood is one tie, as on a lattice, it moves just past it.
     """
-    plateau = distances[:, -(-k // _PLATEAU_PARTS), None]
-    beyond = distances[:, min(k + 1, distances.shape[1] - 1), None]
-    return plateau, np.maximum(beyond, plateau * _PAST_A_TIE + _TINY)
+    near, far = -(-k // _PLATEAU_PARTS), min(k + 1, distances.shape[1] - 1)
+    if len(distances) == 1:  # scalars are far cheaper to broadcast than columns are
+        plateau = distances[0, near]
+        return plateau, max(distances[0, far], plateau * _PAST_A_TIE + _TINY)
+    plateau = distances[:, near, None]
+    return plateau, np.maximum(distances[:, far, None], plateau * _PAST_A_TIE + _TINY)
 
 
 def candidate_count(k: int, index: Index) -> int:
     """Small data can afford more. So can wide data, whose scans dwarf their cost, and which has more hubs."""
     count = k + 2 + max(k + 2, _SPARE_CANDIDATES)
     return count + count // 2 if index.width > _WIDE or index.size <= EXHAUSTIVE_ROWS else count
+
+
+@dataclass(frozen=True)
+class Haste:
+    """A smaller search, which training has found to leave the answers nearly as they are."""
+
+    candidates: int
+    probes: int
 
 
 @dataclass(frozen=True)
@@ -108,6 +119,7 @@ class KnnRule:
     radius: Array  # (n,)
     surroundings: Surroundings
     candidates: int | None = None  # if set: so many by plain distance, and the far neighbours of the nearest
+    haste: Haste | None = None
 
     def nearest(self, index: Index, queries: Array) -> Found:
         return index.search(queries, self.k)
@@ -117,10 +129,14 @@ class KnnRule:
             nearest = index.search(queries, self.candidates)
             found = self.surroundings.inherit(index, queries, nearest, np.arange(len(queries)), nearest.ids[:, 0])
             return self._weighed(found, nearest.distances, self.surroundings.presence(found))
-        found = index.candidates(queries, candidate_count(self.k, index))
+        if self.haste:
+            found = index.candidates(queries, self.haste.candidates, self.haste.probes)
+        else:
+            found = index.candidates(queries, candidate_count(self.k, index))
         coincident = self.surroundings.coincident(found)
         if not np.count_nonzero(coincident):
-            return self._weighed(found, np.sort(found.distances), None)
+            (ascending := found.distances.copy()).sort()
+            return self._weighed(found, ascending, None)
         heirs, sources, gaps = coincident.nonzero()[0], found.ids[coincident], found.distances[coincident]
         found = self.surroundings.inherit(index, queries, found, heirs, sources)
         ascending = np.sort(found.distances)

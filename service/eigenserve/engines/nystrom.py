@@ -1,11 +1,12 @@
 """The engine that places a row by its neighbours among the training rows."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.engines.attachment import Rule
+from eigenserve.engines.attachment import KnnRule, Rule
 from eigenserve.engines.base import Placed
 from eigenserve.engines.extensions import Extension
 from eigenserve.inputs.queries import Queries
@@ -38,5 +39,6 @@ class Nystrom:
         return placed
 
     def hiding(self, hidden: Array) -> "Nystrom":
-        """Answers as if the training rows where the (n,) mask is true were not there."""
-        return Nystrom(self.index.hiding(hidden), self.rule, self.extension)
+        """Answers as if the training rows where the (n,) mask is true were not there. It takes no haste."""
+        rule = replace(self.rule, haste=None) if isinstance(self.rule, KnnRule) else self.rule
+        return Nystrom(self.index.hiding(hidden), rule, self.extension)

@@ -8,8 +8,6 @@ from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.judge import Judge
 from eigenserve.results import ENGINES, Embedded, EngineChoice
 
-_SURELY = 0.999  # a batch compares in float32, and a row near the limit must be routed as it would be there
-
 
 class Router:
     """The fast engine sees every row. The exact one takes over those that are in doubt, or all where it is alone."""
@@ -20,10 +18,9 @@ class Router:
 
     def embed(self, queries: Queries, choice: EngineChoice, max_error: float, false_alarms: float) -> Embedded:
         placed = self._first.place(queries)
-        if len(placed.embeddings) == 1 and choice != self._exact.name:
-            limit = max_error if choice == "auto" else np.inf
-            if answer := self._undoubted(queries, placed, limit, false_alarms):
-                return answer
+        max_error = min(max_error, LIMIT)  # a larger bound would overflow float32
+        if len(placed.embeddings) == 1 and (answer := self._ordinary(queries, placed, choice, max_error, false_alarms)):
+            return answer
         verdict = self._judge.verdict(queries, false_alarms, placed.novelty, placed.expected_error)
         outlier, expected_error = verdict.outlier, verdict.expected_error
         if self._first is self._exact or choice == self._first.name:
@@ -31,7 +28,7 @@ class Router:
         elif choice == self._exact.name:
             doubted = np.ones(len(outlier), bool)
         else:
-            doubted = (expected_error > min(max_error, LIMIT)) | outlier  # a larger bound would overflow float32
+            doubted = (expected_error > max_error) | outlier
         embeddings, doubts = placed.embeddings, np.count_nonzero(doubted)
         if doubts == len(doubted):
             embeddings = self._exact.place(queries).embeddings
@@ -40,12 +37,19 @@ class Router:
         codes = self._codes.take(doubted)
         return Embedded(embeddings, expected_error, outlier, codes, queries.filled_counts(), verdict.p_value)
 
-    def _undoubted(self, queries: Queries, placed: Placed, max_error: float, false_alarms: float) -> Embedded | None:
-        """One row, if nothing is in doubt. `embed`'s array operations would take a third as long as the network."""
+    def _ordinary(
+        self, queries: Queries, placed: Placed, choice: EngineChoice, max_error: float, false_alarms: float
+    ) -> Embedded | None:
+        """One row that is no suspect. `embed`'s array operations would take a third as long as the network."""
         error, novelty = placed.expected_error, placed.novelty
-        if error is None or novelty is None or error.item() / _SURELY > max_error:
+        if (
+            error is None
+            or novelty is None
+            or (p_value := self._judge.ordinary(queries, false_alarms, novelty)) is None
+        ):
             return None
-        if (p_value := self._judge.ordinary(queries, false_alarms, novelty)) is None:
-            return None
-        outlier, code = np.zeros(1, bool), self._codes[:1].copy()
-        return Embedded(placed.embeddings, error, outlier, code, queries.filled_counts(), p_value)
+        if choice == self._exact.name or (choice == "auto" and error[0] > max_error):
+            embeddings, code = self._exact.place(queries).embeddings, self._codes[1:]
+        else:
+            embeddings, code = placed.embeddings, self._codes[:1]
+        return Embedded(embeddings, error, np.zeros(1, bool), code.copy(), queries.filled_counts(), p_value)

@@ -34,8 +34,11 @@ class Encoder:
     def __call__(self, data: Any, fill_missing: bool = False) -> Queries:
         """Any form of rows. The first that cannot be used is an error."""
         matrix = as_matrix(data, self.layout, fill_missing)
-        if self.plain and isinstance(matrix, np.ndarray) and self._preprocessing.surely_in_range(matrix):
-            return self.encoded(matrix)
+        if self.plain and isinstance(matrix, np.ndarray):
+            if len(matrix) == 1:
+                matrix = matrix.astype(np.float64)  # once, for the check and both engines
+            if self._preprocessing.surely_in_range(matrix):
+                return self.encoded(matrix)
         size = matrix.size if self.encoding.projection else len(matrix) * self.layout.width
         parts = []
         for rows in spans(len(matrix), 1 + _CHUNK_VALUES * len(matrix) // max(size, 1)):

@@ -42,10 +42,10 @@ class Judge:
 
     def ordinary(self, queries: Queries, false_alarms: float, novelty: Array) -> Array | None:
         """The p-value of a single row, if that is all that `verdict` would add to the engine's answer."""
-        if self.gate.ranks is None or queries.unknown is not None or novelty.item() > 0:
+        if self.gate.ranks is None or queries.unknown is not None or (own := novelty.item()) > 0:
             return None
-        p_value = self.gate.ranks.p_value(novelty)
-        return p_value if p_value.item() > false_alarms else None
+        p_value = self.gate.ranks.p_value_of_one(own)
+        return np.array([p_value]) if p_value > false_alarms else None
 
     def verdict(
         self, queries: Queries, false_alarms: float, novelty: Array | None = None, expected_error: Array | None = None

@@ -3,7 +3,6 @@
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,7 @@ _WIDEST_SHARE, _WIDEST_RADIUS = 0.001, 16
 _FINEST_PRODUCT = 1 / 100  # float32 products rank reliably down to this share of a query's distance from its centre
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Found:
     """Some of the points for each query."""
 
@@ -48,15 +47,18 @@ class Index:
         self.hidden: Array | None = None
         self._visible, self._visible_sizes = self.size, cells.sizes
         self._homes: Array | None = None
-        self._efforts: dict[int, Any] = {}
+        self._plans: dict[tuple[int, bool], scanner.Plan] = {}
 
     def search(self, queries: Array, k: int) -> Found:
         """The k nearest points, nearest first. A point that equals the query is always found."""
-        return self._find(queries, k + k // 8 + _SPARE_CANDIDATES, with_bonus=False).nearest(k)
+        return self._find(queries, k + k // 8 + _SPARE_CANDIDATES, None, with_bonus=False).nearest(k)
 
-    def candidates(self, queries: Array, count: int) -> Found:
-        """In no order: the points that are nearest, or that have the query deepest within their own radius."""
-        return self._find(queries, count, with_bonus=self.radii is not None)
+    def candidates(self, queries: Array, count: int, probes: int | None = None) -> Found:
+        """In no order: the points that are nearest, or that have the query deepest within their own radius.
+
+        `probes` replaces the number of cells that the recall was measured with.
+        """
+        return self._find(queries, count, probes, with_bonus=self.radii is not None)
 
     def points(self, ids: Array | None = None) -> Array:
         """A copy of the given points, or of all."""
@@ -71,7 +73,7 @@ class Index:
     def hiding(self, hidden: Array) -> "Index":
         """The same index, which never finds the points where the (n,) mask is true."""
         view = copy(self)
-        view._scanner, view._efforts, view.hidden = self._scanner, {}, hidden
+        view._scanner, view._plans, view.hidden = self._scanner, {}, hidden
         view._visible, view._visible_sizes = int((~hidden).sum()), self.cells.totals(~hidden)
         return view
 
@@ -85,16 +87,18 @@ class Index:
         view._bonus, view._homes = self._bonus, homes
         return view
 
-    def _find(self, queries: Array, count: int, *, with_bonus: bool) -> Found:
+    def _find(self, queries: Array, count: int, given: int | None, *, with_bonus: bool) -> Found:
         count, points = min(count, self._visible), self.cells.points
-        bonus = self._bonus if with_bonus else None
+        probes, bonus = self._probes(count, given), self._bonus if with_bonus else None
         if self._homes is None:
-            ids = self._scanner.nominate(queries, count, self._effort(count), with_bonus=with_bonus)
+            ids, distances = self._scanner.scan(queries, count, self._plan(probes, with_bonus))
+            if len(ids) == 1 and self._scanner.grain.item(ids.item(0)) <= distances.item(-1) < np.inf:
+                return Found(ids, distances)
             finest = self._scanner.grain.take(ids[:, 0])
         else:
-            ids = products.nominate(self.cells, queries, self._homes, count, self._probes(count), bonus)
+            ids = products.nominate(self.cells, queries, self._homes, count, probes, bonus)
+            distances = scanner.distances(points, queries, ids)
             finest = _FINEST_PRODUCT * np.sqrt(squared_norms(queries - self.cells.centres[self._homes]))
-        distances = scanner.distances(points, queries, ids)
         last = distances[:, -1]
         settled = (last >= finest) & (last < np.inf)
         if np.count_nonzero(settled) < len(queries):  # rounding chose among near copies, or the cells ran out
@@ -105,22 +109,21 @@ class Index:
 
     def _nominate_exactly(self, query: Array, count: int, bonus: Array | None) -> Array:
         """For one query, which is its own origin, so that no digits cancel."""
-        scanned = self._probes(count) * self.size / len(self.cells.centres)
+        scanned = self._probes(count, None) * self.size / len(self.cells.centres)
         pool = self.cells.ids(products.enough(self.cells.costs(query)[0].argsort(), self._visible_sizes, scanned))
         if self.hidden is not None:
             pool = pool[~self.hidden[pool]]
         return products.best_among(self.cells.points, pool, query, count, query[0], bonus)
 
-    def _probes(self, count: int) -> int:
+    def _probes(self, count: int, given: int | None) -> int:
         cells = len(self.cells.centres)
-        probes = max(self.cells.probes, -(-_SCANNED_PER_CANDIDATE * count * cells // self.size))
-        return min(cells, probes if self.hidden is None else 2 * probes)  # the nearest cells may be wholly hidden
+        probes = max(given or self.cells.probes, -(-_SCANNED_PER_CANDIDATE * count * cells // self.size))
+        return min(cells, probes if given or self.hidden is None else 2 * probes)  # whole cells may be hidden
 
-    def _effort(self, count: int) -> Any:
-        probes = self._probes(count)
-        if probes not in self._efforts:
-            self._efforts[probes] = scanner.probing(probes, self.hidden)
-        return self._efforts[probes]
+    def _plan(self, probes: int, with_bonus: bool) -> scanner.Plan:
+        if (key := (probes, with_bonus)) not in self._plans:
+            self._plans[key] = self._scanner.plan(probes, self.hidden, with_bonus=with_bonus)
+        return self._plans[key]
 
     @cached_property
     def _bonus(self) -> Array | None:

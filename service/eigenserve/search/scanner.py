@@ -9,7 +9,9 @@ the query has h there. That adds h² − bonus + (bonus / (2 h))² to d². The f
 the last is negligible for a large h. With 0 in place of h, the same lists rank by plain distance.
 """
 
+import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import faiss
@@ -28,6 +30,8 @@ _TOO_TIGHT_SHARE = 0.01  # of the points may be too tight for bytes; their queri
 _DIRECT_VALUES = 100_000
 """From 128,000 query values on, FAISS expands ‖x − y‖² for BLAS. That cancels badly on far-apart clusters, and would
 make a row's neighbours depend on the size of its batch."""
+_BUFFERED_CANDIDATES = 256  # a single query that wants more is scanned as a batch is
+_ORDERED_QUERIES = 16  # so many are sorted, since alike ones scan the same cells, which then stay in the cache
 
 _pointer = faiss.swig_ptr
 
@@ -43,6 +47,29 @@ class _OneThread:
         faiss.omp_set_num_threads(self._before)
 
 
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """How queries are scanned. It is made once, since FAISS's objects are slow to make and to read."""
+
+    probes: int
+    height: float  # h, or 0 for plain distance
+    centres: Any  # the index that finds a query's cells
+    scanning: Any  # the parameters of the lists
+
+
+class _Buffers(threading.local):
+    """One query's working arrays. To allocate them and take their addresses costs a tenth of its search."""
+
+    def __init__(self, padded: int, cells: int) -> None:
+        self.lifted = np.zeros(padded, np.float32)
+        self._others = (
+            np.empty(cells, np.float32),
+            np.empty(cells, np.int64),
+            np.empty(_BUFFERED_CANDIDATES, np.float32),
+        )
+        self.pointers = tuple(map(_pointer, (self.lifted, *self._others)))
+
+
 class Scanner:
     grain: Array
     """(n,) beside each point, the least distance by which a scan ranks reliably."""
@@ -53,9 +80,10 @@ class Scanner:
         self._height = 0.0 if bonus is None else _HEIGHT * float(bonus.max()) ** 0.5
         lifts = np.zeros(len(cells.points)) if bonus is None else bonus / (2 * self._height)
         centres = cells.centres.astype(np.float32)
-        self._plain_centres, self._lifted_centres = faiss.IndexFlatL2(self._padded), faiss.IndexFlatL2(self._padded)
-        self._plain_centres.add(self._lifted(centres, 0.0))
-        self._lifted_centres.add(self._lifted(centres, cells.totals(lifts) / cells.sizes))
+        self._points, self._points_pointer = cells.points, _pointer(cells.points)
+        self._buffers = _Buffers(self._padded, count)
+        self._plain_centres = _flat(self._lifted(centres, 0.0))
+        self._lifted_centres = _flat(self._lifted(centres, cells.totals(lifts) / cells.sizes))
         members = np.split(cells.ids(np.arange(count)), cells.starts[1:-1])
 
         def offsets() -> Iterator[tuple[Array, Array]]:
@@ -88,28 +116,45 @@ class Scanner:
             self.grain = np.maximum(_MARGIN * _BFLOAT_ERROR * lengths, _FINEST_HEIGHT * self._height)
         return lists
 
-    def nominate(self, queries: Array, count: int, effort: Any, *, with_bonus: bool) -> Array:
-        """(queries, count) ids, best first, with −1 where the probed cells ran out. `effort` is from `probing`."""
-        size = len(queries)
-        if size > (most := max(1, _DIRECT_VALUES // self._padded)):
-            parts = [self.nominate(queries[part], count, effort, with_bonus=with_bonus) for part in spans(size, most)]
-            return np.vstack(parts)
-        centres = self._lifted_centres if with_bonus else self._plain_centres
-        lifted, probes = self._lifted(queries, self._height if with_bonus else 0.0), effort.nprobe
-        gaps, probed = np.empty((size, probes), np.float32), np.empty((size, probes), np.int64)
-        # For one row, the checks in FAISS's Python wrappers would take a third as long as the search.
-        with _OneThread():
-            centres.search_c(size, _pointer(lifted), probes, _pointer(gaps), _pointer(probed))
-            if size == 1:
-                return self._scan(lifted, count, gaps, probed, effort)
-            order = probed[:, 0].argsort()  # alike queries scan the same cells, which then stay in the cache
-            return self._scan(lifted[order], count, gaps[order], probed[order], effort)[order.argsort()]
+    def plan(self, probes: int, hidden: Array | None, *, with_bonus: bool) -> Plan:
+        """To look into `probes` cells, and pass over the points where `hidden` is true."""
+        shown = {} if hidden is None else {"sel": faiss.IDSelectorBitmap(np.packbits(~hidden, bitorder="little"))}
+        # Every centre is compared. Cells of centres would be quicker, but lose the remote ones that sparse rows need.
+        height, centres = (self._height, self._lifted_centres) if with_bonus else (0.0, self._plain_centres)
+        return Plan(probes, height, centres, faiss.SearchParametersIVF(nprobe=probes, **shown))
 
-    def _scan(self, lifted: Array, count: int, gaps: Array, probed: Array, effort: Any) -> Array:
-        scores, ids = np.empty((len(lifted), count), np.float32), np.empty((len(lifted), count), np.int64)
-        rows, cells, answers = _pointer(lifted), (_pointer(probed), _pointer(gaps)), (_pointer(scores), _pointer(ids))
-        self._lists.search_preassigned_c(len(lifted), rows, count, *cells, *answers, False, effort)
-        return ids
+    def scan(self, queries: Array, count: int, plan: Plan) -> tuple[Array, Array]:
+        """(queries, count) ids, best first, and their true distances. Where the cells ran out, −1 and infinity."""
+        if len(queries) == 1 and count <= _BUFFERED_CANDIDATES:
+            return self._scan_one(queries, count, plan)
+        ids = np.empty((len(queries), count), np.int64)
+        for part in spans(len(queries), max(1, _DIRECT_VALUES // self._padded)):
+            ids[part] = self._nominate(queries[part], count, plan)
+        return ids, distances(self._points, queries, ids)
+
+    def _nominate(self, queries: Array, count: int, plan: Plan) -> Array:
+        size, lifted = len(queries), self._lifted(queries, plan.height)
+        gaps, probed = np.empty((size, plan.probes), np.float32), np.empty((size, plan.probes), np.int64)
+        scores, ids = np.empty((size, count), np.float32), np.empty((size, count), np.int64)
+        with _OneThread():
+            plan.centres.search_c(size, _pointer(lifted), plan.probes, _pointer(gaps), _pointer(probed))
+            if ordered := size >= _ORDERED_QUERIES:
+                order = probed[:, 0].argsort()
+                lifted, probed, gaps = lifted[order], probed[order], gaps[order]
+            arrays = map(_pointer, (probed, gaps, scores, ids))
+            self._lists.search_preassigned_c(size, _pointer(lifted), count, *arrays, False, plan.scanning)
+        return ids[order.argsort()] if ordered else ids
+
+    def _scan_one(self, queries: Array, count: int, plan: Plan) -> tuple[Array, Array]:
+        lifted, (query, gaps, probed, scores) = self._buffers.lifted, self._buffers.pointers
+        lifted[: self._width], lifted[-1] = queries, plan.height
+        ids, squares = np.empty((1, count), np.int64), np.empty((1, count), np.float32)
+        found = _pointer(ids)
+        with _OneThread():
+            plan.centres.search_c(1, query, plan.probes, gaps, probed)
+            self._lists.search_preassigned_c(1, query, count, probed, gaps, scores, found, False, plan.scanning)
+            faiss.fvec_L2sqr_by_idx(_pointer(squares), query, self._points_pointer, found, self._width, 1, count)
+        return ids, np.sqrt(squares, squares)
 
     def _lifted(self, rows: Array, last: Array | float) -> Array:
         lifted = np.zeros((len(rows), self._padded), np.float32)
@@ -118,11 +163,10 @@ class Scanner:
         return lifted
 
 
-def probing(probes: int, hidden: Array | None) -> Any:
-    """What tells a scan to look into `probes` cells, and to pass over the points where `hidden` is true."""
-    if hidden is None:
-        return faiss.SearchParametersIVF(nprobe=probes)
-    return faiss.SearchParametersIVF(nprobe=probes, sel=faiss.IDSelectorBitmap(np.packbits(~hidden, bitorder="little")))
+def _flat(rows: Array) -> Any:
+    index = faiss.IndexFlatL2(rows.shape[1])
+    index.add(rows)
+    return index
 
 
 def distances(points: Array, queries: Array, ids: Array) -> Array:

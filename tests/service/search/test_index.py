@@ -1,5 +1,6 @@
 """The search against brute force."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -136,3 +137,12 @@ def test_kmeans_divides_clusters_that_lie_far_from_the_origin(cells):
     homes = kmeans(points, cells, 0)
     assert 0.8 * cells <= len(np.unique(homes)) <= cells
     assert np.bincount(homes).max() < 4 * len(points) / cells
+
+
+@pytest.mark.parametrize("k", [5, 300])
+def test_single_queries_from_several_threads_do_not_mix(k):
+    points = drawn(6000, "cloud")
+    index = with_radii(build_index(points[400:]))
+    with ThreadPoolExecutor(4) as pool:
+        alone = list(pool.map(lambda point: index.search(point[None], k).ids[0], points[:400]))
+    assert np.array_equal(alone, index.search(points[:400], k).ids)

@@ -117,7 +117,7 @@ def _candidates(graph: Graph, index: Index, reach: Array, width: Array) -> list[
 def _lengths(index: Index, starts: Array, ends: Array) -> Array:
     lengths, rows = np.empty(len(starts), np.float32), 1 + _BLOCK_VALUES // index.width
     for part in spans(len(starts), rows):
-        lengths[part] = np.sqrt(squared_norms(index.points(starts[part]) - index.points(ends[part])))
+        lengths[part] = index.distances(index.points(starts[part]), ends[part, None])[:, 0]
     return lengths
 
 

@@ -1,7 +1,7 @@
 """How Nyström's rules and extensions are stored."""
 
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
-from eigenserve.engines.attachment import KnnRule, MatchingRule, Surroundings
+from eigenserve.engines.attachment import Haste, KnnRule, MatchingRule, Surroundings
 from eigenserve.engines.extensions import Barycentric, Geodesic, Kernel, Median, Shifted
 
 _SURROUNDINGS = Part(
@@ -12,6 +12,16 @@ _SURROUNDINGS = Part(
         "spacing": Tensor("float32", "points", "the distance to the nearest other point"),
         "far_starts": Tensor("int64", "points + 1", "offsets into `far_ids`"),
         "far_ids": Tensor("int32", "far edges", "each point's graph neighbours; its own nearest may be left out"),
+    },
+)
+
+_HASTE = Part(
+    "haste",
+    Haste,
+    "a smaller search than the usual one",
+    {
+        "candidates": Value(int, "how many points a row weighs"),
+        "probes": Value(int, "how many cells it looks into"),
     },
 )
 
@@ -27,6 +37,7 @@ RULES = (
             "candidates": Value(
                 int, "if set, a row weighs so many points and the nearest one's `far_ids`", optional=True
             ),
+            "haste": Nested((_HASTE,), "if it hardly moves the answers", optional=True),
             "surroundings": Nested((_SURROUNDINGS,), "of the points"),
         },
     ),

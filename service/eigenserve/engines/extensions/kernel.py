@@ -1,6 +1,7 @@
 """Nyström's extension: one step of the graph's random walk."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -24,16 +25,22 @@ class Kernel:
 
     def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
         edges = rule.attach(index, queries)
-        factors = self.bias.take(edges.ids)
-        if edges.presence is not None:
-            factors = edges.presence * factors + (1 - edges.presence) * self.loops.take(edges.ids)
-        weights = edges.weights * factors
+        ids, weights, presence = edges.ids, edges.weights, edges.presence
+        if presence is not None:
+            weights *= presence * self.bias.take(ids) + (1 - presence) * self.loops.take(ids)
+        elif self._biased:
+            weights *= self.bias.take(ids)
         if self.sharpness:
             distances = np.maximum(edges.distances, _SHORTEST)
             weights *= (distances.min(axis=1, keepdims=True) / distances) ** self.sharpness
         # Neither sum is rounded differently for the unused places that another row of the batch may have added.
-        weights /= np.add.reduce(weights, 1, np.float64, keepdims=True).astype(np.float32)
-        return self._mean(edges.ids, weights)
+        totals = np.add.accumulate(weights, 1)
+        weights /= totals[0, -1] if len(ids) == 1 else totals[:, -1:]
+        return self._mean(ids, weights)
+
+    @cached_property
+    def _biased(self) -> bool:
+        return bool((self.bias != 1).any())
 
     def _mean(self, ids: Array, weights: Array) -> Array:
         if len(ids) > _CACHED_ROWS:

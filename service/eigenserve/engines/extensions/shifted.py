@@ -1,17 +1,20 @@
 """Any other extension, with the small groups that are far from the rest of the data moved out of it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, squared_norms
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions.barycentric import Barycentric
 from eigenserve.engines.extensions.geodesic import Geodesic
 from eigenserve.engines.extensions.kernel import Kernel
 from eigenserve.engines.extensions.median import Median
 from eigenserve.search.index import Index
+
+_ROUNDING = 1e-3  # ample room for a float32 product
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,20 @@ class Shifted:
 
     def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
         placed = self.inner.extend(rule, index, queries)
-        offsets = queries[:, None] - self.centres
-        depths = self.radii**2 - np.vecdot(offsets, offsets)
-        if np.count_nonzero(depths > 0):
+        directions, nearest = self._outskirts
+        if np.count_nonzero(queries.dot(directions) > nearest):
+            depths = self.radii**2 - squared_norms(queries[:, None] - self.centres)
             inside = depths.max(axis=1) > 0
             placed[inside] += self.shifts[depths[inside].argmax(axis=1)]
         return placed
+
+    @cached_property
+    def _outskirts(self) -> tuple[Array, Array]:
+        """Each ball's direction from the data's centre, and how far that way it begins. Few rows get so far."""
+        lengths = np.sqrt(squared_norms(self.centres))
+        directions = self.centres.T / np.where(lengths > 0, lengths, 1)
+        nearest = lengths - self.radii - _ROUNDING * (lengths + self.radii)
+        return np.ascontiguousarray(directions, np.float32), nearest[None].astype(np.float32)
 
     def mapped(self, matrix: Array, shift: Array) -> Self:
         return replace(self, inner=self.inner.mapped(matrix, shift), shifts=(self.shifts @ matrix).astype(np.float32))
