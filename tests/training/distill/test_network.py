@@ -124,7 +124,7 @@ def test_withheld_rows_stay_out_of_synthesis_and_do_not_meet_their_group(tmp_pat
 
     used, points = [], index.points
     index.points = lambda ids: used.extend(ids.ravel()) or points(ids)
-    teacher.synthetic(3000, np.flatnonzero(~withheld), None, ~withheld, 0.2)
+    teacher.write_synthetic(teacher.blank(3000), np.flatnonzero(~withheld), None, ~withheld, 0.2)
     assert set(used) == set(np.flatnonzero(~withheld))
 
 

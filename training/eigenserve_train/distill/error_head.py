@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq, minimize
 from scipy.special import expit, log_expit, logit
 
-from eigenserve.arrays import Array, squared_norms
+from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.results import MAX_ERROR
 from eigenserve_train.distill import mlp
 from eigenserve_train.distill.mlp import STRIDE, Optimiser
@@ -14,13 +14,17 @@ _WIDTH, _RATE, _BATCH = 32, 1e-2, 256
 _EPOCHS, _STRIDES = 8, (4, 60)
 _ERRORS = 1e-5, 0.9  # the range that the head starts in
 
+_MEASURED_ROWS = 2**16  # at once
+
 _WILD = 8.0  # an error counts as at most this many error bars, so that one row cannot set the level of all
 _SLOPES, _SLOPE_PRIOR = (0.8, 1.5), 30.0  # a flatter slope would also lower the error bars of rows far out
 _SHIFTS = -8.0, 8.0  # of the logit
 
 
 def row_errors(layers: list[Array], lessons: Lessons, unit: float) -> Array:
-    return np.asarray(unit * np.sqrt(squared_norms(mlp.predict(layers, lessons.inputs) - lessons.targets)))
+    parts = (lessons[part] for part in spans(len(lessons), _MEASURED_ROWS))
+    squares = [squared_norms(mlp.predict(layers, part.inputs) - part.targets) for part in parts]
+    return np.asarray(unit * np.sqrt(np.concatenate(squares)))
 
 
 def logits(layers: list[Array], head: list[Array], inputs: Array) -> Array:

@@ -67,6 +67,10 @@ def distill(
     return Extender(axes, tuple(layers), tuple(head), trial, checks, answers)
 
 
+def _hardness(errors: Array) -> Array:
+    return np.asarray(errors / (errors.mean() or 1) + _EASY_ODDS)
+
+
 @dataclass
 class _Student:
     """One network in training, with the lessons that it has had."""
@@ -79,46 +83,58 @@ class _Student:
     def learn(self, taught: Array) -> None:
         """From the start, on the points of the mask."""
         recipe, ids = self.recipe, self._some(taught)
-        self._lessons = real = self.teacher.real(ids)
-        self._odds = np.full(len(real), _REAL_ODDS)
-        sizes = [real.inputs.shape[1], *[recipe.width] * recipe.depth, real.targets.shape[1]]
+        # Room for `catch_up` too, with a row to spare for each rounding. What is never written takes no memory.
+        most = min(len(taught), _REAL_ROWS) + int(recipe.synthetic * (2 - taught.mean())) + 4
+        self._room, self._odds = self.teacher.blank(most), np.empty(0)
+        self._add_real(ids)
+        sizes = [self._room.inputs.shape[1], *[recipe.width] * recipe.depth, self._room.targets.shape[1]]
         self.layers = mlp.initial(sizes, self.random)
         if recipe.pretrain:
-            self._pretrain(real.inputs)
+            self._pretrain(self._lessons.inputs)
         strides = int(np.ceil((1 - _CATCH_UP_STEPS) * recipe.steps / (PHASES * STRIDE)))
         optimiser = Optimiser(mlp.regression_loss, self.layers, PHASES * strides * STRIDE, recipe.rate)
+        self._add_synthetic(recipe.synthetic // PHASES, ids, None, taught)
+        errors = np.ones(len(self._lessons))
         for phase in range(PHASES):
-            self._add_synthetic(recipe.synthetic // PHASES, ids, self._hardness(real) + 1 if phase else None, taught)
-            hardness = self._hardness(self._lessons) if phase else np.full(len(self._lessons), 1 + _EASY_ODDS)
-            self._practise(optimiser, hardness, strides, f"training, phase {phase + 1} of {PHASES}")
+            if phase:
+                errors = self._errors(self._lessons)
+                self._add_synthetic(recipe.synthetic // PHASES, ids, _hardness(errors[: len(ids)]) + 1, taught)
+                errors = np.append(errors, self._errors(self._lessons[len(errors) :]))
+            self._practise(optimiser, _hardness(errors), strides, f"training, phase {phase + 1} of {PHASES}")
 
     def catch_up(self, withheld: Array) -> None:
         """A short, gentle run on all lessons, now with the points of the mask too."""
         recipe, ids = self.recipe, self._some(withheld)
-        self._lessons += self.teacher.real(ids)
-        self._odds = np.append(self._odds, np.full(len(ids), _REAL_ODDS))
+        self._add_real(ids)
         self._add_synthetic(1 + int(recipe.synthetic * withheld.mean()), ids, None, np.ones(len(withheld), bool))
         strides = int(np.ceil(_CATCH_UP_STEPS * recipe.steps / STRIDE))
         optimiser = Optimiser(mlp.regression_loss, self.layers, strides * STRIDE, _CATCH_UP_RATE * recipe.rate)
-        self._practise(optimiser, self._hardness(self._lessons), strides, "training on the withheld rows")
+        self._practise(optimiser, _hardness(self._errors(self._lessons)), strides, "training on the withheld rows")
 
     def error_head(self, taught: Array) -> list[Array]:
-        count = int(np.clip(_HEAD_SHARE * self.recipe.synthetic, *_HEAD_ROWS))
-        fresh = self.teacher.synthetic(count, np.flatnonzero(taught), None, taught, _HEAD_STRAYS)
+        fresh = self.teacher.blank(int(np.clip(_HEAD_SHARE * self.recipe.synthetic, *_HEAD_ROWS)))
+        self.teacher.write_synthetic(fresh, np.flatnonzero(taught), None, taught, _HEAD_STRAYS)
         return error_head.fit_head(self.layers, fresh, self.teacher.error_unit, self.random)
+
+    @property
+    def _lessons(self) -> Lessons:
+        return self._room[: len(self._odds)]
 
     def _some(self, mask: Array) -> Array:
         ids = np.flatnonzero(mask)
         return np.sort(self.random.choice(ids, int(np.ceil(len(ids) * min(1, _REAL_ROWS / len(mask)))), replace=False))
 
+    def _add_real(self, ids: Array) -> None:
+        self.teacher.write_real(self._room[len(self._odds) :][: len(ids)], ids)
+        self._odds = np.append(self._odds, np.full(len(ids), _REAL_ODDS))
+
     def _add_synthetic(self, count: int, parents: Array, odds: Array | None, allowed: Array) -> None:
-        fresh = self.teacher.synthetic(count, parents, odds, allowed, _STRAYS)
-        self._lessons += fresh
+        fresh = self._room[len(self._odds) :][:count]
+        self.teacher.write_synthetic(fresh, parents, odds, allowed, _STRAYS)
         self._odds = np.append(self._odds, np.where(fresh.stray, _STRAY_ODDS, 1))
 
-    def _hardness(self, lessons: Lessons) -> Array:
-        errors = error_head.row_errors(self.layers, lessons, 1).astype(np.float64)
-        return np.asarray(errors / (errors.mean() or 1) + _EASY_ODDS)
+    def _errors(self, lessons: Lessons) -> Array:
+        return error_head.row_errors(self.layers, lessons, 1).astype(np.float64)
 
     def _practise(self, optimiser: Optimiser, hardness: Array, strides: int, name: str) -> None:
         """Rows are drawn in proportion to their error, and weighted so as to undo half of that bias."""

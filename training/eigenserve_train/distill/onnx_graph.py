@@ -72,7 +72,7 @@ def build_graph(extender: Extender, preprocessing: Preprocessing, screen: Screen
 
 
 def _add_network(node: _Graph, extender: Extender, x: str) -> None:
-    # In float32: static int8 adds 3% to the error, which sends more rows to Nyström, and is no faster on one row.
+    # In float32: static int8 is no faster on one row, and turns a rounding that depends on the batch into a step.
     first, (width, inputs) = extender.layers[0], extender.axes.shape
     if width * first.shape[1] <= inputs * (width + first.shape[1]):  # one product is then cheaper than two
         first = np.vstack([extender.axes @ first[:-1], first[-1]])

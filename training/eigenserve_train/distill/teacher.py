@@ -10,6 +10,7 @@ from eigenserve.engines.nystrom import Nystrom
 from eigenserve.inputs.preprocessing import unit_length
 from eigenserve.outliers.screen import Screen
 from eigenserve_train.data.pca import principal_axes
+from eigenserve_train.execution.memory import release_freed
 from eigenserve_train.methods.base import Embedding
 from eigenserve_train.outliers.groups import Groups
 
@@ -21,7 +22,7 @@ WHITENING = 0.25
 _AXIS_ROWS, _AXIS_VALUES = (2000, 20_000), 2**24
 _LEAST_VARIANCE = 1e-3  # of the mean; a finer axis is not blown up
 _TYPICAL = 0.6  # the quantile of the inputs' lengths that is scaled to 1 for each axis; wild rows cannot move it
-_HELD_VALUES = 2**23  # of synthetic points at once
+_HELD_VALUES = 2**22  # of synthetic points at once
 
 _ALONG, _ACROSS = (-0.3, 0.6), (0.2, 1.0)  # the ranges of s and t
 _BORROWED = 0.5  # share of rows whose b and c come from further off
@@ -38,8 +39,8 @@ class Lessons:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __add__(self, more: "Lessons") -> "Lessons":
-        return Lessons(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(more).values(), strict=True)))
+    def __getitem__(self, rows: slice) -> "Lessons":
+        return Lessons(self.inputs[rows], self.targets[rows], self.stray[rows])
 
 
 class Teacher:
@@ -56,10 +57,15 @@ class Teacher:
         self.scale = float(np.sqrt(self._coordinates.var(axis=0, dtype=np.float64).mean())) or 1.0
         self.error_unit = self.scale / embedding.spread  # from a distance between targets to a share of the spread
 
-    def real(self, ids: Array) -> Lessons:
-        parts = spans(len(ids), _HELD_VALUES // self._index.width)
-        inputs = np.vstack([self._index.points(ids[part]) @ self.axes for part in parts])
-        return Lessons(inputs, self._targets(self._coordinates[ids]), np.zeros(len(ids), bool))
+    def blank(self, count: int) -> Lessons:
+        """Room for so many lessons. They take more memory than all else, so they are written in place."""
+        inputs, targets = (np.empty((count, width), np.float32) for width in (self.axes.shape[1], len(self.shift)))
+        return Lessons(inputs, targets, np.zeros(count, bool))
+
+    def write_real(self, lessons: Lessons, ids: Array) -> None:
+        for part in spans(len(ids), _HELD_VALUES // self._index.width):
+            lessons.inputs[part] = self._index.points(ids[part]) @ self.axes
+            lessons.targets[part] = self._targets(self._coordinates[ids[part]])
 
     def as_new(self, withheld: Array) -> Lessons:
         """Points of the mask, each with the answer that Nyström would give had its group never been seen."""
@@ -70,16 +76,18 @@ class Teacher:
             placed[here] = self._nystrom.hiding(hidden)(points[here])
         return Lessons(points @ self.axes, self._targets(placed), np.zeros(len(ids), bool))
 
-    def synthetic(self, count: int, parents: Array, odds: Array | None, allowed: Array, strays: float) -> Lessons:
+    def write_synthetic(
+        self, lessons: Lessons, parents: Array, odds: Array | None, allowed: Array, strays: float
+    ) -> None:
         """Rows around `parents` drawn with the given odds, made only of points of the mask `allowed`."""
-        drawn = np.sort(self._random.choice(parents, count, p=None if odds is None else odds / odds.sum()))
-        stray, inputs, targets = self._random.random(count) < strays, [], []
-        for part in spans(count, _HELD_VALUES // self._index.width):
-            points = self._around(drawn[part], allowed)
-            points[stray[part]] += self._pushes(int(stray[part].sum()), parents)
-            inputs.append(points @ self.axes)
-            targets.append(self._targets(self._nystrom.in_bulk(points, available_cpus())))
-        return Lessons(np.vstack(inputs), np.vstack(targets), stray)
+        drawn = np.sort(self._random.choice(parents, len(lessons), p=None if odds is None else odds / odds.sum()))
+        lessons.stray[:] = self._random.random(len(lessons)) < strays
+        for part in spans(len(lessons), _HELD_VALUES // self._index.width):
+            points, stray = self._around(drawn[part], allowed), lessons.stray[part]
+            points[stray] += self._pushes(int(stray.sum()), parents)
+            lessons.inputs[part] = points @ self.axes
+            lessons.targets[part] = self._targets(self._nystrom.in_bulk(points, available_cpus()))
+        release_freed()
 
     def _around(self, x: Array, allowed: Array) -> Array:
         """x + s (a − x) + t (b − c), for a neighbour a of x, and two more rows b and c that are near each other.

@@ -15,6 +15,7 @@ from eigenserve.bundle.manifest import MANIFEST
 from eigenserve.errors import BundleError, InputError, quoted
 from eigenserve.files import replacing, sync
 from eigenserve_train.execution.folders import remove, require_writable, swap_in
+from eigenserve_train.execution.memory import release_freed
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.records import load_record, save_record
 
@@ -39,6 +40,7 @@ class Stages:
             before = len(notes)
             with self._progress.stage(name):
                 record = save_record(compute(), self.folder, name)
+            release_freed()
             sizes = {path.name: path.stat().st_size for path in self.folder.glob("[!.]*")}
             for file in sizes:
                 sync(self.folder / file)

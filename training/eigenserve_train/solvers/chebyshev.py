@@ -10,12 +10,12 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve_train.execution.workers import Handle, Workers
 from eigenserve_train.solvers.operators import Operator, Spectrum, stalled
+from eigenserve_train.solvers.sparse import scaled_rows
 
 TOLERANCE, LARGE_TOLERANCE = 5e-4, 2.5e-3
 """‖Sv − μv‖ must fall to this share of the gap between 1 and the block's last eigenvalue.
@@ -39,7 +39,7 @@ _CUT_MARGIN, _LEAST_DAMPED = 0.05, 0.01  # shares of the gap and of the spectrum
 _FLOOR_MARGIN, _FLOOR_TOLERANCE, _FLOOR_VECTORS = 1.04, 1e-2, 16  # for the rough Lanczos run that bounds the spectrum
 _DEPENDENT = 1e-15  # the squared length under which a direction of the block is only rounding
 _BLOCK_VALUES = 2**23  # of the block in one task
-_CACHED_ROWS = 512
+_CACHED_ROWS, _STRIPE_ROWS = 512, 2048  # worked on at once in dense products, and in sparse ones
 
 
 @dataclass(frozen=True)
@@ -145,34 +145,37 @@ def _filter(operator: Operator, polynomial: Filter, *parts: Array) -> tuple[Arra
     """(Y, SY), with Y = polynomial(S) · block, by the recurrence Tₙ₊₁(x) = 2 x Tₙ(x) − Tₙ₋₁(x)."""
     kind = np.float64 if polynomial.precise else np.float32
     middle, half = (polynomial.cut + polynomial.floor) / 2, (polynomial.cut - polynomial.floor) / 2
-    matrix = operator.matrix.matrix
-    if operator.gram:
-        back = (matrix.T * (-2 / half)).tocsr()
-    else:
-        matrix = matrix - middle * eye_array(matrix.shape[0], dtype=matrix.dtype, format="csr")
-        matrix = csr_array(
-            (np.multiply(matrix.data, 2 / half, dtype=kind), matrix.indices, matrix.indptr), matrix.shape
-        )
-
-    def doubled(block: Array) -> Array:
-        """2 (S − middle) / half · block."""
-        if not operator.gram:
-            return np.asarray(matrix @ block)
-        image: Array = back @ (matrix @ block)
-        image += 2 * (1 - middle) / half * block
-        return image
-
+    step = _recurrence(operator, middle, half, kind)
     previous = operator.deflated(np.vstack(parts, dtype=kind))
-    current = doubled(previous) / 2
+    current = step(previous, np.zeros_like(previous))
+    current /= 2
     for _ in range(polynomial.degree - 1):
-        following = doubled(current)
-        following -= previous
-        previous, current = current, following
-    image = doubled(operator.deflated(current))
+        previous, current = current, step(current, previous)
+    np.multiply(operator.deflated(current), -2 * middle / half, out=previous)
+    image = step(current, previous)
     image *= half / 2
-    image += middle * current
     # Found eigenvectors are only as exact as the tolerance, and their error must not count as this block's.
     return current, image if operator.found is None else operator.deflated(image)
+
+
+def _recurrence(operator: Operator, middle: float, half: float, kind: type) -> Callable[[Array, Array], Array]:
+    """The function that overwrites `other` with 2 (S − middle) / half · block − other.
+
+    It goes by stripes of rows, whose products stay in the cache and need no third block.
+    """
+    matrix, sign = operator.matrix.matrix, -1 if operator.gram else 1
+    outer, shift = matrix.T.tocsr() if operator.gram else matrix, 2 * (operator.gram - middle) / half
+    stripes = [(rows, scaled_rows(outer, rows, sign * 2 / half, kind)) for rows in spans(outer.shape[0], _STRIPE_ROWS)]
+
+    def step(block: Array, other: Array) -> Array:
+        source = matrix @ block if operator.gram else block
+        for rows, stripe in stripes:
+            image = stripe @ source
+            image += shift * block[rows]
+            np.subtract(image, other[rows], out=other[rows])
+        return other
+
+    return step
 
 
 def _take_rows(pair: tuple[Array, Array], stripe: slice) -> tuple[Array, Array]:

@@ -54,3 +54,11 @@ def scaled(matrix: Matrix, factors: Array) -> Matrix:
     data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
     data *= factors[matrix.indices]
     return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def scaled_rows(matrix: Matrix, rows: slice, factor: float, kind: type) -> Matrix:
+    """factor · matrix[rows]."""
+    starts = matrix.indptr[rows.start : rows.stop + 1]
+    entries = slice(starts[0], starts[-1])
+    data = (matrix.data[entries] * factor).astype(kind, copy=False)
+    return csr_array((data, matrix.indices[entries], starts - starts[0]), shape=(len(starts) - 1, matrix.shape[1]))
