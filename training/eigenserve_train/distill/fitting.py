@@ -5,13 +5,17 @@ on those groups, so that no part of the reference stays untaught.
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import takewhile
+from threading import Event
 
 import jax
 import numpy as np
 from scipy.special import expit
 
 from eigenserve.arrays import Array
+from eigenserve.cpus import available_cpus
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve_train.distill import error_head, mlp
 from eigenserve_train.distill.mlp import STRIDE, Optimiser
@@ -43,20 +47,27 @@ def distill(
     progress: Progress,
 ) -> Extender:
     """Each of `folds` is a mask of points to withhold. `checks` are raw rows to check the export on."""
-    random, predicted, errors = np.random.default_rng([seed, 2]), [], []
-    with jax.default_device(jax.devices("cpu")[0]):
-        for withheld in folds:
-            student = _Student(teacher, recipe, random, progress)
-            taught = ~teacher.groups.related(withheld)
-            student.learn(taught)
-            new = teacher.as_new(withheld)
-            predicted.append(error_head.logits(student.layers, student.error_head(taught), new.inputs))
-            errors.append(error_head.row_errors(student.layers, new, teacher.error_unit))
-        slope, offset = error_head.calibration(np.hstack(predicted), np.hstack(errors))
-        trial = Trial(expit(slope * np.hstack(predicted) + offset), np.hstack(errors), len(folds))
+    cpu, stopped = jax.devices("cpu")[0], Event()
+    randoms = np.random.default_rng([seed, 2]).spawn(len(folds))
+    students = [_Student(teacher.forked(), recipe, random, progress, stopped) for random in randoms]
 
-        student.catch_up(~taught)
-        layers, head = student.layers, student.error_head(np.ones(len(taught), bool))
+    def tried(student: _Student, withheld: Array) -> tuple[Array, Array]:
+        with jax.default_device(cpu):  # each thread has its own
+            return student.trial(withheld)
+
+    # Only small data has several folds, and one small network leaves cores idle.
+    with ThreadPoolExecutor(available_cpus()) as pool:
+        try:
+            others = pool.map(tried, students[1:], folds[1:])
+            predicted, errors = map(np.hstack, zip(tried(students[0], folds[0]), *others, strict=True))
+        except BaseException:
+            stopped.set()
+            raise
+    slope, offset = error_head.calibration(predicted, errors)
+    trial, student = Trial(expit(slope * predicted + offset), errors, len(folds)), students[0]
+    with jax.default_device(cpu):
+        student.catch_up(teacher.groups.related(folds[0]))
+        layers, head = student.layers, student.error_head(np.ones(len(folds[0]), bool))
         head[1] *= slope
         head[1][-1] += offset
         layers[-1] *= teacher.scale
@@ -79,8 +90,17 @@ class _Student:
     recipe: Recipe
     random: np.random.Generator
     progress: Progress
+    stopped: Event  # set when the run is interrupted, so that it need not wait for this student
 
-    def learn(self, taught: Array) -> None:
+    def trial(self, withheld: Array) -> tuple[Array, Array]:
+        """Learn without the points of the mask. Returns the error head's logits for them, and their real errors."""
+        taught = ~self.teacher.groups.related(withheld)
+        self._learn(taught)
+        new = self.teacher.as_new(withheld)
+        predicted = error_head.logits(self.layers, self.error_head(taught), new.inputs)
+        return predicted, error_head.row_errors(self.layers, new, self.teacher.error_unit)
+
+    def _learn(self, taught: Array) -> None:
         """From the start, on the points of the mask."""
         recipe, ids = self.recipe, self._some(taught)
         # Room for `catch_up` too, with a row to spare for each rounding. What is never written takes no memory.
@@ -143,7 +163,7 @@ class _Student:
         # Drawing from a table of slots costs far less than a search of the cumulative odds at every step.
         counts = (_SLOTS * hardness * self._odds + random.random(len(inputs))).astype(int)
         slots = np.repeat(np.arange(len(inputs), dtype=np.int32), counts)
-        steps = self.progress.track(range(strides), name)
+        steps = takewhile(lambda _: not self.stopped.is_set(), self.progress.track(range(strides), name))
         picks = (slots[random.integers(len(slots), size=(STRIDE, self.recipe.batch))] for _ in steps)
         optimiser.run((inputs.take(rows, axis=0), targets.take(rows, axis=0), weights[rows]) for rows in picks)
         self.layers = optimiser.layers

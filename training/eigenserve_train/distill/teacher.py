@@ -1,5 +1,6 @@
 """The network's lessons: exact coordinates for real rows, and Nyström's for synthetic rows near them."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,6 +57,12 @@ class Teacher:
         self.shift = self._coordinates.mean(axis=0, dtype=np.float64)
         self.scale = float(np.sqrt(self._coordinates.var(axis=0, dtype=np.float64).mean())) or 1.0
         self.error_unit = self.scale / embedding.spread  # from a distance between targets to a share of the spread
+
+    def forked(self) -> "Teacher":
+        """The same teacher with random numbers of its own, so that students can learn side by side."""
+        own = copy(self)
+        own._random = self._random.spawn(1)[0]
+        return own
 
     def blank(self, count: int) -> Lessons:
         """Room for so many lessons. They take more memory than all else, so they are written in place."""
