@@ -36,7 +36,7 @@ from eigenserve_train.methods.fitting import fit_embedding
 from eigenserve_train.methods.given import interpolating
 from eigenserve_train.outliers.fitting import fit_gate
 from eigenserve_train.outliers.groups import choose_groups
-from eigenserve_train.output.haste import hastened
+from eigenserve_train.output.breadth import with_breadth
 from eigenserve_train.output.writing import Fitted, write_bundle
 from eigenserve_train.search.corpus import Corpus
 from eigenserve_train.search.indexing import Indexed, index_points
@@ -93,7 +93,7 @@ def _train(
         embedding = stages.run("embedding", Embedding, partial(fit_embedding, settings.method, problem))
     else:
         embedding = interpolating(given, points, graph)
-    graph = replace(graph, rule=hastened(graph.rule, corpus.index, embedding, groups, seed))
+    graph = replace(graph, rule=with_breadth(graph.rule, corpus.index, embedding, groups, seed))
     drawing = stages.run("map", Drawing, partial(draw, problem, embedding, settings))
     del problem  # with the map's own graph
 

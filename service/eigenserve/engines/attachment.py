@@ -99,12 +99,14 @@ def reach(distances: Array, k: int) -> tuple[Array, Array]:
 def candidate_count(k: int, index: Index) -> int:
     """Small data can afford more. So can wide data, whose scans dwarf their cost, and which has more hubs."""
     count = k + 2 + max(k + 2, _SPARE_CANDIDATES)
-    return count + count // 2 if index.width > _WIDE or index.size <= EXHAUSTIVE_ROWS else count
+    if index.size <= EXHAUSTIVE_ROWS:
+        return count + count // 2
+    return 5 * count // 2 if index.width > _WIDE else count
 
 
 @dataclass(frozen=True)
-class Haste:
-    """A smaller search, which training has found to leave the answers nearly as they are."""
+class Breadth:
+    """The search that training has found to be enough for this reference."""
 
     candidates: int
     probes: int
@@ -119,7 +121,7 @@ class KnnRule:
     radius: Array  # (n,)
     surroundings: Surroundings
     candidates: int | None = None  # if set: so many by plain distance, and the far neighbours of the nearest
-    haste: Haste | None = None
+    breadth: Breadth | None = None
 
     def nearest(self, index: Index, queries: Array) -> Found:
         return index.search(queries, self.k)
@@ -129,8 +131,8 @@ class KnnRule:
             nearest = index.search(queries, self.candidates)
             found = self.surroundings.inherit(index, queries, nearest, np.arange(len(queries)), nearest.ids[:, 0])
             return self._weighed(found, nearest.distances, self.surroundings.presence(found))
-        if self.haste:
-            found = index.candidates(queries, self.haste.candidates, self.haste.probes)
+        if self.breadth:
+            found = index.candidates(queries, self.breadth.candidates, self.breadth.probes)
         else:
             found = index.candidates(queries, candidate_count(self.k, index))
         coincident = self.surroundings.coincident(found)

@@ -39,6 +39,6 @@ class Nystrom:
         return placed
 
     def hiding(self, hidden: Array) -> "Nystrom":
-        """Answers as if the training rows where the (n,) mask is true were not there. It takes no haste."""
-        rule = replace(self.rule, haste=None) if isinstance(self.rule, KnnRule) else self.rule
+        """Answers as if the training rows where the (n,) mask is true were not there, by a thorough search."""
+        rule = replace(self.rule, breadth=None) if isinstance(self.rule, KnnRule) else self.rule
         return Nystrom(self.index.hiding(hidden), rule, self.extension)

@@ -1,7 +1,7 @@
 """How Nyström's rules and extensions are stored."""
 
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
-from eigenserve.engines.attachment import Haste, KnnRule, MatchingRule, Surroundings
+from eigenserve.engines.attachment import Breadth, KnnRule, MatchingRule, Surroundings
 from eigenserve.engines.extensions import Barycentric, Geodesic, Kernel, Median, Shifted
 
 _SURROUNDINGS = Part(
@@ -15,10 +15,10 @@ _SURROUNDINGS = Part(
     },
 )
 
-_HASTE = Part(
-    "haste",
-    Haste,
-    "a smaller search than the usual one",
+_BREADTH = Part(
+    "breadth",
+    Breadth,
+    "how widely Nyström searches",
     {
         "candidates": Value(int, "how many points a row weighs"),
         "probes": Value(int, "how many cells it looks into"),
@@ -37,7 +37,7 @@ RULES = (
             "candidates": Value(
                 int, "if set, a row weighs so many points and the nearest one's `far_ids`", optional=True
             ),
-            "haste": Nested((_HASTE,), "if it hardly moves the answers", optional=True),
+            "breadth": Nested((_BREADTH,), "if training has measured it", optional=True),
             "surroundings": Nested((_SURROUNDINGS,), "of the points"),
         },
     ),

@@ -1,4 +1,4 @@
-"""Nyström's smaller search, against one that looks at every row."""
+"""Nyström's measured search, against one that looks at every row."""
 
 from dataclasses import replace
 
@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 
 from eigenserve.arrays import nrmse
-from eigenserve.engines.attachment import Haste
+from eigenserve.engines.attachment import Breadth
 from eigenserve.engines.nystrom import Nystrom
-from eigenserve_train.output import haste
+from eigenserve_train.output import breadth
 from support import fit, series, sheet
 
 
 def moved(model, rows, by):
-    """How far the answers under that haste lie from those of an exhaustive search."""
+    """How far the answers under that breadth lie from those of an exhaustive search."""
     ours, points = model.nystrom, model.checked(rows).points
     found, exact = (
-        Nystrom(ours.index, replace(ours.rule, haste=each), ours.extension)(points)
-        for each in (by, Haste(300, ours.index.size))
+        Nystrom(ours.index, replace(ours.rule, breadth=each), ours.extension)(points)
+        for each in (by, Breadth(300, ours.index.size))
     )
     return nrmse(found, exact)
 
@@ -28,10 +28,10 @@ def recording():
 
 
 def test_a_second_recording_is_moved_by_no_more_than_the_tolerance(recording):
-    chosen, new = recording.nystrom.rule.haste, series(2000, 0.8, seed=1)[:, :8]
+    chosen, new = recording.nystrom.rule.breadth, series(2000, 0.8, seed=1)[:, :8]
     assert chosen.probes < recording.nystrom.index.cells.probes
-    assert moved(recording, new, chosen) < 1.5 * haste.TOLERANCE
-    assert moved(recording, new, Haste(17, 1)) > 2 * haste.TOLERANCE
+    assert moved(recording, new, chosen) < 1.5 * breadth.TOLERANCE
+    assert moved(recording, new, Breadth(17, 1)) > 2 * breadth.TOLERANCE
 
 
 def test_training_rows_return_and_no_row_depends_on_its_batch(recording):
@@ -41,10 +41,11 @@ def test_training_rows_return_and_no_row_depends_on_its_batch(recording):
     assert nrmse(batch[:40], recording.coordinates[:40]) < 0.01
 
 
-def test_there_is_none_where_it_would_move_the_answers_too_far(monkeypatch):
-    monkeypatch.setattr(haste, "TOLERANCE", 1e-5)
-    assert fit(series(3000, 0), dim=5).nystrom.rule.haste is None
+def test_it_grows_where_the_usual_search_would_move_the_answers_too_far(monkeypatch):
+    monkeypatch.setattr(breadth, "TOLERANCE", 1e-5)
+    nystrom = fit(series(6000, 0), dim=5).nystrom
+    assert nystrom.rule.breadth.probes > nystrom.index.cells.probes
 
 
 def test_a_small_reference_is_searched_whole():
-    assert fit(sheet(500), dim=2).nystrom.rule.haste is None
+    assert fit(sheet(500), dim=2).nystrom.rule.breadth is None

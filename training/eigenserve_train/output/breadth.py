@@ -1,0 +1,61 @@
+"""How widely Nyström must search, judged by how far its answers move.
+
+Recall counts every neighbour alike. But those that a smaller search misses are mostly the far ones, which weigh least,
+so it can often search less. Wide data has hubs that choose a row from afar, and there it must search more.
+"""
+
+from bisect import bisect_left
+from dataclasses import replace
+
+import numpy as np
+
+from eigenserve.arrays import Array
+from eigenserve.cpus import available_cpus, in_chunks
+from eigenserve.engines.attachment import Breadth, KnnRule, Rule, candidate_count
+from eigenserve.engines.nystrom import Nystrom
+from eigenserve.search.building import EXHAUSTIVE_ROWS, MAX_SCANNED
+from eigenserve.search.index import Index
+from eigenserve_train.methods.base import Embedding
+from eigenserve_train.outliers.groups import Groups
+from eigenserve_train.output.evaluation import row_errors
+
+TOLERANCE = 0.01
+"""Withheld rows may move from the broadest search's answers by this share of the spread, in RMS."""
+
+_WILD = 0.25  # a move counts as at most this, so that a few odd rows cannot set the cost of all
+_SPARE_KEPT = 2 / 3  # of the candidates beyond a row's own nearest, in a narrower search
+_NARROWER, _BROADER = (0.42, 0.5, 0.6, 0.7, 0.85, 1.0), (1.0, 1.4, 2.0)  # shares of the usual probes
+_FOLDS = 32  # the rows come from one of so many, so that hiding it hardly thins the reference
+_SHARE, _ROWS = 0.01, (2048, 8192)  # that are tried; a large reference can afford a steadier estimate
+_CHUNK = 128
+
+
+def with_breadth(rule: Rule, index: Index, embedding: Embedding, groups: Groups, seed: int) -> Rule:
+    """The rule, with the narrowest search that stays within `TOLERANCE`."""
+    if not isinstance(rule, KnnRule) or index.size <= EXHAUSTIVE_ROWS:
+        return rule
+    withheld = min(groups.folds(_FOLDS, seed), key=lambda fold: abs(fold.mean() - 1 / _FOLDS))
+    tried = np.random.default_rng(seed).permutation(np.flatnonzero(withheld))
+    points = index.points(np.sort(tried[: int(np.clip(_SHARE * index.size, *_ROWS))]))
+    rest = Nystrom(index, rule, embedding.extension).index.hiding(groups.related(withheld))
+
+    def placed(breadth: Breadth) -> Array:
+        nystrom = Nystrom(rest, replace(rule, breadth=breadth), embedding.extension)
+        return np.vstack(in_chunks(lambda part: nystrom(points[part]), len(points), _CHUNK, available_cpus()))
+
+    def suffices(breadth: Breadth) -> bool:
+        squares = np.minimum(row_errors(placed(breadth), thorough, embedding.spread), _WILD) ** 2
+        doubt = squares.std() / len(squares) ** 0.5  # a few rows make most of the mean
+        return bool(squares.mean() + doubt <= TOLERANCE**2)
+
+    choices = _choices(rule.k, index)
+    thorough = placed(choices[-1])
+    return replace(rule, breadth=choices[bisect_left(choices[:-1], True, key=suffices)])
+
+
+def _choices(k: int, index: Index) -> list[Breadth]:
+    """From the narrowest to the broadest."""
+    own, usual, probes = k + 2, candidate_count(k, index), index.cells.probes
+    most = max(probes, MAX_SCANNED * len(index.cells.centres) // index.size)
+    ranges = (own + int(_SPARE_KEPT * (usual - own)), _NARROWER), (usual, _BROADER)
+    return [Breadth(count, min(most, int(np.ceil(share * probes)))) for count, shares in ranges for share in shares]
