@@ -41,6 +41,7 @@ T = TypeVar("T")
 
 CHUNK = 512
 """Rows worked on at once, so that a batch needs little memory beyond its input and its answer."""
+_LONG_CHUNK, _LONG_CHUNK_VALUES = 2048, 2**17  # narrow rows are embedded in longer ones, which share more of a search
 
 _ENGINES = get_args(EngineChoice)
 _SIMILARITY_VALUES = 2**20  # differences that `similarity` holds at once
@@ -166,7 +167,9 @@ class Model:
         queries = self.checked(rows, fill_missing)
         if 0 < len(queries.rows) <= CHUNK:
             return self._router.embed(queries, engine, max_error, false_alarms)
-        parts = self._in_chunks(self._router.embed, queries, engine, max_error, false_alarms)
+        each = -(-len(queries) // self.threads)
+        size = max(CHUNK, min(each, _LONG_CHUNK, _LONG_CHUNK_VALUES // queries.rows.shape[1]))
+        parts = self._in_chunks(self._router.embed, queries, engine, max_error, false_alarms, size=size)
         return Embedded.joined(parts) if parts else Embedded.empty(self.dim, calibrated=self.calibrated)
 
     def compare(self, rows: Any, false_alarms: float = FALSE_ALARMS, *, fill_missing: bool = False) -> Compared:
@@ -230,8 +233,8 @@ class Model:
         embedded = self._router.embed(queries, "auto", MAX_ERROR, false_alarms)
         return self._neighborhoods.around(queries.points, k, embedded.outlier, embedded.p_value, embedded.embeddings)
 
-    def _in_chunks(self, work: Callable[..., T], queries: Queries, *options: Any) -> list[T]:
-        return in_chunks(lambda part: work(queries[part], *options), len(queries), CHUNK, self.threads)
+    def _in_chunks(self, work: Callable[..., T], queries: Queries, *options: Any, size: int = CHUNK) -> list[T]:
+        return in_chunks(lambda part: work(queries[part], *options), len(queries), size, self.threads)
 
     def _embed_set(self, name: str, rows: Any, fill_missing: bool) -> Array:
         with naming(name):
