@@ -20,6 +20,8 @@ from eigenserve import Model
 from eigenserve.arrays import nrmse
 
 STAGES = "index", "graph", "embedding"
+ENVIRONMENT = dict(os.environ)
+"""The client's. Starting workers leaves their thread and malloc settings in this process, which would slow it."""
 
 
 @contextmanager
@@ -39,7 +41,8 @@ def sharded(parts: Any) -> Path:
 
 def train(data: Path, name: str, client: Client | None, *options: Any) -> tuple[Run, Model]:
     where = ["--scheduler", client.scheduler.address] if client else []
-    run = measured([*EIGENSERVE, "train", data, "-o", CACHE / name, *PAPER, *EXACT_ONLY, *options, *where])
+    command = [*EIGENSERVE, "train", data, "-o", CACHE / name, *PAPER, *EXACT_ONLY, *options, *where]
+    run = measured(command, env=ENVIRONMENT)
     return run, Model.load(CACHE / name)
 
 

@@ -15,7 +15,7 @@ from eigenserve_train import GraphEmbedding, b_matching
 from eigenserve_train.graphs import GRAPHS
 from eigenserve_train.methods import METHODS
 
-VIEWS, DEGREE, SEEDS, ROUNDS = 100, 4, 10, 2
+VIEWS, DEGREE, SEEDS, ROUNDS = 100, 4, 5, 2
 ACROSS = 5
 """An edge between views that are more than this many steps apart cuts across the ring."""
 

@@ -24,6 +24,8 @@ PLACING = Path(__file__).parent / "apps/placing.py"
 def fitted(python: str | Path, tool: str, folder: Path) -> float:
     """The seconds that another tool takes to fit. That does not depend on our code, so it is done once."""
     if not (record := folder / f"{tool}.seconds").exists():
+        if tool == "umap":  # its first run compiles code, much of which it then keeps
+            measured([python, PLACING, "fit", tool, folder])
         record.write_text(str(measured([python, PLACING, "fit", tool, folder]).seconds))
     return float(record.read_text())
 
