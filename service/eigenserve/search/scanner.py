@@ -150,6 +150,7 @@ class Scanner:
         lifted[: self._width], lifted[-1] = queries, plan.height
         ids, squares = np.empty((1, count), np.int64), np.empty((1, count), np.float32)
         found = _pointer(ids)
+        # The checks in FAISS's Python wrappers would take a third as long as the search, so its C entries are called.
         with _OneThread():
             plan.centres.search_c(1, query, plan.probes, gaps, probed)
             self._lists.search_preassigned_c(1, query, count, probed, gaps, scores, found, False, plan.scanning)

@@ -37,7 +37,7 @@ def with_breadth(rule: Rule, index: Index, embedding: Embedding, groups: Groups,
     withheld = min(groups.folds(_FOLDS, seed), key=lambda fold: abs(fold.mean() - 1 / _FOLDS))
     tried = np.random.default_rng(seed).permutation(np.flatnonzero(withheld))
     points = index.points(np.sort(tried[: int(np.clip(_SHARE * index.size, *_ROWS))]))
-    rest = Nystrom(index, rule, embedding.extension).index.hiding(groups.related(withheld))
+    rest = Index(index.cells, rule.radius).hiding(groups.related(withheld))
 
     def placed(breadth: Breadth) -> Array:
         nystrom = Nystrom(rest, replace(rule, breadth=breadth), embedding.extension)
