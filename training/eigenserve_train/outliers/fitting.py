@@ -7,13 +7,13 @@ from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate, Ranks
 from eigenserve.outliers.screen import Screen
-from eigenserve.outliers.shift import CLIP, Profile, traits
 from eigenserve.results import FALSE_ALARMS
 from eigenserve_train.data.dataset import Dataset, Part
 from eigenserve_train.data.points import Points, sample_size
 from eigenserve_train.execution.workers import Workers
 from eigenserve_train.outliers.covering import Covering, cover
 from eigenserve_train.outliers.groups import Groups
+from eigenserve_train.outliers.profile import fit_profile
 from eigenserve_train.outliers.ranking import fit_ranks, level
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 2**24
@@ -31,11 +31,6 @@ _CLEARANCE = 1e-4  # of a row's distance to its nearest: room for rounding, and 
 _TOLERANCE = 0.02  # for the rounding of a novelty in float32, both outright and in proportion
 _LOST = 10.0  # a novelty of about three times the limit's distance
 
-_STRETCH, _LEAST_STRETCHES = 500, 16  # a series wanders for longer than its rows give each other away
-_COPIED = 1.1  # rows for each cluster of near copies; below it, what doubt there is comes from runs
-_RANK_NOISE = 2.0  # two rows are often each other's nearest, so the ranks rest on half as many scores
-_LEAST_UNIT = 1e-6  # of the data's spread: the standard deviation of a constant column
-
 
 def fit_gate(dataset: Dataset, points: Points, groups: Groups, spacing: Array, seed: int, workers: Workers) -> Gate:
     count = sample_size(dataset, workers, _SAMPLE_ROWS, _SAMPLE_VALUES)
@@ -51,7 +46,7 @@ def fit_gate(dataset: Dataset, points: Points, groups: Groups, spacing: Array, s
 
     numbers = dataset.sample(count, seed)  # equal rows count here, as they will among new rows
     scaled = points.preprocessing.scale(dataset.take(numbers))
-    profile = _profile(scaled, ranks.p_value(novelty[numbers]), points.of_row[numbers], groups)
+    profile = fit_profile(scaled, ranks.p_value(novelty[numbers]), points.of_row[numbers], groups)
     return Gate(screen, clearance, tolerance, _LOST, ranks, profile)
 
 
@@ -94,23 +89,3 @@ def _novelty(part: Part, preprocessing: Preprocessing, screen: Screen) -> Array:
     rows = part.load()
     pieces = spans(part.count, max(1, _BLOCK_VALUES // part.width))
     return np.concatenate([screen.novelty(preprocessing.scale(rows[piece])) for piece in pieces])
-
-
-def _profile(scaled: Array, p_value: Array, ids: Array, groups: Groups) -> Profile:
-    """Of sampled rows, which are the points `ids`."""
-    centre, unit = scaled.mean(axis=0), np.maximum(scaled.std(axis=0), _LEAST_UNIT)
-    found = traits((scaled - centre) / unit, p_value)
-    means, variances = found.mean(axis=0, dtype=np.float64), found.var(axis=0, dtype=np.float64)
-
-    stretch = max(groups.run, min(_STRETCH, groups.position.max() // _LEAST_STRETCHES)) if groups.reach else 1
-    number = groups.position[ids] // stretch
-    order = np.argsort(number, kind="stable")
-    starts = np.flatnonzero(np.diff(number[order], prepend=-1))
-    totals = np.add.reduceat(found[order] - means.astype(np.float32), starts)
-    doubts = np.square(totals).sum(axis=0, dtype=np.float64) / len(found) ** 2 * len(starts) / max(len(starts) - 1, 1)
-
-    # The screen knows these rows. On new ones the p-value is uniform, so that −log p is a clipped exponential.
-    means[-1], variances[-1] = 1 - np.exp(-CLIP), 1.0
-    doubts[-1] = max(doubts[-1], _RANK_NOISE * groups.copies / len(found))
-    company = float(np.bincount(groups.position)[groups.position].mean()) if groups.copies > _COPIED else None
-    return Profile(centre, unit, means, variances, doubts, len(groups.position), groups.copies, company)
