@@ -161,7 +161,7 @@ class Model:
         if not (isinstance(max_error, (float, Real)) and max_error >= 0):
             raise InputError("max_error must be a number, 0 or more")
         if engine == "dnn" and self._network is None:
-            cause = self.damage or "this bundle was trained with --no-network"
+            cause = self.damage or "this bundle has none, as after train --no-network"
             raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
         self._judge.check(false_alarms)
         queries = self.checked(rows, fill_missing)

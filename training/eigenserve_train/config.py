@@ -27,6 +27,7 @@ class Settings:
     seed: int = 0
     graph: GraphKind = field(default_factory=lambda: GRAPHS[DEFAULT_GRAPH]())
     method: Method = field(default_factory=METHODS[DEFAULT_METHOD])
+    textbook: bool = False
     scale: Scale = "auto"
     pca: int | None = None
     map: bool = True
@@ -46,6 +47,8 @@ class Settings:
         _choice("scale", self.scale, get_args(Scale))
         _choice("effort", self.effort, get_args(Effort))
         self.method.check(self.graph, self.dimensions)
+        if self.textbook and (self.coordinates or self.method.is_layout):
+            raise InputError("--textbook has no meaning for --coordinates or --method tsne; leave it out")
         if self.coordinates_key and not self.coordinates:
             raise InputError("--coordinates-key names an entry in the file of --coordinates; give that too")
         if self.coordinates and (self.align_to or self.method.name != DEFAULT_METHOD):

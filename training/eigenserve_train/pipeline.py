@@ -85,6 +85,8 @@ def _train(
     )
     points, corpus = points.reordered(indexed.order), Corpus(stages.folder, indexed, workers, progress)
     graph = stages.run("graph", Graph, lambda: settings.graph.build(corpus, k))
+    if settings.textbook:
+        graph = replace(graph, island_share=0.0)
     note_components(graph, progress)
     groups = choose_groups(dataset, points.first_row, corpus.index, graph.neighbors, graph.component, seed)
 
@@ -105,7 +107,7 @@ def _train(
 
     with progress.stage("bundle"):
         draft = workspace.fresh("bundle")
-        manifest = write_bundle(fitted, settings, progress.notes, draft)
+        manifest = write_bundle(fitted, settings, progress, draft)
         workspace.publish(draft)
     return manifest
 
@@ -121,7 +123,7 @@ def _problem(
     # Methods that keep distances answer in the user's units, where float32 can hold those.
     length = length if 1 / _UNITS < length < _UNITS else 1.0
     far = find_far_groups(graph, corpus.index)
-    return Problem(graph, corpus, settings.dimensions, settings.seed, length, far, precedent)
+    return Problem(graph, corpus, settings.dimensions, settings.seed, length, far, precedent, settings.textbook)
 
 
 def _distill(fitted: Fitted, settings: Settings, stages: Stages, progress: Progress) -> Extender:

@@ -28,7 +28,7 @@ class Contents:
     preprocessing: Preprocessing
     coordinates: Array  # (distinct rows, dim)
     centre: Array  # (dim,)
-    spread: float  # the coordinates' RMS distance from the centre, which every error is a fraction of
+    spread: float  # the RMS distance of all but remote rows from the centre, which every error is a fraction of
     cells: Cells
     rule: Rule
     extension: Extension

@@ -163,6 +163,7 @@ class MatchingRule:
     b: int
     prices: Array  # (n,) the matching's dual variables
     surroundings: Surroundings
+    interpolating: bool | None = None  # a query takes over a row's own edges as it closes in on it
 
     def nearest(self, index: Index, queries: Array) -> Found:
         return self._cheapest(index, queries, self.b)
@@ -173,7 +174,23 @@ class MatchingRule:
         # A row that the query coincides with comes first. It is the query itself and takes none of the b places, so
         # one more row comes in as that one fades.
         weights[:, self.b :] = 1 - presence[:, :1]
-        return Edges(found.ids, found.distances, weights, presence)
+        edges = Edges(found.ids, found.distances, weights, presence)
+        if self.interpolating and index.hidden is None and np.count_nonzero(presence[:, 0] < 1):
+            return self._with_own_edges(index, queries, edges, presence)
+        return edges
+
+    def _with_own_edges(self, index: Index, queries: Array, chosen: Edges, presence: Array) -> Edges:
+        """Prices do not tell which of several tied rows the matching took, nor how it rounded. Its edges do."""
+        starts, fade = self.surroundings.far_starts, presence[:, :1]
+        slots, ends = starts[chosen.ids[:, :1]] + np.arange(self.b), starts[chosen.ids[:, :1] + 1]
+        own = self.surroundings.far_ids[np.minimum(slots, ends - 1)].astype(np.int64)
+        chosen.weights[:, 1:] *= fade
+        return Edges(
+            np.hstack([chosen.ids, own]),
+            np.hstack([chosen.distances, index.distances(queries, own)]),
+            np.hstack([chosen.weights, (1 - fade) * (slots < ends)]),
+            np.hstack([presence, np.ones(own.shape, np.float32)]),
+        )
 
     def _cheapest(self, index: Index, queries: Array, count: int) -> Found:
         found = index.search(queries, _MATCHING_CANDIDATES * self.b + _SPARE_CANDIDATES)

@@ -40,15 +40,27 @@ class Screen:
     offsets: Array  # (cells,)
     real: int  # the first so many cells are the data's
     centres: Centres | None
+    knee: float | None = None  # where the reference has values beyond it, all rows are `compressed` first
 
     def novelty(self, scaled: Array) -> Array:
         """The greater of the two scores. Above 0, a row is a suspect."""
         if len(scaled) > _BLOCK:
             return np.concatenate([self.novelty(scaled[part]) for part in spans(len(scaled), _BLOCK)])
+        if self.knee:
+            scaled = compressed(scaled, self.knee)
         projected, energy = scaled @ self.axes, squared_norms(scaled)
         costs = features(projected, energy) @ self.weights + self.offsets
         faulty: Array = costs[:, : self.real].min(axis=1) - costs[:, self.real :].min(axis=1)
         return faulty if self.centres is None else np.maximum(faulty, self.centres.score(projected, energy))
+
+
+def compressed(scaled: Array, knee: float) -> Array:
+    """Values up to the knee as they are, and larger ones by their logarithm.
+
+    The screen expands squares. Beside the square of a value such as 99999999, a row's other columns would be rounding.
+    """
+    excess = np.maximum(np.abs(scaled) / knee, 1)
+    return np.asarray(scaled * (1 + np.log(excess)) / excess)
 
 
 def features(projected: Array, energy: Array) -> Array:

@@ -69,6 +69,9 @@ def train(
     seed: Annotated[int | None, Option(help="One seed gives one model.", show_default="0")] = None,
     graph: Annotated[str | None, Option(help="knn or bmatching.", show_default="knn")] = None,
     method: Annotated[str | None, Option(help="How the graph is embedded.")] = None,
+    textbook: Annotated[
+        bool | None, Option(help="Skip no eigenvector, and move no group of rows.", show_default="no-textbook")
+    ] = None,
     scale: Annotated[
         Literal["auto", "none", "standard", "unit", "counts"] | None,
         Option(help="standard: each column; unit: each row's length; counts: single cells.", show_default="auto"),

@@ -34,6 +34,7 @@ _SLOTS = 4  # in the table that rows are drawn from, for odds of 1
 _STRAYS, _HEAD_STRAYS = 0.08, 0.25  # shares of the synthetic rows
 _HEAD_SHARE, _HEAD_ROWS = 1 / 12, (2000, 80_000)  # of the synthetic rows
 _CATCH_UP_STEPS, _CATCH_UP_RATE = 0.15, 0.2  # shares of the recipe's
+_DECLINED_LOGIT = 20.0  # an expected error of 1, at any calibration
 _PRETRAIN_STEPS, _PRETRAIN_NOISE = 1 / 40, 0.1  # shares of the recipe's steps, and of the activations' spread
 
 
@@ -72,10 +73,12 @@ def distill(
         head[1][-1] += offset
         layers[-1] *= teacher.scale
         layers[-1][-1] += teacher.shift
-        inputs = preprocessing.project(preprocessing.standardize(checks)) @ teacher.axes
-        answers = np.column_stack([mlp.predict(layers, inputs), expit(error_head.logits(layers, head, inputs))])
+        scaled, reach = preprocessing.standardize(checks), teacher.reach or np.inf
+        inputs = preprocessing.project(np.clip(scaled, -reach, reach)) @ teacher.axes
+        expected = np.maximum(expit(error_head.logits(layers, head, inputs)), np.linalg.norm(scaled, axis=1) > reach)
+        answers = np.column_stack([mlp.predict(layers, inputs), expected])
     axes = teacher.axes if preprocessing.basis is None else preprocessing.basis @ teacher.axes
-    return Extender(axes, tuple(layers), tuple(head), trial, checks, answers)
+    return Extender(axes, tuple(layers), tuple(head), teacher.reach, trial, checks, answers)
 
 
 def _hardness(errors: Array) -> Array:
@@ -93,12 +96,16 @@ class _Student:
     stopped: Event  # set when the run is interrupted, so that it need not wait for this student
 
     def trial(self, withheld: Array) -> tuple[Array, Array]:
-        """Learn without the points of the mask. Returns the error head's logits for them, and their real errors."""
+        """Learn without the points of the mask. Returns the error head's logits for them, and their real errors.
+
+        A row that the network declines counts as wholly wrong, and as known to be.
+        """
         taught = ~self.teacher.groups.related(withheld)
         self._learn(taught)
         new = self.teacher.as_new(withheld)
         predicted = error_head.logits(self.layers, self.error_head(taught), new.inputs)
-        return predicted, error_head.row_errors(self.layers, new, self.teacher.error_unit)
+        errors = error_head.row_errors(self.layers, new, self.teacher.error_unit)
+        return np.where(new.declined, _DECLINED_LOGIT, predicted), np.where(new.declined, 1, errors)
 
     def _learn(self, taught: Array) -> None:
         """From the start, on the points of the mask."""
@@ -110,7 +117,7 @@ class _Student:
         sizes = [self._room.inputs.shape[1], *[recipe.width] * recipe.depth, self._room.targets.shape[1]]
         self.layers = mlp.initial(sizes, self.random)
         if recipe.pretrain:
-            self._pretrain(self._lessons.inputs)
+            self._pretrain(self._lessons.inputs[~self._lessons.declined])
         strides = int(np.ceil((1 - _CATCH_UP_STEPS) * recipe.steps / (PHASES * STRIDE)))
         optimiser = Optimiser(mlp.regression_loss, self.layers, PHASES * strides * STRIDE, recipe.rate)
         self._add_synthetic(recipe.synthetic // PHASES, ids, None, taught)
@@ -134,7 +141,7 @@ class _Student:
     def error_head(self, taught: Array) -> list[Array]:
         fresh = self.teacher.blank(int(np.clip(_HEAD_SHARE * self.recipe.synthetic, *_HEAD_ROWS)))
         self.teacher.write_synthetic(fresh, np.flatnonzero(taught), None, taught, _HEAD_STRAYS)
-        return error_head.fit_head(self.layers, fresh, self.teacher.error_unit, self.random)
+        return error_head.fit_head(self.layers, fresh[~fresh.declined], self.teacher.error_unit, self.random)
 
     @property
     def _lessons(self) -> Lessons:
@@ -154,14 +161,14 @@ class _Student:
         self._odds = np.append(self._odds, np.where(fresh.stray, _STRAY_ODDS, 1))
 
     def _errors(self, lessons: Lessons) -> Array:
-        return error_head.row_errors(self.layers, lessons, 1).astype(np.float64)
+        return np.where(lessons.declined, 0, error_head.row_errors(self.layers, lessons, 1).astype(np.float64))
 
     def _practise(self, optimiser: Optimiser, hardness: Array, strides: int, name: str) -> None:
         """Rows are drawn in proportion to their error, and weighted so as to undo half of that bias."""
         random, inputs, targets = self.random, self._lessons.inputs, self._lessons.targets
         weights = (hardness**-0.5).astype(np.float32)
         # Drawing from a table of slots costs far less than a search of the cumulative odds at every step.
-        counts = (_SLOTS * hardness * self._odds + random.random(len(inputs))).astype(int)
+        counts = (_SLOTS * hardness * self._odds * ~self._lessons.declined + random.random(len(inputs))).astype(int)
         slots = np.repeat(np.arange(len(inputs), dtype=np.int32), counts)
         steps = takewhile(lambda _: not self.stopped.is_set(), self.progress.track(range(strides), name))
         picks = (slots[random.integers(len(slots), size=(STRIDE, self.recipe.batch))] for _ in steps)

@@ -20,9 +20,15 @@ MAX_INPUTS = 160
 WHITENING = 0.25
 """Each axis is divided by its variance to this power: half-way to white, so that minor axes are heard."""
 
+REACH = 30
+"""The network leaves rows that are this many times as long as a typical one to Nyström.
+
+A few of them would take all its effort, and its sines of such inputs would be rounding.
+"""
+
 _AXIS_ROWS, _AXIS_VALUES = (2000, 20_000), 2**24
 _LEAST_VARIANCE = 1e-3  # of the mean; a finer axis is not blown up
-_TYPICAL = 0.6  # the quantile of the inputs' lengths that is scaled to 1 for each axis; wild rows cannot move it
+_TYPICAL = 0.6  # the quantile of the rows' lengths that stands for all; wild rows cannot move it
 _HELD_VALUES = 2**22  # of synthetic points at once
 
 _ALONG, _ACROSS = (-0.3, 0.6), (0.2, 1.0)  # the ranges of s and t
@@ -36,12 +42,13 @@ class Lessons:
     inputs: Array  # scaled to a mean square of about 1,
     targets: Array  # as these are
     stray: Array  # (n,) bool: the row was pushed off the data
+    declined: Array  # (n,) bool: it is beyond the network's reach
 
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __getitem__(self, rows: slice) -> "Lessons":
-        return Lessons(self.inputs[rows], self.targets[rows], self.stray[rows])
+    def __getitem__(self, rows: slice | Array) -> "Lessons":
+        return Lessons(self.inputs[rows], self.targets[rows], self.stray[rows], self.declined[rows])
 
 
 class Teacher:
@@ -53,9 +60,12 @@ class Teacher:
         self._nystrom, self._index, self._neighbors = nystrom, nystrom.index, neighbors
         self._coordinates, self.groups, self._limit = embedding.coordinates, groups, screen.centres.scale**-0.5
         self._random = np.random.default_rng([seed, 1])
-        self.axes = self._input_axes(seed)
-        self.shift = self._coordinates.mean(axis=0, dtype=np.float64)
-        self.scale = float(np.sqrt(self._coordinates.var(axis=0, dtype=np.float64).mean())) or 1.0
+        lengths = np.sqrt(squared_norms(self._index.cells.points))
+        reach = REACH * float(np.quantile(lengths, _TYPICAL))
+        self.reach, within = reach if lengths.max() > reach else None, lengths <= reach
+        self.axes = self._input_axes(np.flatnonzero(within), seed)
+        self.shift = self._coordinates.mean(axis=0, dtype=np.float64, where=within[:, None])
+        self.scale = float(np.sqrt(self._coordinates.var(axis=0, dtype=np.float64, where=within[:, None]).mean())) or 1.0
         self.error_unit = self.scale / embedding.spread  # from a distance between targets to a share of the spread
 
     def forked(self) -> "Teacher":
@@ -67,12 +77,11 @@ class Teacher:
     def blank(self, count: int) -> Lessons:
         """Room for so many lessons. They take more memory than all else, so they are written in place."""
         inputs, targets = (np.empty((count, width), np.float32) for width in (self.axes.shape[1], len(self.shift)))
-        return Lessons(inputs, targets, np.zeros(count, bool))
+        return Lessons(inputs, targets, np.zeros(count, bool), np.zeros(count, bool))
 
     def write_real(self, lessons: Lessons, ids: Array) -> None:
         for part in spans(len(ids), _HELD_VALUES // self._index.width):
-            lessons.inputs[part] = self._index.points(ids[part]) @ self.axes
-            lessons.targets[part] = self._targets(self._coordinates[ids[part]])
+            self._write(lessons[part], self._index.points(ids[part]), self._coordinates[ids[part]])
 
     def as_new(self, withheld: Array) -> Lessons:
         """Points of the mask, each with the answer that Nyström would give had its group never been seen."""
@@ -81,7 +90,8 @@ class Teacher:
         points, placed = self._index.points(ids), np.empty((len(ids), len(self.shift)))
         for here, hidden in self.groups.apart(ids):
             placed[here] = self._nystrom.hiding(hidden)(points[here])
-        return Lessons(points @ self.axes, self._targets(placed), np.zeros(len(ids), bool))
+        self._write(lessons := self.blank(len(ids)), points, placed)
+        return lessons
 
     def write_synthetic(
         self, lessons: Lessons, parents: Array, odds: Array | None, allowed: Array, strays: float
@@ -92,8 +102,7 @@ class Teacher:
         for part in spans(len(lessons), _HELD_VALUES // self._index.width):
             points, stray = self._around(drawn[part], allowed), lessons.stray[part]
             points[stray] += self._pushes(int(stray.sum()), parents)
-            lessons.inputs[part] = points @ self.axes
-            lessons.targets[part] = self._targets(self._nystrom.in_bulk(points, available_cpus()))
+            self._write(lessons[part], points, self._nystrom.in_bulk(points, available_cpus()))
         release_freed()
 
     def _around(self, x: Array, allowed: Array) -> Array:
@@ -127,13 +136,15 @@ class Teacher:
         lengths = self._limit * np.exp(self._random.uniform(shortest, longest, (count, 1)))
         return self._random.permutation(lengths * unit_length(directions))
 
-    def _input_axes(self, seed: int) -> Array:
-        count = min(self._index.size, int(np.clip(_AXIS_VALUES // self._index.width, *_AXIS_ROWS)))
-        sample = self._index.points(self._random.choice(self._index.size, count, replace=False))
+    def _input_axes(self, ids: Array, seed: int) -> Array:
+        count = min(len(ids), int(np.clip(_AXIS_VALUES // self._index.width, *_AXIS_ROWS)))
+        sample = self._index.points(self._random.choice(ids, count, replace=False))
         axes, variances = principal_axes(sample, MAX_INPUTS, seed)
         axes = axes / np.maximum(variances, _LEAST_VARIANCE * (variances.mean() or 1)) ** WHITENING
         typical = np.sqrt(np.quantile(squared_norms(sample @ axes), _TYPICAL) / axes.shape[1])
         return np.asarray(axes / (typical or 1), np.float32)
 
-    def _targets(self, coordinates: Array) -> Array:
-        return np.asarray((coordinates - self.shift) / self.scale, np.float32)
+    def _write(self, lessons: Lessons, points: Array, coordinates: Array) -> None:
+        lessons.inputs[:], lessons.targets[:] = points @ self.axes, (coordinates - self.shift) / self.scale
+        if self.reach:
+            lessons.declined[:] = squared_norms(points) > self.reach**2

@@ -24,6 +24,7 @@ class Extender:
     axes: Array  # (width, inputs): from preprocessing's `standardize` to the first layer's inputs
     layers: tuple[Array, ...]
     head: tuple[Array, ...]  # reads the last hidden layer
+    reach: float | None  # it declines a longer row, with an expected error of 1; None if the reference has none
     trial: Trial
     checks: Array  # a few raw rows,
     answers: Array  # and what JAX computed for them: coordinates, then the expected error

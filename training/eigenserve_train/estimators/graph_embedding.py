@@ -25,7 +25,8 @@ from eigenserve_train.data.dataset import InMemory, Scale
 from eigenserve_train.execution.workspace import working_beside
 from eigenserve_train.pipeline import train
 
-_SETTINGS = "graph", "method", "scale", "pca", "map", "clusters", "effort", "network"  # they keep their names
+# These parameters have the names of their settings.
+_SETTINGS = "graph", "method", "textbook", "scale", "pca", "map", "clusters", "effort", "network"
 
 
 class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -43,6 +44,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         graph: str = "knn",
         method: str = "laplacian",
         method_options: dict[str, Any] | None = None,
+        textbook: bool = False,
         scale: Scale = "auto",
         pca: int | None = None,
         map: bool = False,
@@ -64,6 +66,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.graph = graph
         self.method = method
         self.method_options = method_options
+        self.textbook = textbook
         self.scale = scale
         self.pca = pca
         self.map = map

@@ -11,7 +11,7 @@ from eigenserve_train.execution.progress import Progress
 from eigenserve_train.solvers.sparse import Matrix, Square
 
 ISLAND_SHARE = 0.01
-"""A component under this share of the largest is an island: it is reported, and gets no coordinate of its own."""
+"""A component under this share of the largest is an island: it is reported, and uses up no coordinate."""
 
 _LISTED_SIZES = 12
 
@@ -24,6 +24,7 @@ class Graph:
     component: Array  # (n,) numbered by size, largest first
     summary: str  # one line for the user
     recall: float = 1.0  # the share of the true neighbours that it has, on a sample
+    island_share: float = ISLAND_SHARE
 
     @property
     def sizes(self) -> Array:
@@ -33,7 +34,7 @@ class Graph:
     def mainland(self) -> Array:
         """(n,) false on islands."""
         sizes = self.sizes
-        large: Array = sizes >= ISLAND_SHARE * sizes[0]
+        large: Array = sizes >= self.island_share * sizes[0]
         return np.asarray(large[self.component])
 
 
@@ -42,6 +43,11 @@ def components(weights: Matrix) -> Array:
     labels = connected_components(weights, connection="strong")[1]
     _, first, sizes = np.unique(labels, return_index=True, return_counts=True)
     return np.asarray(np.argsort(np.lexsort((first, -sizes)))[labels], np.int32)
+
+
+def members_of(component: Array) -> list[Array]:
+    """The rows of each component."""
+    return np.split(np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))[:-1])
 
 
 def surroundings(spacing: Array, edges: Matrix) -> Surroundings:

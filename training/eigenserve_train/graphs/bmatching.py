@@ -25,7 +25,7 @@ class BMatching:
         if corpus.size * k % 2:
             corpus.progress.note(f"{corpus.size} rows × b = {k} is odd, so the most remote row has {k - 1} neighbours.")
         spacing = corpus.neighbors(2).distances[:, 1].copy()
-        rule = MatchingRule(k, matching.prices, surroundings(spacing, matching.adjacency))
+        rule = MatchingRule(k, matching.prices, surroundings(spacing, matching.adjacency), interpolating=True)
         graph = matched_graph(matching.adjacency, rule, summary)
         squares = np.column_stack([squared_norms(points[ids] - points) for ids in graph.neighbors.T])
         return replace(graph, neighbors=np.take_along_axis(graph.neighbors, squares.argsort(axis=1), 1))

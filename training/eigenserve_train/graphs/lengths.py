@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.search.index import Index
-from eigenserve_train.graphs.base import Graph, components
+from eigenserve_train.graphs.base import Graph, components, members_of
 from eigenserve_train.solvers.sparse import Matrix, from_lists, row_of_each_entry
 
 _EDGE_VALUES = 2**18  # of the edges' ends, gathered at once
@@ -30,7 +30,7 @@ def edge_lengths(graph: Graph, index: Index) -> Matrix:
 
 def _bridges(points: Array, component: Array) -> tuple[list[int], list[int]]:
     """One short edge for each link of the spanning tree over the components' centres."""
-    members = np.split(np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))[:-1])
+    members = members_of(component)
     centres = np.stack([points[rows].mean(axis=0, dtype=np.float64) for rows in members])
 
     def nearest(rows: Array, target: Array) -> int:

@@ -15,6 +15,11 @@ from eigenserve_train.graphs.far_groups import FarGroups
 from eigenserve_train.graphs.thinned import Thinned, thin
 from eigenserve_train.search.corpus import Corpus
 
+REMOTE, _MOST_ROWS = 10, 0.9
+"""The spread leaves out rows beyond this many times the radius that holds most rows. A few would set it alone."""
+
+_MEDIAN_ROWS = 5000  # sampled for the middle
+
 
 @dataclass(frozen=True)
 class Precedent:
@@ -36,6 +41,7 @@ class Problem:
     length: float  # the unit, in coordinates, of a distance of 1 between points
     far: FarGroups
     precedent: Precedent | None
+    textbook: bool  # no eigenvector is skipped, and no group of rows is moved or opened
 
     @cached_property
     def thinned(self) -> Thinned:
@@ -51,15 +57,24 @@ class Embedding:
     origin: Array | None = None  # (dim,) the centre, where that is not 0
     drift: float | None = None  # the NRMSE from the old model's answers, once aligned to them
 
-    @property
+    @cached_property
     def centre(self) -> Array:
+        if not self._usual.all():
+            return np.asarray(self.coordinates.mean(axis=0, dtype=np.float64, where=self._usual[:, None]))
         return np.zeros(self.coordinates.shape[1]) if self.origin is None else self.origin
 
-    @property
+    @cached_property
     def spread(self) -> float:
-        """The coordinates' RMS distance from their centre, which every error is a fraction of."""
+        """The usual rows' RMS distance from their centre, which every error is a fraction of."""
         offsets = self.coordinates - self.centre.astype(np.float32)
-        return float(np.sqrt(squared_norms(offsets).mean(dtype=np.float64))) or 1.0
+        return float(np.sqrt(squared_norms(offsets).mean(dtype=np.float64, where=self._usual))) or 1.0
+
+    @cached_property
+    def _usual(self) -> Array:
+        """(distinct rows,) false for the few that lie `REMOTE` times as far out as the others."""
+        middle = np.median(self.coordinates[:: 1 + len(self.coordinates) // _MEDIAN_ROWS], axis=0)
+        distances = np.sqrt(squared_norms(self.coordinates - middle))
+        return np.asarray(distances <= (REMOTE * np.quantile(distances, _MOST_ROWS) or np.inf))
 
     def mapped(self, matrix: Array, shift: Array) -> Self:
         coordinates, origin = (self.coordinates @ matrix + shift).astype(np.float32), self.centre @ matrix + shift

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigenserve.arrays import Array
 from eigenserve.engines.extensions import Kernel
 from eigenserve.errors import InputError
 from eigenserve_train.methods.base import Embedding, Method, Problem, option
@@ -49,14 +50,24 @@ class Diffusion(RandomWalk):
         symmetric = scaled(kernel, bias / np.sqrt(mass))
         del kernel
         found = spectral_coordinates(problem, symmetric, mass)
-        coordinates = found.vectors
-        coordinates *= np.abs(found.values) ** self.time
+        coordinates, fading = found.vectors, np.abs(found.values) ** self.time
+        coordinates *= fading
 
-        # A walk that stays put with probability `lazy` has the eigenvalues lazy + (1 − lazy) μ.
-        least = found.values.min()
-        lazy = (MIN_EIGENVALUE - least) / (1 - least) if least < MIN_EIGENVALUE else 0.0
-        values = coordinates.copy()
-        # An island is constant, so a step of the walk leaves it as it is.
-        np.divide(values, lazy + (1 - lazy) * found.values, out=values, where=problem.graph.mainland[:, None])
-        extension = Kernel(values, bias.astype(np.float32), (flow * lazy / (1 - lazy)).astype(np.float32), 0.0)
+        stays, walked = _lazy(found.values)
+        values, loops = coordinates / walked.astype(np.float32), flow * stays
+        for part in found.opened:  # a step of the walk leaves its place as it is
+            (stays, walked), place = _lazy(part.values), part.place * fading
+            values[part.rows] = place + (coordinates[part.rows] - place) / walked
+            loops[part.rows] = flow[part.rows] * stays
+        extension = Kernel(values, bias.astype(np.float32), loops.astype(np.float32), 0.0)
         return Embedding(coordinates, extension, found.values.tolist(), found.residual)
+
+
+def _lazy(values: Array) -> tuple[float, Array]:
+    """The odds of staying put that lift the walk's eigenvalues to `MIN_EIGENVALUE`, and the lifted eigenvalues.
+
+    A walk that stays put with probability p has the eigenvalues p + (1 − p) μ.
+    """
+    least = float(values.min())
+    stays = (MIN_EIGENVALUE - least) / (1 - least) if least < MIN_EIGENVALUE else 0.0
+    return stays / (1 - stays), stays + (1 - stays) * values

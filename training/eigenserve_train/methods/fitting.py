@@ -16,7 +16,8 @@ def fit_embedding(method: Method, problem: Problem) -> Embedding:
     else:
         dim = min(problem.dim + method.spare_dimensions, problem.corpus.size - 2)
         embedding = align(method.embed(replace(problem, dim=dim)), problem.precedent, problem.far)
-    return embedding if method.is_layout or not len(problem.far) else _set_apart(embedding, problem)
+    stays = method.is_layout or problem.textbook or not len(problem.far)
+    return embedding if stays else _set_apart(embedding, problem)
 
 
 def _set_apart(embedding: Embedding, problem: Problem) -> Embedding:

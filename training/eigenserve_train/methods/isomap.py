@@ -46,7 +46,7 @@ class Isomap(Method):
         values, vectors = values[::-1], vectors[:, ::-1] * signs(vectors[:, ::-1])
         real = values > _NOTHING * values[0]  # the data may have fewer dimensions than were asked for
         projection = -vectors / 2 * real / np.sqrt(np.where(real, values, 1)) * problem.length
-        extension = Geodesic(geodesics, projection, -means @ projection)
+        extension = Geodesic(geodesics, projection, -means @ projection, interpolating=True)
         coordinates = np.vstack([extension.project(geodesics[part]) for part in spans(size, _BLOCK_ROWS)])
         residual = np.linalg.norm(gram @ vectors - vectors * values, axis=0).max() / values[0]
         return Embedding(coordinates, extension, (values / values[0]).tolist(), float(residual))

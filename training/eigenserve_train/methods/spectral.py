@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, squared_norms
 from eigenserve.errors import InputError
 from eigenserve_train.data.pca import signs
-from eigenserve_train.graphs.base import ISLAND_SHARE
+from eigenserve_train.graphs.base import ISLAND_SHARE, members_of
 from eigenserve_train.methods.base import Problem
+from eigenserve_train.methods.components import contrasts, island_place, room_around
 from eigenserve_train.solvers.eigen import largest_eigenpairs
 from eigenserve_train.solvers.operators import Operator
 from eigenserve_train.solvers.sparse import Matrix, Square
@@ -23,22 +24,55 @@ A better joined one mixes with its neighbours in the spectrum, and would be skip
 
 _ROWS_PER_CLUMP = 80_000  # spare eigenvectors are computed at this rate, since a second solve costs more
 _SOLVES = 4
-_CENTROID_SAMPLE = 2000
+_LEAKED = 1e-3  # of an eigenvector's weight may lie on other components than its own, from the solver's tolerance
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A component that the graph's eigenvectors leave on one point, with its own added around that point."""
+
+    rows: Array
+    place: Array  # (dim,)
+    values: Array  # (dim,) its own eigenvalues
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    vectors: Array  # (n, dim) float32; each column has mean 0 and mean square 1 under the masses
+    vectors: Array  # (n, dim) float32; before any is opened, each column has mean 0 and mean square 1 under the masses
     values: Array  # (dim,)
     residual: float
+    opened: list[Opened]
 
 
 def spectral_coordinates(problem: Problem, matrix: Matrix, mass: Array, *, gram: bool = False) -> Coordinates:
     """ψ = u / √mass for the leading eigenvectors u of an `Operator` whose trivial vector is √mass.
 
-    Components come first: μ = 1 is repeated, and its coordinates tell them apart. Islands are left out of the
-    problem and placed beside their nearest rows.
+    Components come first: μ = 1 is repeated, and its coordinates tell them apart. Every further eigenvector lives on
+    one component, so some may get none. Unless the textbook's answer is wanted, those are opened. So are the islands,
+    which are left out of the problem and placed beside their nearest rows.
     """
+    index, mainland, members = problem.corpus.index, problem.graph.mainland, members_of(problem.graph.component)
+    vectors = np.zeros((len(mainland), problem.dim), np.float32)
+    values, residual, held = _solve_mainland(problem, matrix, mass, members, vectors, gram=gram)
+
+    def opened(collapsed: list[Array], placed: Array) -> list[Opened]:
+        if problem.textbook or not collapsed:
+            return []
+        return [
+            _open(problem, matrix[rows][:, rows], mass[rows], rows, radius, vectors, gram=gram)
+            for rows, radius in zip(collapsed, room_around(vectors, collapsed, placed), strict=True)
+        ]
+
+    parts, islands = opened([members[at] for at in np.flatnonzero(held < _LEAKED)], mainland), members[len(held) :]
+    for island in islands:
+        vectors[island] = island_place(index, island, mainland, vectors)
+    return Coordinates(vectors, values, residual, parts + opened(islands, np.ones_like(mainland)))
+
+
+def _solve_mainland(
+    problem: Problem, matrix: Matrix, mass: Array, members: list[Array], vectors: Array, *, gram: bool
+) -> tuple[Array, float, Array]:
+    """Fills in `vectors`. Returns their eigenvalues, the residual, and how many of them each component holds."""
     graph, mainland = problem.graph, problem.graph.mainland
     if not mainland.all():
         matrix, mass = matrix[mainland][:, mainland], mass[mainland]
@@ -47,35 +81,30 @@ def spectral_coordinates(problem: Problem, matrix: Matrix, mass: Array, *, gram:
         raise InputError(f"the graph joins {len(rows)} rows, too few for --dim {problem.dim}; lower --dim")
     mass = mass / mass.sum()
     shares = np.bincount(component, mass)
-    contrasts = _contrasts(problem, rows, component, shares)[:, : problem.dim]
-    vectors = np.empty((len(mainland), problem.dim), np.float32)
-    apart = contrasts.shape[1]
-    vectors[rows, :apart], values, residual = contrasts[component], np.ones(problem.dim), 0.0
-    if apart < problem.dim:
-        operator = Operator(Square.of(matrix), gram, component, np.sqrt(mass / shares[component]))
-        values[apart:], found, residual = _skipping_clumps(problem, operator, problem.dim - apart)
-        found /= np.sqrt(mass)[:, None]
-        vectors[rows, apart:] = found * signs(found)
-    if not mainland.all():
-        _place_islands(problem, vectors)
-    return Coordinates(vectors, values, residual)
+    places = contrasts(problem.corpus.index, members[: len(shares)], shares, problem.dim, problem.seed)
+    apart, values = places.shape[1], np.ones(problem.dim)
+    vectors[rows, :apart] = places[component]
+    if apart == problem.dim:
+        return values, 0.0, np.zeros(len(shares))
+    operator = Operator(Square.of(matrix), gram, component, np.sqrt(mass / shares[component]))
+    values[apart:], found, residual = _skipping_clumps(problem, operator, problem.dim - apart)
+    held = np.bincount(component, squared_norms(found))
+    found /= np.sqrt(mass)[:, None]
+    vectors[rows, apart:] = found * signs(found)
+    return values, residual, held
 
 
-def _contrasts(problem: Problem, rows: Array, component: Array, shares: Array) -> Array:
-    """(components, components − 1): an orthonormal basis for μ = 1.
-
-    Any basis is exact. This one starts with the principal axes of the components' centres, so that even a few
-    coordinates lay many components out as they lie in the input.
-    """
-    if len(shares) == 1:
-        return np.empty((1, 0))
-    members = np.split(rows[np.argsort(component, kind="stable")], np.cumsum(np.bincount(component))[:-1])
-    index, root = problem.corpus.index, np.sqrt(shares)[:, None]
-    centres = np.stack([index.points(ids[:: 1 + len(ids) // _CENTROID_SAMPLE]).mean(0, np.float64) for ids in members])
-    axes = np.linalg.svd(root * (centres - shares @ centres), full_matrices=False)[0]
-    filler = np.random.default_rng(problem.seed).standard_normal((len(shares), problem.dim))
-    basis: Array = np.linalg.qr(np.hstack([root, axes[:, : problem.dim], filler]))[0][:, 1:] / root
-    return np.asarray(basis * signs(basis))
+def _open(
+    problem: Problem, matrix: Matrix, mass: Array, rows: Array, radius: float, vectors: Array, *, gram: bool
+) -> Opened:
+    """Spreads one component's `rows` of `vectors` by its own leading eigenvectors, up to `radius` from their place."""
+    root, count = np.sqrt(mass / mass.sum()), min(problem.dim, len(rows) - 1)
+    operator = Operator(Square.of(matrix), gram, np.zeros(len(rows), np.int32), root)
+    own = largest_eigenpairs(operator, count, problem.seed, problem.corpus.workers)
+    offsets, place = own.vectors / root[:, None], vectors[rows[0]].copy()
+    vectors[rows] = place
+    vectors[rows, :count] += offsets * signs(offsets) * (radius / np.sqrt(squared_norms(offsets).max()))
+    return Opened(rows, place, np.append(own.values, np.ones(problem.dim - count)))
 
 
 def _skipping_clumps(problem: Problem, operator: Operator, count: int) -> tuple[Array, Array, float]:
@@ -87,7 +116,7 @@ def _skipping_clumps(problem: Problem, operator: Operator, count: int) -> tuple[
         more = largest_eigenpairs(
             operator, min(asked, operator.available), problem.seed + solve, problem.corpus.workers
         )
-        weak = zip(more.vectors.T, 1 - more.values < WEAK, strict=True)
+        weak = zip(more.vectors.T, (1 - more.values < WEAK) & (not problem.textbook), strict=True)
         clump = np.append(clump, [is_weak and _marks_a_clump(vector) for vector, is_weak in weak])
         values, vectors = np.append(values, more.values), more.vectors
         if operator.found is not None:
@@ -106,15 +135,3 @@ def _skipping_clumps(problem: Problem, operator: Operator, count: int) -> tuple[
 def _marks_a_clump(vector: Array) -> bool:
     held = np.append(0, np.cumsum(np.sort(vector**2)[::-1], dtype=np.float64))
     return any(held[int(rows * len(vector))] > weight for rows, weight in CLUMPS)
-
-
-def _place_islands(problem: Problem, vectors: Array) -> None:
-    """Each island takes the mean coordinates of the mainland rows nearest to its centre."""
-    index, component, mainland = problem.corpus.index, problem.graph.component, problem.graph.mainland
-    stranded = np.flatnonzero(~mainland)
-    for label in np.unique(component[stranded]):
-        island = stranded[component[stranded] == label]
-        centre, k = index.points(island).mean(axis=0, keepdims=True), len(island) + 10
-        while not mainland[near := index.search(centre, k).ids[0]].any():
-            k *= 4
-        vectors[island] = vectors[near[mainland[near]][:10]].mean(axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.inputs.preprocessing import Preprocessing
-from eigenserve.outliers.screen import Centres, Screen, features
+from eigenserve.outliers.screen import Centres, Screen, compressed, features
 from eigenserve.search.cells import nearest_centres
 from eigenserve_train.data.pca import principal_axes
 
@@ -31,6 +31,7 @@ _LEAST_VARIANCE = 1e-4  # of the median axis
 _RESOLUTION = 1e-10  # expanding a square far from the centre loses digits; no variance may be finer than what is left
 _RESIDUAL_FLOOR = 10  # the residual adds up the rounding of many axes
 _BLOCK = 1024  # rows
+_KNEE = 1e3  # times a typical row's largest value; its square still leaves float64 ten digits
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,11 @@ class Covering:
     centres: Array  # (centres, m)
     real: Array  # (2m + 2, cells): each cell's weights on `features`, then its offset
     faults: Array
+    knee: float | None
 
     def scores(self, scaled: Array) -> Array:
         """(2, n): the squared distance to the nearest centre, and how much better a fault explains the row."""
+        scaled = compressed(scaled, _KNEE)
         projected, energy = scaled @ self.axes, squared_norms(scaled)
         featured = features(projected, energy)
         faulty = _costs(self.real, featured).min(axis=1) - _costs(self.faults, featured).min(axis=1)
@@ -54,9 +57,8 @@ class Covering:
         cells, real = steepness * np.hstack([self.real, self.faults]), self.real.shape[1]
         cells[-1, real:] += steepness * margin + zero
         offsets = squared_norms(self.centres) / limit - 1 - zero
-        return Screen(
-            self.axes, cells[:-1], cells[-1], real, Centres(-2 * self.centres.T.copy() / limit, offsets, 1 / limit)
-        )
+        centres = Centres(-2 * self.centres.T.copy() / limit, offsets, 1 / limit)
+        return Screen(self.axes, cells[:-1], cells[-1], real, centres, self.knee)
 
 
 def cover(rows: Array, preprocessing: Preprocessing, size: int, seed: int, *, projected: bool) -> Covering:
@@ -67,7 +69,7 @@ def cover(rows: Array, preprocessing: Preprocessing, size: int, seed: int, *, pr
     Rows that the encoding has `projected` are not the user's columns, and new ones lie nearer to the centre than those
     that the axes were fitted on. They would pass for scaled down, so their only fault is to be scaled up.
     """
-    scaled = preprocessing.scale(rows)
+    scaled = compressed(preprocessing.scale(rows), _KNEE)
     axes, variances = principal_axes(scaled[:_AXIS_ROWS], int(np.clip(size // _ROWS_PER_AXIS, 1, _AXES)), seed)
     floor = _LEAST_VARIANCE * float(np.median(variances)) + _RESOLUTION
     if projected:
@@ -82,7 +84,8 @@ def cover(rows: Array, preprocessing: Preprocessing, size: int, seed: int, *, pr
         axes,
         _centres(scaled @ axes, count),
         _fit_cells(scaled[:_REAL_ROWS], axes, min(cells, _REAL_CELLS), floor),
-        np.hstack([_fit_cells(fault, axes, min(cells, _FAULT_CELLS), floor) for fault in faults]),
+        np.hstack([_fit_cells(compressed(fault, _KNEE), axes, min(cells, _FAULT_CELLS), floor) for fault in faults]),
+        _KNEE if np.abs(scaled).max() > _KNEE else None,
     )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans
+from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate, Ranks
@@ -25,7 +25,7 @@ _FAULT_ALARMS = 0.2 * FALSE_ALARMS  # spent on rows that resemble a fault; dista
 _FAULT_SAY = 2 * FALSE_ALARMS  # only this share of genuine rows, the most like a fault, may be ranked by that
 _LEAST_MARGIN = -4.0  # in −2 log density; where faults are nothing like the data, no real row need be given up
 _FAULT_UNITS = 1.0, 20.0  # how much of it may make a novelty of 1
-_LEAST_LIMIT = 1e-12  # of a squared distance, in units of the data's spread
+_LEAST_LIMIT = 1e-12  # of the farthest centre's squared length; a finer squared distance is lost in rounding
 
 _CLEARANCE = 1e-4  # of a row's distance to its nearest: room for rounding, and so little that few suspects are searched
 _TOLERANCE = 0.02  # for the rounding of a novelty in float32, both outright and in proportion
@@ -78,7 +78,7 @@ def _calibrated(
     margin = max(level(fault_ranks, _FAULT_ALARMS), float(np.quantile(faulty, 1 - _FAULT_ALARMS)), _LEAST_MARGIN)
     steepness = 1 / float(np.clip(margin - level(fault_ranks, _FAULT_SAY), *_FAULT_UNITS))
     spent = min(float(np.mean(faulty > margin)), _FAULT_ALARMS)
-    limit = max(level(fit_ranks(distance), FALSE_ALARMS - spent), _LEAST_LIMIT)
+    limit = max(level(fit_ranks(distance), FALSE_ALARMS - spent), _LEAST_LIMIT * squared_norms(whole.centres).max())
     ranks = fit_ranks(np.maximum(distance / limit - 1, steepness * (faulty - margin)))
     # The two thresholds together come near the default share. What is left over puts it exactly at a novelty of 0.
     zero = level(ranks, FALSE_ALARMS)

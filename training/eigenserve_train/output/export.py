@@ -19,10 +19,10 @@ def export(bundle: Path, target: Path) -> str:
     """Write the bundle's network as one file that takes float32 rows. Returns what those must hold."""
     manifest = read_manifest(bundle)
     if NETWORK not in manifest.files:
-        raise InputError(f"{bundle} was trained with --no-network, so there is nothing to export; train it without")
+        raise InputError(f"{bundle} has no network, so there is nothing to export; train it without --no-network")
     words, metadata = describe_input(Model.load(bundle))
     model = onnx.load_from_string(read_network(bundle, manifest))
-    # Inside a bundle the rows are float64, and the novelty has whichever precision the screen needs.
+    # Inside a bundle the rows are float64. An exported novelty is float64, whatever the bundle's is.
     novelty = OUTPUTS[2]
     for node in model.graph.node:
         node.input[:] = ["rows64" if name == INPUT else name for name in node.input]

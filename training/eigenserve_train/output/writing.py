@@ -23,6 +23,7 @@ from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Dataset
 from eigenserve_train.data.points import Points
 from eigenserve_train.distill.weights import Extender
+from eigenserve_train.execution.progress import Progress
 from eigenserve_train.graphs.base import Graph
 from eigenserve_train.maps.drawing import Drawing
 from eigenserve_train.methods.base import Embedding
@@ -50,10 +51,11 @@ class Fitted:
     aligned_to: str | None  # a model's id
 
 
-def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: Path) -> Manifest:
+def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder: Path) -> Manifest:
     dataset, layout, embedding = fitted.dataset, fitted.dataset.layout, fitted.embedding
     tensors: dict[str, Array] = {}
-    contents = store(_contents(fitted, folder), [MODEL], tensors)
+    network = _write_network(fitted, progress, folder)
+    contents = store(_contents(fitted, network), [MODEL], tensors)
     save_file(tensors, folder / TENSORS)
     manifest = Manifest(
         width=layout.width,
@@ -70,7 +72,7 @@ def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: P
         file_columns=dataset.header,
         settings=settings.describe() | {"align_to": fitted.aligned_to},
         graph=_describe_graph(fitted),
-        notes=notes,
+        notes=progress.notes,
         contents=contents,
         files={path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST},
     )
@@ -78,7 +80,7 @@ def write_bundle(fitted: Fitted, settings: Settings, notes: list[str], folder: P
     shutil.copymode(folder / MANIFEST, folder / TENSORS)  # safetensors ignores the umask
 
     model = Model.load(folder, mmap=True)
-    trial = fitted.extender.trial if fitted.extender else None
+    trial = fitted.extender.trial if fitted.extender and network else None
     manifest.fidelity = measure(model, dataset, embedding.coordinates, fitted.groups, trial)
     _require_sound(model, manifest.fidelity)
     if embedding.drift is not None:
@@ -100,15 +102,25 @@ def _require_sound(model: Model, fidelity: dict[str, Any]) -> None:
         )
 
 
-def _contents(fitted: Fitted, folder: Path) -> Contents:
+def _write_network(fitted: Fitted, progress: Progress, folder: Path) -> Network | None:
+    """A network that fails its check is left out. The rest of the bundle is sound without it."""
+    if fitted.extender is None:
+        return None
+    from eigenserve_train.distill.onnx_graph import MismatchError, build_graph  # onnx is slow to import
+
+    try:
+        graph = build_graph(fitted.extender, fitted.points.preprocessing, fitted.gate.screen)
+    except MismatchError as error:
+        progress.note(f"The bundle has no network, because {error}. Nyström answers every row, which is slower.")
+        return None
+    (folder / NETWORK).write_bytes(graph)
+    return Network(graph)
+
+
+def _contents(fitted: Fitted, network: Network | None) -> Contents:
     dataset, preprocessing, rule = fitted.dataset, fitted.points.preprocessing, fitted.graph.rule
     rows: Array = dataset.take(dataset.sample(_PROBES, 0)).astype(np.float64)
-    nystrom, dnn = Nystrom(fitted.corpus.index, rule, fitted.embedding.extension), None
-    if fitted.extender:
-        from eigenserve_train.distill.onnx_graph import build_graph  # onnx is slow to import
-
-        (folder / NETWORK).write_bytes(graph := build_graph(fitted.extender, preprocessing, fitted.gate.screen))
-        dnn = Network(graph)(rows)[0]
+    nystrom, dnn = Nystrom(fitted.corpus.index, rule, fitted.embedding.extension), network(rows)[0] if network else None
     return Contents(
         dataset.encoding,
         preprocessing,

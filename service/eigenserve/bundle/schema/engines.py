@@ -48,6 +48,7 @@ RULES = (
         {
             "b": Value(int, "neighbours"),
             "prices": Tensor("float64", "points", "the matching's dual variables"),
+            "interpolating": Value(bool, "a row takes a point's own edges as it closes in on it", optional=True),
             "surroundings": Nested((_SURROUNDINGS,), "of the points"),
         },
     ),
@@ -94,6 +95,7 @@ _PLAIN_EXTENSIONS = (
             "geodesics": Tensor("float32", "points, landmarks", "path lengths through the graph"),
             "projection": Tensor("float64", "landmarks, dim", "landmark MDS"),
             "shift": Tensor("float64", "dim", "added last"),
+            "interpolating": Value(bool, "a row takes a point's own paths as it closes in on it", optional=True),
         },
     ),
 )

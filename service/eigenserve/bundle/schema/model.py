@@ -29,7 +29,7 @@ MODEL = Part(
         "preprocessing": Nested((PREPROCESSING,), "from those to points"),
         "coordinates": Tensor("float32", "points, dim", "the exact embedding"),
         "centre": Tensor("float64", "dim", "of the coordinates"),
-        "spread": Value(float, "their RMS distance from the centre: the unit of every error"),
+        "spread": Value(float, "their RMS distance from the centre, remote points aside: the unit of every error"),
         "search": Nested((CELLS,), "how a new row finds its neighbours", attribute="cells"),
         "rule": Nested(RULES, "how a new row joins the graph"),
         "extension": Nested(EXTENSIONS, "how it takes its coordinates from its neighbours"),

@@ -26,6 +26,7 @@ _SCREEN = Part(
         "offsets": Tensor("float64", "cells", "each cell's constant cost"),
         "real": Value(int, "this many cells model the data"),
         "centres": Nested((_CENTRES,), "novelty is the greater of their score and the cells'", optional=True),
+        "knee": Value(float, "a value x beyond it first becomes ±knee × (1 + log(abs(x) / knee))", optional=True),
     },
 )
 

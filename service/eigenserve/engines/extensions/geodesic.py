@@ -19,12 +19,19 @@ class Geodesic:
     geodesics: Array  # (n, landmarks)
     projection: Array  # (landmarks, dim)
     shift: Array  # (dim,)
+    interpolating: bool | None = None  # g turns into a row's own geodesics as the query closes in on it
 
     def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
         found = rule.nearest(index, queries)
         paths = np.full((len(queries), len(self.projection)), np.inf, np.float32)
         for ids, distances in zip(found.ids.T, found.distances.T, strict=True):
             np.minimum(paths, self.geodesics[ids] + distances[:, None], out=paths)
+        if self.interpolating:
+            # Where neighbours tie, the query may have one that the row has no edge to, and so a shorter path.
+            presence = rule.surroundings.presence(found)[:, :1]
+            if (near := np.flatnonzero(presence < 1)).size:
+                own = self.geodesics[found.ids[near, 0]] + found.distances[near, :1]
+                paths[near] = own + presence[near] * (paths[near] - own)
         return self.project(paths)
 
     def project(self, paths: Array) -> Array:
