@@ -38,7 +38,9 @@ from eigenserve.cli.main import application
 TABLES = 80
 MOST_FLAGGED = 0.05  # of the genuine rows
 DEVIATIONS, WILD_ROWS = 20, 20  # how far past its range each column is set, and in how many rows
-LEAST_DISTINCT = 0.9  # positions for each distinct row; two rows with the same edges do share one in the exact embedding
+LEAST_DISTINCT = (
+    0.9  # positions for each distinct row; two rows with the same edges do share one in the exact embedding
+)
 SCORE_GAP = 0.15  # between the stated label score and the real one
 ROUNDING = 1e-3  # of the spread, between the answers of two interfaces
 FAR_BEHIND = 0.05  # the better peer's score
@@ -122,7 +124,10 @@ def best_peer(table: rtables.Table, columns: list[str], *, measured: bool) -> fl
     texts = {name: str for name in columns if not pd.api.types.is_numeric_dtype(known[name])}
     types = dict.fromkeys(columns, float) | texts
     encode = make_column_transformer(
-        (make_pipeline(SimpleImputer(strategy="median"), StandardScaler()), make_column_selector(dtype_include="number")),
+        (
+            make_pipeline(SimpleImputer(strategy="median"), StandardScaler()),
+            make_column_selector(dtype_include="number"),
+        ),
         (OneHotEncoder(handle_unknown="ignore", sparse_output=False), list(texts)),
     )
     seen, unseen = encode.fit_transform(known[columns].astype(types)), encode.transform(new[columns].astype(types))

@@ -42,6 +42,7 @@ class Gate:
     lost: float  # the novelty at which the network's answer says nothing
     ranks: Ranks | None
     profile: Profile | None
+    usual_gaps: float | None = None  # `Queries.unknown` up to this is as common in the reference as any other row
 
     def least_error(self, novelty: Array) -> Array:
         """A floor under a suspect's error bar, which grows to 1 where the error head was taught nothing."""

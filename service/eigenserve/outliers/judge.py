@@ -19,7 +19,7 @@ NO_NETWORK_ERROR = 1.0
 CLEARED = 2 * FALSE_ALARMS
 """The p-value of a suspect that the reference itself holds: unusual, but by default no outlier."""
 
-_MOSTLY = 0.5  # a row with more of its variance filled in is not trusted
+_MOSTLY = 0.5  # a row that lacks more of what the reference's rows have is not trusted
 _SHIFT_ROWS, _SHIFT_VALUES = 2000, 2**21  # more rows are thinned evenly: the test would gain nothing from them
 
 
@@ -59,8 +59,11 @@ class Judge:
         empty, own = None, novelty
         if queries.unknown is not None:
             # Gaps are filled with typical values, so the squared distance covers only the rest of the variance.
-            empty = queries.unknown > _MOSTLY
-            novelty = (novelty + 1) / (1 - np.minimum(queries.unknown, _MOSTLY)) - 1
+            # The thresholds were measured on rows with the usual gaps, so only what goes beyond those counts.
+            usual = gate.usual_gaps or 0.0
+            unknown = np.maximum(queries.unknown - usual, 0) / (1 - usual)
+            empty = unknown > _MOSTLY
+            novelty = (novelty + 1) / (1 - np.minimum(unknown, _MOSTLY)) - 1
         p_value = None if gate.ranks is None else gate.ranks.p_value(novelty)
         suspect: Array = novelty > 0
         if np.count_nonzero(suspect):

@@ -3,6 +3,7 @@
 from typing import Any
 
 _LOW_SHARE, _WIDE = 0.8, 100  # of the rows, and columns
+_NOTABLE = 0.01  # label scores that differ by less are within the noise of their sample
 
 
 def describe(info: dict[str, Any]) -> str:
@@ -26,15 +27,33 @@ def describe(info: dict[str, Any]) -> str:
         lines["auto"] = f"trusts the network on {fidelity['network_share']:.0%} of them"
         if fidelity["network_share"] < _LOW_SHARE and info["width"] > _WIDE and not settings.get("pca"):
             lines["auto"] += "; on rows this wide, --pca 64 usually raises that"
-    if accuracy := fidelity.get("label_accuracy"):
-        lines["labels"] = (
-            f"10-NN accuracy {accuracy['input']:.3f} in the preprocessed input, {accuracy['embedding']:.3f} embedded"
-        ) + (f", on {accuracy['rows']:,} labelled rows" if "rows" in accuracy else "")
+    if labels := label_scores_in_words(fidelity):
+        lines["labels"] = "\n".join(labels)
     if "drift" in fidelity:
         lines["drift"] = f"NRMSE {fidelity['drift']:.3f} from model {settings['align_to']}, after alignment"
     if info["degraded"]:
         lines["degraded"] = info["damage"]
     return aligned(lines)
+
+
+def label_scores_in_words(fidelity: dict[str, Any]) -> list[str]:
+    """One sentence, or three where it matters whether new rows come from new groups."""
+    name = "R²" if "label_r2" in fidelity else "accuracy"
+    if not (scores := fidelity.get("label_r2") or fidelity.get("label_accuracy")):
+        return []
+
+    def said(figures: dict[str, float]) -> str:
+        return f"10-NN {name} {figures['input']:.3f} in the preprocessed input, {figures['embedding']:.3f} embedded"
+
+    counted = f", on {scores['rows']:,} labelled rows" if "rows" in scores else ""
+    single = scores.get("single_rows", scores)
+    if abs(single["input"] - scores["input"]) < _NOTABLE:
+        return [said(scores) + counted]
+    return [
+        f"{said(single)}, if new rows can have twins or close relatives in the reference",
+        f"{said(scores)}, if they come from new groups, such as other people or days",
+        f"The data cannot tell which yours will be; --group says so. Both are measured{counted[1:]}",
+    ]
 
 
 def errors_in_words(errors: dict[str, Any]) -> str:
@@ -43,4 +62,5 @@ def errors_in_words(errors: dict[str, Any]) -> str:
 
 def aligned(lines: dict[str, str]) -> str:
     width = max(map(len, lines))
-    return "\n".join(f"{name:<{width}}  {text}" for name, text in lines.items())
+    below = "\n" + " " * (width + 2)
+    return "\n".join(f"{name:<{width}}  " + text.replace("\n", below) for name, text in lines.items())

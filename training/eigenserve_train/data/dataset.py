@@ -11,7 +11,7 @@ from eigenserve.bundle.catalog import Labels
 from eigenserve.inputs.columns import Columns
 from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.layout import Layout
-from eigenserve.inputs.sparse import Sparse
+from eigenserve.inputs.sparse import Matrix, Sparse
 from eigenserve.tables import Reading
 
 Scale = Literal["auto", "none", "standard", "unit", "counts"]
@@ -84,6 +84,7 @@ class Dataset:
     blank: Array  # the rows with no direction under --scale unit or counts. They keep their place, outside the graph,
     skipped: Array  # as do those that --skip-invalid passed over
     unprojected: Sparse | None  # some rows as they came, where the parts hold only their principal axes
+    with_gaps: Matrix | None  # a sample of the rows before they were encoded, if any row has a gap
     digest: str
     file_names: list[str]  # without their folders
     header: list[str] | None  # every column of the first file, unless it holds an array

@@ -83,7 +83,8 @@ def read_dataset(data: Data, request: Request, folder: Path, workers: Workers, p
     if layout.columns and not (first.source.is_array or plan.axes):
         roles = column_roles.without_useless_numbers(roles, numbers, dense(sample), gaps, staged.size)
         kept = find_columns(layout.columns, roles.layout.columns or [])
-    encoding = fit_encoding(select_columns(sample, kept), roles.layout, gaps[kept], plan, request.seed, old)
+    features = select_columns(sample, kept)
+    encoding = fit_encoding(features, roles.layout, gaps[kept], plan, request.seed, old)
     scale = choose_scale(plan.scale, encoding, roles.layout)
 
     parts = staged.parts
@@ -112,6 +113,7 @@ def read_dataset(data: Data, request: Request, folder: Path, workers: Workers, p
         blank=blank,
         skipped=skipped,
         unprojected=Sparse.of(sample[:: -(-len(sample) // _UNPROJECTED_ROWS)]) if encoding.projection else None,
+        with_gaps=features if encoding.had_gaps.any() else None,
         digest=hashlib.sha256(repr(decisive).encode()).hexdigest(),
         file_names=[origin.name for origin in origins if isinstance(origin, Path)],
         header=None if first.source.is_array else first.names,

@@ -65,7 +65,9 @@ class Teacher:
         self.reach, within = reach if lengths.max() > reach else None, lengths <= reach
         self.axes = self._input_axes(np.flatnonzero(within), seed)
         self.shift = self._coordinates.mean(axis=0, dtype=np.float64, where=within[:, None])
-        self.scale = float(np.sqrt(self._coordinates.var(axis=0, dtype=np.float64, where=within[:, None]).mean())) or 1.0
+        self.scale = (
+            float(np.sqrt(self._coordinates.var(axis=0, dtype=np.float64, where=within[:, None]).mean())) or 1.0
+        )
         self.error_unit = self.scale / embedding.spread  # from a distance between targets to a share of the spread
 
     def forked(self) -> "Teacher":

@@ -24,6 +24,7 @@ A better joined one mixes with its neighbours in the spectrum, and would be skip
 
 _ROWS_PER_CLUMP = 80_000  # spare eigenvectors are computed at this rate, since a second solve costs more
 _SOLVES = 4
+_FAINTEST = 0.1  # an opened component's coordinates weigh as their eigenvalues, so that its clusters show, or as this
 _LEAKED = 1e-3  # of an eigenvector's weight may lie on other components than its own, from the solver's tolerance
 
 
@@ -101,7 +102,7 @@ def _open(
     root, count = np.sqrt(mass / mass.sum()), min(problem.dim, len(rows) - 1)
     operator = Operator(Square.of(matrix), gram, np.zeros(len(rows), np.int32), root)
     own = largest_eigenpairs(operator, count, problem.seed, problem.corpus.workers)
-    offsets, place = own.vectors / root[:, None], vectors[rows[0]].copy()
+    offsets, place = own.vectors / root[:, None] * np.maximum(own.values, _FAINTEST), vectors[rows[0]].copy()
     vectors[rows] = place
     vectors[rows, :count] += offsets * signs(offsets) * (radius / np.sqrt(squared_norms(offsets).max()))
     return Opened(rows, place, np.append(own.values, np.ones(problem.dim - count)))

@@ -4,6 +4,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.cpus import available_cpus, in_chunks
+from eigenserve.inputs.checking import Encoder
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate, Ranks
 from eigenserve.outliers.screen import Screen
@@ -47,7 +48,17 @@ def fit_gate(dataset: Dataset, points: Points, groups: Groups, spacing: Array, s
     numbers = dataset.sample(count, seed)  # equal rows count here, as they will among new rows
     scaled = points.preprocessing.scale(dataset.take(numbers))
     profile = fit_profile(scaled, ranks.p_value(novelty[numbers]), points.of_row[numbers], groups)
-    return Gate(screen, clearance, tolerance, _LOST, ranks, profile)
+    return Gate(screen, clearance, tolerance, _LOST, ranks, profile, _usual_gaps(dataset, points.preprocessing))
+
+
+def _usual_gaps(dataset: Dataset, preprocessing: Preprocessing) -> float | None:
+    """The share of the variance in a row's gaps that only the default false alarms exceed. Empty rows are no measure."""
+    if dataset.with_gaps is None:
+        return None
+    unknown = Encoder(dataset.layout, dataset.encoding, preprocessing).encode(dataset.with_gaps).unknown
+    if unknown is None or not (partial := ~np.isclose(unknown, 1)).any():
+        return None
+    return float(np.quantile(unknown[partial], 1 - FALSE_ALARMS, method="higher"))
 
 
 def _rows(dataset: Dataset, points: Points, ids: Array) -> Array:
@@ -61,9 +72,11 @@ def _calibrated(
 ) -> tuple[Screen, Ranks]:
     """A screen of all the `rows`, which are the points `ids`. Those that lack a fold each set its thresholds."""
     wanted = np.clip(_SCORED_VALUES // rows.shape[1], *_SCORED_ROWS)
-    folds = [(fold[ids], ~groups.related(fold)[ids]) for fold in groups.folds(_FOLDS, seed)]
+    # A cluster of near copies is one piece of evidence, or a single remote one could set the limit for all rows.
+    counted = groups.one_of_each_copy(ids)
+    folds = [(fold[ids] & counted, ~groups.related(fold)[ids]) for fold in groups.folds(_FOLDS, seed)]
     folds = [(tested, known) for tested, known in folds if tested.any() and known.any()]
-    folds = folds[: int(np.ceil(_FOLDS * wanted / len(rows)))]
+    folds = folds[: int(np.ceil(_FOLDS * wanted / counted.sum()))]
     shown = [np.ones(len(rows), bool), *(known for _, known in folds)]
 
     def fit(which: slice) -> Covering:

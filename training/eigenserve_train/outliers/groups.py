@@ -42,6 +42,7 @@ class Groups:
     reach: int
     copies: float  # points for each position, where those are near copies
     summary: str
+    given: bool = False  # the user named them; otherwise new rows may as well come from the same groups
 
     @property
     def number(self) -> Array:
@@ -65,6 +66,11 @@ class Groups:
         turn %= int(np.ceil(self.related(np.isin(number, numbers)).mean() * _LEAST_GROUPS))
         for here in (turn == at for at in np.unique(turn)):
             yield here, self.related(np.isin(number, number[ids[here]]))
+
+    def one_of_each_copy(self, ids: Array) -> Array:
+        """A mask of `ids` without those that are near copies of an earlier one."""
+        first = np.unique(self.position[ids], return_index=True)[1]
+        return np.isin(np.arange(len(ids)), first) | self.given
 
     def related(self, chosen: Array) -> Array:
         """The mask of the chosen points, and of all that would give them away."""
@@ -94,7 +100,7 @@ def given_groups(names: Array) -> Groups:
             f"one group holds {sizes.max() / len(names):.0%} of the distinct rows, so it cannot be withheld; "
             "name finer groups, or leave --group out and they are found from the data"
         )
-    return Groups(position, 1, 0, 1.0, f"whole groups, of the {len(sizes):,} given")
+    return Groups(position, 1, 0, 1.0, f"whole groups, of the {len(sizes):,} given", given=True)
 
 
 def find_groups(
@@ -125,14 +131,32 @@ def _near_copies(index: Index, neighbors: Array, component: Array, seed: int) ->
     doubling = np.median(np.log(distances[:, -1] / distances[:, (distances.shape[1] - 1) // 2]))
     dimension = float(np.clip(np.log(2) / (doubling or np.inf), 1, index.width))
 
-    # More copies than neighbours leave no gap in the lists. They are a small component of the graph instead.
-    linked = np.zeros(neighbors.shape, bool)
-    linked[np.bincount(component)[component] <= largest] = True
-    if np.mean(_copy_radius(distances, dimension) > 0) >= _COPIED_SHARE:
-        for part in spans(size, max(1, _BLOCK_VALUES // max(neighbors.shape[1], index.width))):
-            distances = _distances(index, np.arange(part.start, part.stop), neighbors[part])
-            linked[part] |= distances <= _copy_radius(np.sort(distances), dimension)[:, None]
-    starts, columns = np.nonzero(linked)
+    def linked_within(limit: float, gaps: bool) -> Array:
+        # More copies than neighbours leave no gap in the lists. They are a small component of the graph instead.
+        radius = np.where(np.bincount(component)[component] <= largest, np.inf, 0)
+        ids, linked = np.flatnonzero((radius > 0) | gaps), np.zeros(neighbors.shape, bool)
+        for part in spans(len(ids), max(1, _BLOCK_VALUES // max(neighbors.shape[1], index.width))):
+            own = _distances(index, rows := ids[part], neighbors[rows])
+            reach = np.maximum(radius[rows], gaps * _copy_radius(np.sort(own), dimension))
+            linked[rows] = own <= np.minimum(reach, limit)[:, None]
+        return _clusters(neighbors, linked, largest)
+
+    gaps = bool(np.mean(_copy_radius(distances, dimension) > 0) >= _COPIED_SHARE)
+    cluster = linked_within(np.inf, gaps)
+    if cluster.max() + 1 == size:
+        return cluster
+    # A gap also surrounds a rare kind of row. Copies are nearer to each other than rows usually are to a stranger.
+    strangers = [
+        index.hiding(hidden).search(index.points(probes[here]), 1).distances
+        for here, hidden in Groups(cluster, 1, 0, 1.0, "").apart(probes)
+    ]
+    cluster = linked_within(float(np.median(np.vstack(strangers))) / _GAP, gaps)
+    return cluster if np.mean(np.bincount(cluster)[cluster] > 1) >= _COPIED_SHARE else np.arange(size)
+
+
+def _clusters(neighbors: Array, linked: Array, largest: int) -> Array:
+    """Rows that are `linked` to their neighbours, numbered from 0. A cluster that is too large falls apart."""
+    size, (starts, columns) = len(neighbors), np.nonzero(linked)
     links = coo_array((np.ones(len(starts), bool), (starts, neighbors[starts, columns])), shape=(size, size))
     cluster = connected_components(links, directed=False)[1]
     too_large = np.bincount(cluster)[cluster] > largest

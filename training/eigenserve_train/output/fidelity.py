@@ -6,16 +6,14 @@ import numpy as np
 
 from eigenserve import Model
 from eigenserve.arrays import Array
-from eigenserve.bundle.catalog import vote
 from eigenserve.results import MAX_ERROR
-from eigenserve.search.building import build_index
 from eigenserve_train.data.dataset import Dataset
 from eigenserve_train.distill.weights import Trial
 from eigenserve_train.outliers.groups import Groups
-from eigenserve_train.output.evaluation import VOTERS, calibration, error_summary, rms, row_errors
+from eigenserve_train.output.evaluation import calibration, error_summary, rms, row_errors
+from eigenserve_train.output.label_scores import label_scores
 
 _RETURNED_ROWS = 1000
-_LABELLED_ROWS = 2000  # an accuracy is then good to about a point
 
 
 def measure(model: Model, dataset: Dataset, coordinates: Array, groups: Groups, trial: Trial | None) -> dict[str, Any]:
@@ -30,31 +28,4 @@ def measure(model: Model, dataset: Dataset, coordinates: Array, groups: Groups, 
         measured["dnn"] = error_summary(trial.errors) | {"folds": trial.folds}
         measured["calibration"] = calibration(trial.expected, trial.errors)
         measured["network_share"] = float(np.mean(trial.expected <= MAX_ERROR))
-    labels = model.catalog.labels
-    if labels is None or labels.measured:
-        return measured
-    if (labelled := np.flatnonzero((labels.codes >= 0) & (model.catalog.points >= 0))).size:
-        sampled = np.random.default_rng(0).choice(labelled, min(len(labelled), _LABELLED_ROWS), replace=False)
-        measured["label_accuracy"] = _label_accuracy(model, sampled, labels.codes, coordinates, groups)
-    return measured
-
-
-def _label_accuracy(model: Model, rows: Array, codes: Array, coordinates: Array, groups: Groups) -> dict[str, Any]:
-    """How often the neighbours outside a row's group vote for its label: after preprocessing, and once embedded."""
-
-    def centred(placed: Array) -> Array:
-        return np.asarray((placed - model.centre) / model.spread, np.float32)
-
-    ids, embedded = model.catalog.points[rows], build_index(centred(coordinates))
-    right = {"input": 0, "embedding": 0}
-    for here, hidden in groups.apart(ids):
-        nystrom, voters = model.nystrom.hiding(hidden), min(VOTERS, int(np.count_nonzero(~hidden)))
-        points = nystrom.index.points(ids[here])
-        nearest = {
-            "input": nystrom.index.search(points, voters),
-            "embedding": embedded.hiding(hidden).search(centred(nystrom(points)), voters),
-        }
-        for space, found in nearest.items():
-            voted = vote(codes[model.catalog.rows(found, voters).ids])[0]
-            right[space] += int(np.count_nonzero(voted == codes[rows[here]]))
-    return {"rows": len(rows), **{space: count / len(rows) for space, count in right.items()}}
+    return measured | label_scores(model, coordinates, groups)

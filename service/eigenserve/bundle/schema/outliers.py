@@ -67,5 +67,6 @@ GATE = Part(
         "lost": Value(float, "the novelty at which `expected_error` reaches 1"),
         "ranks": Nested((_RANKS,), "turn novelty into `p_value`", optional=True),
         "profile": Nested((_PROFILE,), "for the test of shift", optional=True),
+        "usual_gaps": Value(float, "gaps in up to this share of the variance do not add to novelty", optional=True),
     },
 )
