@@ -4,6 +4,7 @@ It stored a tree of {"record": a class's name, "fields": {...}} with one .npy fi
 the FAISS files that the manifest listed as "shards".
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +51,12 @@ def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest,
     model["gate"]["lost"] = _LOST
     # The network's error bars are fractions of the RMS norm, so these coordinates keep the origin as their centre.
     model["spread"], model["centre"], tensors["centre"] = model.pop("norm"), "centre", np.zeros(manifest.dim)
-    del model["breadth"]
     fields = manifest.model_dump()
     points = np.vstack([_indexed_points(folder / name) for name in fields.pop("shards")])
-    model["search"] = store(build_index(points, _NEIGHBORS, _RECALL).cells, [CELLS], tensors, "search.")
+    cells = build_index(points, _NEIGHBORS, _RECALL).cells
+    if model.pop("breadth") is None:  # its search was exact, and one missed candidate can change a matching's answer
+        cells = replace(cells, probes=len(cells.centres))
+    model["search"] = store(cells, [CELLS], tensors, "search.")
     return Manifest(**fields | {"contents": model}), tensors
 
 
