@@ -23,7 +23,7 @@ _NAMES = np.array(ENGINES)
 @dataclass(slots=True)
 class Embedded:
     embeddings: Array  # (n, dim) float32
-    expected_error: Array  # (n,) of the network, as a fraction of the embedding's spread
+    expected_error: Array  # (n,) of the engine that answered, as a fraction of the embedding's spread
     outlier: Array  # (n,) bool
     engine_codes: Array  # (n,) uint8 positions in ENGINES
     filled: Array  # (n,) how many of the row's values were filled in

@@ -37,6 +37,7 @@ from eigenserve_train.methods.given import interpolating
 from eigenserve_train.outliers.fitting import fit_gate
 from eigenserve_train.outliers.groups import choose_groups
 from eigenserve_train.output.breadth import with_breadth
+from eigenserve_train.output.refit_trial import error_factor
 from eigenserve_train.output.writing import Fitted, write_bundle
 from eigenserve_train.search.corpus import Corpus
 from eigenserve_train.search.indexing import Indexed, index_points
@@ -101,7 +102,10 @@ def _train(
 
     spacing = graph.rule.surroundings.spacing
     gate = stages.run("gate", Gate, lambda: fit_gate(dataset, points, groups, spacing, seed, workers))
-    fitted = Fitted(dataset, points, corpus, graph, embedding, drawing, groups, gate, None, old.id if old else None)
+    nystrom, trials = Nystrom(corpus.index, graph.rule, embedding.extension), workspace.fresh("trials")
+    factor = stages.run("refits", float, partial(error_factor, nystrom, embedding, groups, settings, trials, progress))
+    del nystrom  # with its copies of the points
+    fitted = Fitted(dataset, points, corpus, graph, embedding, drawing, groups, gate, factor, None, old and old.id)
     if settings.network:
         fitted = replace(fitted, extender=_distill(fitted, settings, stages, progress))
 

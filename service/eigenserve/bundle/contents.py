@@ -37,3 +37,4 @@ class Contents:
     gate: Gate
     catalog: Catalog
     probes: Probes
+    error_factor: float | None  # from the scatter of a row's neighbours to Nyström's expected error

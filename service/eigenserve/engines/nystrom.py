@@ -17,23 +17,27 @@ from eigenserve.search.index import Index
 class Nystrom:
     name: ClassVar[str] = "nystrom"
 
-    def __init__(self, index: Index, rule: Rule, extension: Extension) -> None:
+    def __init__(self, index: Index, rule: Rule, extension: Extension, error_factor: float | None = None) -> None:
+        """`error_factor` turns the scatter of a row's neighbours into its expected error."""
         self.index = index if index.radii is rule.radius else Index(index.cells, rule.radius)
-        self.rule, self.extension = rule, extension
+        self.rule, self.extension, self._error_factor = rule, extension, error_factor
 
     def __call__(self, points: Array) -> Array:
         """(n, dim) float32 coordinates for at least one preprocessed point."""
-        return self.extension.extend(self.rule, self.index, points)
+        return self.extension.extend(self.rule, self.index, points).coordinates
 
     def place(self, queries: Queries) -> Placed:
-        return Placed(self(queries.points))
+        extended = self.extension.extend(self.rule, self.index, queries.points)
+        if self._error_factor is None:
+            return Placed(extended.coordinates)
+        return Placed(extended.coordinates, np.minimum(self._error_factor * extended.scatter(), 1).astype(np.float32))
 
     def in_bulk(self, points: Array, threads: int) -> Array:
         """Coordinates for very many points, cell by cell. They are the usual ones, but for rounding."""
         placed = np.empty((len(points), self(points[:1]).shape[1]), np.float32)
 
         def place(suited: Index, rows: Array) -> None:
-            placed[rows] = self.extension.extend(self.rule, suited, points[rows])
+            placed[rows] = self.extension.extend(self.rule, suited, points[rows]).coordinates
 
         in_blocks(self.index, points, place, threads)
         return placed

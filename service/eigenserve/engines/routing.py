@@ -8,6 +8,9 @@ from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.judge import Judge
 from eigenserve.results import ENGINES, Embedded, EngineChoice
 
+UNKNOWN_ERROR = 1.0
+"""The `expected_error` of a row that is mostly gaps, and where no engine has one: as large as the spread."""
+
 
 class Router:
     """The fast engine sees every row. The exact one takes over those that are in doubt, or all where it is alone."""
@@ -21,21 +24,27 @@ class Router:
         max_error = min(max_error, LIMIT)  # a larger bound would overflow float32
         if len(placed.embeddings) == 1 and (answer := self._ordinary(queries, placed, choice, max_error, false_alarms)):
             return answer
-        verdict = self._judge.verdict(queries, false_alarms, placed.novelty, placed.expected_error)
-        outlier, expected_error = verdict.outlier, verdict.expected_error
+        verdict = self._judge.verdict(queries, false_alarms, placed.novelty)
+        embeddings, errors, outlier = placed.embeddings, placed.expected_error, verdict.outlier
+        if errors is None:
+            errors = np.full(len(outlier), UNKNOWN_ERROR, np.float32)
+        if self._first is not self._exact and verdict.least_error is not None:
+            np.maximum(errors, verdict.least_error, out=errors)
         if self._first is self._exact or choice == self._first.name:
             doubted = np.zeros(len(outlier), bool)
         elif choice == self._exact.name:
             doubted = np.ones(len(outlier), bool)
         else:
-            doubted = (expected_error > max_error) | outlier
-        embeddings, doubts = placed.embeddings, np.count_nonzero(doubted)
-        if doubts == len(doubted):
-            embeddings = self._exact.place(queries).embeddings
-        elif doubts:
-            embeddings[doubted] = self._exact.place(queries[doubted]).embeddings
+            doubted = (errors > max_error) | outlier
+        if doubts := np.count_nonzero(doubted):
+            exact = self._exact.place(queries if doubts == len(doubted) else queries[doubted])
+            embeddings[doubted] = exact.embeddings
+            if exact.expected_error is not None:  # an older bundle has only the network's
+                errors[doubted] = exact.expected_error
+        if verdict.empty is not None:
+            errors[verdict.empty] = UNKNOWN_ERROR
         codes = self._codes.take(doubted)
-        return Embedded(embeddings, expected_error, outlier, codes, queries.filled_counts(), verdict.p_value)
+        return Embedded(embeddings, errors, outlier, codes, queries.filled_counts(), verdict.p_value)
 
     def _ordinary(
         self, queries: Queries, placed: Placed, choice: EngineChoice, max_error: float, false_alarms: float
@@ -49,7 +58,9 @@ class Router:
         ):
             return None
         if choice == self._exact.name or (choice == "auto" and error[0] > max_error):
-            embeddings, code = self._exact.place(queries).embeddings, self._codes[1:]
+            exact = self._exact.place(queries)
+            embeddings, code = exact.embeddings, self._codes[1:]
+            error = error if exact.expected_error is None else exact.expected_error
         else:
             embeddings, code = placed.embeddings, self._codes[:1]
         return Embedded(embeddings, error, np.zeros(1, bool), code.copy(), queries.filled_counts(), p_value)

@@ -1,4 +1,4 @@
-"""A row's p-value, outlier flag and error bar, from what the engine has already computed of them."""
+"""A row's p-value and outlier flag, from what the engine has already computed of them."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -14,8 +14,6 @@ from eigenserve.outliers.shift import LEAST_ROWS
 from eigenserve.results import FALSE_ALARMS, Shift
 from eigenserve.search.index import Index
 
-NO_NETWORK_ERROR = 1.0
-"""`expected_error` where there is no network to expect anything of."""
 CLEARED = 2 * FALSE_ALARMS
 """The p-value of a suspect that the reference itself holds: unusual, but by default no outlier."""
 
@@ -27,7 +25,8 @@ _SHIFT_ROWS, _SHIFT_VALUES = 2000, 2**21  # more rows are thinned evenly: the te
 class Verdict:
     outlier: Array
     p_value: Array | None
-    expected_error: Array
+    least_error: Array | None  # a floor under the network's error bars, if any row is far from the data
+    empty: Array | None  # the rows that are mostly gaps, if any has one
 
 
 class Judge:
@@ -47,16 +46,11 @@ class Judge:
         p_value = self.gate.ranks.p_value_of_one(own)
         return np.array([p_value]) if p_value > false_alarms else None
 
-    def verdict(
-        self, queries: Queries, false_alarms: float, novelty: Array | None = None, expected_error: Array | None = None
-    ) -> Verdict:
-        """The given `expected_error` is changed in place."""
+    def verdict(self, queries: Queries, false_alarms: float, novelty: Array | None = None) -> Verdict:
         gate = self.gate
         if novelty is None:
             novelty = gate.screen.novelty(queries.scaled)
-        if expected_error is None:
-            expected_error = np.full(len(queries), NO_NETWORK_ERROR, np.float32)
-        empty, own = None, novelty
+        least_error, empty, own = None, None, novelty
         if queries.unknown is not None:
             # Gaps are filled with typical values, so the squared distance covers only the rest of the variance.
             # The thresholds were measured on rows with the usual gaps, so only what goes beyond those counts.
@@ -69,14 +63,14 @@ class Judge:
         if np.count_nonzero(suspect):
             cleared = np.flatnonzero(suspect)[self._clears(queries[suspect].points, own[suspect])]
             suspect[cleared] = False
-            expected_error[suspect] = np.maximum(expected_error[suspect], gate.least_error(novelty[suspect]))
+            least_error = gate.least_error(novelty) * suspect
             if p_value is not None:
                 p_value[cleared] = CLEARED
         if empty is not None:
-            suspect[empty], expected_error[empty] = True, NO_NETWORK_ERROR
+            suspect[empty] = True
             if p_value is not None:
                 p_value[empty] = 0
-        return Verdict(suspect if p_value is None else p_value <= false_alarms, p_value, expected_error)
+        return Verdict(suspect if p_value is None else p_value <= false_alarms, p_value, least_error, empty)
 
     def shift(self, queries: Queries, names: list[str] | None) -> Shift:
         gate = self.gate

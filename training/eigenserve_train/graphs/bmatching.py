@@ -16,6 +16,7 @@ from eigenserve_train.solvers.sparse import Matrix, Square
 class BMatching:
     name: ClassVar[str] = "bmatching"
     distributed: ClassVar[bool] = False
+    slow: ClassVar[bool] = True
 
     def build(self, corpus: Corpus, k: int) -> Graph:
         from eigenserve_train.solvers.matching import match  # OR-Tools is slow to import

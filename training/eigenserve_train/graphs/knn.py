@@ -20,6 +20,7 @@ _TIED_AT_ONCE = 4096
 class Knn:
     name: ClassVar[str] = "knn"
     distributed: ClassVar[bool] = True
+    slow: ClassVar[bool] = False
 
     def build(self, corpus: Corpus, k: int) -> Graph:
         found = corpus.neighbors(k + 2)

@@ -99,6 +99,7 @@ class Method(ABC):
     spare_dimensions: ClassVar[int] = 10
     is_layout: ClassVar[bool] = False  # it is a picture already, in which nothing is to be moved
     distributed: ClassVar[bool] = False  # it runs under --scheduler
+    slow: ClassVar[bool] = False  # even on few rows, so that only one trial refit is made
 
     @abstractmethod
     def embed(self, problem: Problem) -> Embedding: ...

@@ -13,7 +13,7 @@ from eigenserve_train.data.pca import signs
 from eigenserve_train.graphs.lengths import edge_lengths
 from eigenserve_train.methods.base import Embedding, Method, Problem, option
 
-_SOURCES, _BLOCK_ROWS = 16, 8192  # landmarks, and rows, whose float64 paths are held at once
+_SOURCES = 16  # landmarks whose float64 paths are held at once
 _NOTHING = 1e-9  # a variance under this share of the first is rounding
 
 
@@ -47,6 +47,5 @@ class Isomap(Method):
         real = values > _NOTHING * values[0]  # the data may have fewer dimensions than were asked for
         projection = -vectors / 2 * real / np.sqrt(np.where(real, values, 1)) * problem.length
         extension = Geodesic(geodesics, projection, -means @ projection, interpolating=True)
-        coordinates = np.vstack([extension.project(geodesics[part]) for part in spans(size, _BLOCK_ROWS)])
         residual = np.linalg.norm(gram @ vectors - vectors * values, axis=0).max() / values[0]
-        return Embedding(coordinates, extension, (values / values[0]).tolist(), float(residual))
+        return Embedding(extension.coordinates, extension, (values / values[0]).tolist(), float(residual))

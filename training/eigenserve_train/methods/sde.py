@@ -39,6 +39,7 @@ class Sde(Method):
     spectrum_title = "Share of the variance"
     spectrum_meaning = "Each coordinate's share of the variance. Where it falls to 0, the data has no more."
     default_neighbors = 10  # an edge across a fold keeps it folded
+    slow = True
 
     rounds: int = option(0, "alternate with b-matching this often")
 

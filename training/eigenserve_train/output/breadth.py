@@ -34,10 +34,7 @@ def with_breadth(rule: Rule, index: Index, embedding: Embedding, groups: Groups,
     """The rule, with the narrowest search that stays within `TOLERANCE`."""
     if not isinstance(rule, KnnRule) or index.size <= EXHAUSTIVE_ROWS:
         return rule
-    withheld = min(groups.folds(_FOLDS, seed), key=lambda fold: abs(fold.mean() - 1 / _FOLDS))
-    tried = np.random.default_rng(seed).permutation(np.flatnonzero(withheld))
-    points = index.points(np.sort(tried[: int(np.clip(_SHARE * index.size, *_ROWS))]))
-    rest = Index(index.cells, rule.radius).hiding(groups.related(withheld))
+    points, rest = _withheld(index, rule, groups, seed)
 
     def placed(breadth: Breadth) -> Array:
         nystrom = Nystrom(rest, replace(rule, breadth=breadth), embedding.extension)
@@ -51,6 +48,30 @@ def with_breadth(rule: Rule, index: Index, embedding: Embedding, groups: Groups,
     choices = _choices(rule.k, index)
     thorough = placed(choices[-1])
     return replace(rule, breadth=choices[bisect_left(choices[:-1], True, key=suffices)])
+
+
+def search_error(nystrom: Nystrom, groups: Groups, seed: int) -> float:
+    """How far the chosen breadth moves withheld rows from the broadest search's answers, over their scatter, in RMS."""
+    rule = nystrom.rule
+    if not (isinstance(rule, KnnRule) and rule.breadth):
+        return 0.0
+    points, rest = _withheld(nystrom.index, rule, groups, seed)
+    broadest = replace(rule, breadth=_choices(rule.k, rest)[-1])
+
+    def squares(part: slice) -> Array:
+        chosen, thorough = (nystrom.extension.extend(each, rest, points[part]) for each in (rule, broadest))
+        return np.array([np.sum((chosen.coordinates - thorough.coordinates) ** 2), np.sum(chosen.scatter() ** 2)])
+
+    moves, scatters = np.sum(in_chunks(squares, min(len(points), _ROWS[0]), _CHUNK, available_cpus()), axis=0)
+    return float(np.sqrt(moves / (scatters or 1)))
+
+
+def _withheld(index: Index, rule: KnnRule, groups: Groups, seed: int) -> tuple[Array, Index]:
+    """Some points, in random order, and the index without their groups."""
+    withheld = min(groups.folds(_FOLDS, seed), key=lambda fold: abs(fold.mean() - 1 / _FOLDS))
+    tried = np.random.default_rng(seed).permutation(np.flatnonzero(withheld))
+    points = index.points(tried[: int(np.clip(_SHARE * index.size, *_ROWS))])
+    return points, Index(index.cells, rule.radius).hiding(groups.related(withheld))
 
 
 def _choices(k: int, index: Index) -> list[Breadth]:

@@ -47,6 +47,7 @@ class Fitted:
     drawing: Drawing
     groups: Groups
     gate: Gate
+    error_factor: float  # of Nyström's error bars
     extender: Extender | None
     aligned_to: str | None  # a model's id
 
@@ -135,6 +136,7 @@ def _contents(fitted: Fitted, network: Network | None) -> Contents:
         fitted.gate,
         Catalog(fitted.points.of_row, None if dataset.ids is None else Texts.of(dataset.ids), dataset.labels),
         Probes(rows, nystrom(preprocessing.project(preprocessing.standardize(rows))), dnn),
+        fitted.error_factor,
     )
 
 

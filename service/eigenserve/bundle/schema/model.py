@@ -38,5 +38,6 @@ MODEL = Part(
         "gate": Nested((GATE,), "how it is judged"),
         "catalog": Nested((CATALOG,), "ids and labels"),
         "probes": Nested((_PROBES,), "replayed at every load"),
+        "error_factor": Value(float, "Nyström's `expected_error` is this × the neighbours' scatter", optional=True),
     },
 )

@@ -1,6 +1,7 @@
 """The forms in which an exact embedding extends to new rows.
 
-Each has `extend(rule, index, queries)`, and `mapped(matrix, shift)`, which gives the same extension in another frame.
+Each has `extend(rule, index, queries)`, which gives `Extended`, and `mapped(matrix, shift)`, which gives the same
+extension in another frame.
 """
 
 from eigenserve.engines.extensions.barycentric import Barycentric

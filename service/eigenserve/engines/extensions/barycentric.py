@@ -7,6 +7,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans
 from eigenserve.engines.attachment import Rule
+from eigenserve.engines.extensions.scatter import Extended, scatter
 from eigenserve.search.index import Index
 
 RIDGE = 1e-3
@@ -35,14 +36,14 @@ class Barycentric:
     ridge: float
     interpolating: bool  # a row's ridge fades as the query closes in on it, so y passes through the values
 
-    def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
+    def extend(self, rule: Rule, index: Index, queries: Array) -> Extended:
         found = rule.nearest(index, queries)
         ridges = np.full(found.ids.shape, self.ridge)
         if self.interpolating:
             ridges *= rule.surroundings.presence(found) ** 2 + _LEAST_FADE
         weights = reconstruction_weights(index, queries, found.ids, ridges)
-        placed: Array = np.einsum("nk,nkd->nd", weights, self.values[found.ids])
-        return placed.astype(np.float32)
+        placed = np.einsum("nk,nkd->nd", weights, near := self.values[found.ids]).astype(np.float32)
+        return Extended(placed, lambda: scatter(placed, near))
 
     def mapped(self, matrix: Array, shift: Array) -> Self:
         return replace(self, values=(self.values @ matrix + shift).astype(np.float32))

@@ -1,15 +1,18 @@
 """Isomap's extension: distances through the graph to the landmarks, then landmark MDS."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, spans
 from eigenserve.engines.attachment import Rule
+from eigenserve.engines.extensions.scatter import Extended, scatter
 from eigenserve.search.index import Index
 
 _LARGEST = 1e30  # a far outlier must stay finite in float32
+_BLOCK_ROWS = 8192  # whose float64 paths are held at once
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Geodesic:
     shift: Array  # (dim,)
     interpolating: bool | None = None  # g turns into a row's own geodesics as the query closes in on it
 
-    def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
+    def extend(self, rule: Rule, index: Index, queries: Array) -> Extended:
         found = rule.nearest(index, queries)
         paths = np.full((len(queries), len(self.projection)), np.inf, np.float32)
         for ids, distances in zip(found.ids.T, found.distances.T, strict=True):
@@ -32,7 +35,13 @@ class Geodesic:
             if (near := np.flatnonzero(presence < 1)).size:
                 own = self.geodesics[found.ids[near, 0]] + found.distances[near, :1]
                 paths[near] = own + presence[near] * (paths[near] - own)
-        return self.project(paths)
+        placed = self.project(paths)
+        return Extended(placed, lambda: scatter(placed, self.coordinates[found.ids]))
+
+    @cached_property
+    def coordinates(self) -> Array:
+        """(n, dim) of the training rows."""
+        return np.vstack([self.project(self.geodesics[part]) for part in spans(len(self.geodesics), _BLOCK_ROWS)])
 
     def project(self, paths: Array) -> Array:
         placed: Array = paths.astype(np.float64) ** 2 @ self.projection + self.shift

@@ -6,12 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans
+from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.engines.attachment import Rule
+from eigenserve.engines.extensions.scatter import Extended
 from eigenserve.search.index import Index
 
 _SHORTEST = np.float32(1e-30)  # stands in for a distance of 0
 _CACHED_ROWS = 64  # whose neighbours' values are gathered at once
+_MEDIAN_ROWS = 4096  # sampled for the values' middle
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Kernel:
     loops: Array  # (n,): the weight of a row's edge to itself; 0 unless the walk was made lazy
     sharpness: float  # 0 for eigenvectors; above 0, y passes through the values
 
-    def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
+    def extend(self, rule: Rule, index: Index, queries: Array) -> Extended:
         edges = rule.attach(index, queries)
         ids, weights, presence = edges.ids, edges.weights, edges.presence
         if presence is not None:
@@ -36,7 +38,22 @@ class Kernel:
         # Neither sum is rounded differently for the unused places that another row of the batch may have added.
         totals = np.add.accumulate(weights, 1)
         weights /= totals[0, -1] if len(ids) == 1 else totals[:, -1:]
-        return self._mean(ids, weights)
+        mean = self._mean(ids, weights)
+        return Extended(mean, lambda: self._scatter(ids, weights, mean))
+
+    def _scatter(self, ids: Array, weights: Array, mean: Array) -> Array:
+        """`scatter`, as Σ p ‖values‖² − ‖mean‖², which spares a second pass over the values."""
+        middle, squares = self._squares
+        offsets = mean - middle
+        variance = np.vecdot(weights, squares.take(ids)) - np.vecdot(offsets, offsets)
+        return np.asarray(np.sqrt(np.abs(variance) * np.vecdot(weights, weights)))
+
+    @cached_property
+    def _squares(self) -> tuple[Array, Array]:
+        """A middle of the values, and their squared distances from it."""
+        middle = np.median(self.values[:: 1 + len(self.values) // _MEDIAN_ROWS], axis=0)
+        parts = spans(len(self.values), _MEDIAN_ROWS)
+        return middle, np.concatenate([squared_norms(self.values[part] - middle) for part in parts])
 
     @cached_property
     def _biased(self) -> bool:

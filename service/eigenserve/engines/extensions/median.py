@@ -7,6 +7,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.engines.attachment import Rule
+from eigenserve.engines.extensions.scatter import Extended, scatter
 from eigenserve.search.index import Found, Index
 
 NEIGHBORS = 10
@@ -39,8 +40,9 @@ class Median:
     values: Array  # (n, dim)
     reach: float
 
-    def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
-        return self.among(index.search(queries, NEIGHBORS))
+    def extend(self, rule: Rule, index: Index, queries: Array) -> Extended:
+        placed = self.among(found := index.search(queries, NEIGHBORS))
+        return Extended(placed, lambda: scatter(placed, self.values[found.ids], nearness(found)))
 
     def among(self, found: Found) -> Array:
         near, weights = self.values.take(found.ids, axis=0), nearness(found)

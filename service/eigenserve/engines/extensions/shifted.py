@@ -12,6 +12,7 @@ from eigenserve.engines.extensions.barycentric import Barycentric
 from eigenserve.engines.extensions.geodesic import Geodesic
 from eigenserve.engines.extensions.kernel import Kernel
 from eigenserve.engines.extensions.median import Median
+from eigenserve.engines.extensions.scatter import Extended
 from eigenserve.search.index import Index
 
 _ROUNDING = 1e-3  # ample room for a float32 product
@@ -26,14 +27,16 @@ class Shifted:
     radii: Array  # (groups,)
     shifts: Array  # (groups, dim) float32
 
-    def extend(self, rule: Rule, index: Index, queries: Array) -> Array:
-        placed = self.inner.extend(rule, index, queries)
+    def extend(self, rule: Rule, index: Index, queries: Array) -> Extended:
+        inner = self.inner.extend(rule, index, queries)
         directions, nearest = self._outskirts
         if np.count_nonzero(queries.dot(directions) > nearest):
             depths = self.radii**2 - squared_norms(queries[:, None] - self.centres)
             inside = depths.max(axis=1) > 0
+            placed = inner.coordinates.copy()  # the scatter is of the unmoved place
             placed[inside] += self.shifts[depths[inside].argmax(axis=1)]
-        return placed
+            return Extended(placed, inner.scatter)
+        return inner
 
     @cached_property
     def _outskirts(self) -> tuple[Array, Array]:

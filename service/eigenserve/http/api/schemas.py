@@ -93,7 +93,7 @@ class EmbedReply(BaseModel):
     embeddings: list[list[float]] = Field(description="The coordinates.", examples=[[[1.31, -0.08], [-0.92, 1.17]]])
     engines: list[Literal["dnn", "nystrom"]] = Field(description="Which one answered.", examples=[["dnn", "nystrom"]])
     expected_error: list[float] = Field(
-        description="The network's, as a fraction of the embedding's spread; 1 where there is no network.",
+        description="Of the coordinates that were returned, as a fraction of the embedding's spread.",
         examples=[[0.03, 0.14]],
     )
     outlier: Outliers

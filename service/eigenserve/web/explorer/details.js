@@ -20,8 +20,8 @@ function judgement({ outlier, p_value: pValue }, at) {
   return [opening, ` ${share} of ordinary rows are at least as unusual.`];
 }
 
-function provenance({ engines, hasNetwork, expected_error: expected }, at) {
-  const error = hasNetwork ? ` The network is expected to miss by ${percent(expected[at])} of the training rows' spread.` : "";
+function provenance({ engines, hasNetwork, hasErrorBars, expected_error: expected }, at) {
+  const error = hasErrorBars ? ` Its expected error is ${percent(expected[at])} of the training rows' spread.` : "";
   const drawn = hasNetwork ? " When the map shows coordinates, a small ring marks the other engine's answer." : "";
   return `Placed by ${ENGINE_NAMES[engines[at]]}.${error}${drawn}`;
 }

@@ -5,6 +5,7 @@ class Placed {
     this.points = decodedPoints(reply.points);
     this.neighbors = { ...reply.neighbors, points: decodedPoints(reply.neighbors.points) };
     this.hasNetwork = reply.by_engine !== null;
+    this.hasErrorBars = reply.expected_error.some((error) => error < 1);
     this.byEngine = Object.entries(reply.by_engine ?? {}).map(([engine, axes]) => ({ engine, coordinates: axes.map(floats) }));
     this.ownLabels = reply.own_labels;
     this.predicted = reply.points.labels;
@@ -22,7 +23,7 @@ class Placed {
       this.predicted && { name: "Predicted", values: this.predicted, text: labelText },
       this.predicted && { name: "Confidence", values: this.confidences, text: (share) => percent(share, 0) },
       clusters && { name: "Cluster", values: clusters, text: String },
-      this.hasNetwork && { name: "Expected error", values: this.expected_error, text: percent },
+      this.hasErrorBars && { name: "Expected error", values: this.expected_error, text: percent },
       this.filled.some(Boolean) && { name: "Gaps filled", values: this.filled, text: count },
     ]);
   }

@@ -1,0 +1,121 @@
+"""The level of Nyström's error bars, measured by fitting some of the rows with and without a few others.
+
+A row's error bar is its neighbours' scatter times one factor. The factor depends on the data and the method, and little
+on the number of rows, so a small reference stands in for a large one.
+"""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from eigenserve.arrays import Array
+from eigenserve.cpus import available_cpus, in_chunks
+from eigenserve.engines.extensions import Median
+from eigenserve.engines.nystrom import Nystrom
+from eigenserve.errors import EigenserveError, InputError
+from eigenserve_train.config import Settings
+from eigenserve_train.data.dataset import Part
+from eigenserve_train.execution.progress import Progress
+from eigenserve_train.execution.workers import Threads
+from eigenserve_train.graphs.far_groups import find_far_groups
+from eigenserve_train.methods.base import Embedding, Problem
+from eigenserve_train.outliers.groups import Groups
+from eigenserve_train.output.breadth import search_error
+from eigenserve_train.search.corpus import Corpus
+from eigenserve_train.search.indexing import index_points
+
+ADDED = 0.02
+"""A refit has this share of new rows, as in the benchmarks of fidelity."""
+UNMEASURED = 2.0
+"""The factor where no trial can be fitted. Measured ones run from about 0.2 to this."""
+
+_KNOWN_ROWS, _KNOWN_SHARE = 4096, 0.8  # the most that the small reference takes
+_REFITS = {"quick": 2, "normal": 6, "high": 10}
+_HIDDEN_ROWS = 1000  # that are tried where there is nothing to refit
+_ROWS_PER_DIMENSION = 3  # with fewer, the map between two fits would follow their noise
+
+
+def error_factor(
+    nystrom: Nystrom, embedding: Embedding, groups: Groups, settings: Settings, folder: Path, progress: Progress
+) -> float:
+    """From a scatter, in the coordinates' units, to an expected error as a fraction of the spread."""
+    random = np.random.default_rng(settings.seed)
+    try:
+        if isinstance(embedding.extension, Median):
+            errors, scatters = _from_their_places(nystrom, embedding, groups, random)
+        else:
+            errors, scatters = _from_refits(nystrom, groups, settings, folder, random)
+    except EigenserveError as error:
+        progress.note(f"Nyström's error bars are a cautious guess, since a trial fit failed: {error}.")
+        return UNMEASURED / embedding.spread
+    stated = float(np.linalg.norm(np.minimum(scatters, 1)))
+    factor = float(np.linalg.norm(np.minimum(errors, 1))) / stated if stated else UNMEASURED
+    # The small reference is searched thoroughly. What the real one's quicker search misses comes on top.
+    return float(np.hypot(factor, search_error(nystrom, groups, settings.seed))) / embedding.spread
+
+
+def _from_their_places(
+    nystrom: Nystrom, embedding: Embedding, groups: Groups, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """A map is not refitted. Its rows are placed without their groups, and compared with where the map has them."""
+    ids, found = random.permutation(nystrom.index.size)[:_HIDDEN_ROWS], []
+    for here, hidden in groups.apart(ids):
+        found.append(
+            _compared(nystrom.hiding(hidden), nystrom.index.points(ids[here]), embedding.coordinates[ids[here]])
+        )
+    errors, scatters = np.hstack(found) / embedding.spread
+    return errors, scatters
+
+
+def _from_refits(
+    nystrom: Nystrom, groups: Groups, settings: Settings, folder: Path, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """The small reference is whole groups. Each refit adds rows from all over the others."""
+    turn = random.permutation(groups.number.max() + 1)[groups.number]
+    last = np.sort(turn)[min(_KNOWN_ROWS, int(_KNOWN_SHARE * len(turn)))]
+    chosen = turn < max(last, turn.min() + 1)
+    known = nystrom.index.points(np.sort(random.permutation(np.flatnonzero(chosen))[:_KNOWN_ROWS]))
+    others, count = random.permutation(np.flatnonzero(~groups.related(chosen))), int(np.ceil(ADDED * len(known)))
+    most = len(known) // _ROWS_PER_DIMENSION
+    if not (most > 1 and len(others)):
+        raise InputError("there are too few rows")
+    refits = 1 if settings.method.slow or settings.graph.slow else _REFITS[settings.effort]
+    added = [nystrom.index.points(others[at : at + count]) for at in range(0, min(len(others), refits * count), count)]
+
+    dim, k = min(settings.dimensions, most), min(settings.k, len(known) - 2)
+    jobs = [
+        (known, dim),
+        *((np.vstack([known, rows]), min(dim + settings.method.spare_dimensions, most)) for rows in added),
+    ]
+    (small, coordinates, spread), *others_fitted = in_chunks(
+        lambda job: _fit(*jobs[job.start], k, settings, folder), len(jobs), 1, available_cpus()
+    )
+    found = []
+    for rows, (_, exact, _) in zip(added, others_fitted, strict=True):
+        exact = np.column_stack([exact.astype(np.float64), np.ones(len(exact))])
+        found.append(_compared(small, rows, exact[len(known) :] @ np.linalg.lstsq(exact[: len(known)], coordinates)[0]))
+    errors, scatters = np.hstack(found) / spread
+    return errors, scatters
+
+
+def _compared(nystrom: Nystrom, points: Array, truth: Array) -> Array:
+    """(2, n): the distances of Nyström's answers from the truth, and their scatters."""
+    placed = nystrom.extension.extend(nystrom.rule, nystrom.index, points)
+    return np.stack([np.linalg.norm(placed.coordinates - truth, axis=1), placed.scatter()])
+
+
+def _fit(points: Array, dim: int, k: int, settings: Settings, parent: Path) -> tuple[Nystrom, Array, float]:
+    """A small exact embedding: its engine, its coordinates in the order of `points`, and their spread."""
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    np.save(folder / "rows.npy", points)
+    with closing(Threads(1)) as workers:
+        rows = [Part(folder / "rows.npy", *points.shape)]
+        indexed = index_points(rows, np.arange(len(points)), k + 2, folder, settings.seed, workers)
+        corpus = Corpus(folder, indexed, workers, Progress(quiet=True))
+        graph = settings.graph.build(corpus, k)
+        far = find_far_groups(graph, corpus.index)
+        embedding = settings.method.embed(Problem(graph, corpus, dim, settings.seed, 1.0, far, None, settings.textbook))
+    coordinates = embedding.coordinates[np.argsort(indexed.order)]
+    return Nystrom(corpus.index, graph.rule, embedding.extension), coordinates, embedding.spread
