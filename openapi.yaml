@@ -1108,7 +1108,7 @@ components:
             type: number
           type: array
           title: Expected Error
-          description: The network's, as a fraction of the embedding's spread; 1 where there is no network.
+          description: Of the coordinates that were returned, as a fraction of the embedding's spread.
           examples:
           - - 0.03
             - 0.14

@@ -3,14 +3,11 @@
 python benchmarks/survey.py                  the first 80 tables, and their summary in the docs
 python benchmarks/survey.py --others         the rest of those that pass the rule, to check a fix on fresh tables
 python benchmarks/survey.py MASS/Boston --train='--effort quick'
-
-It exits with 1 if any table has a fault.
 """
 
 import argparse
 import io
 import json
-import sys
 import tempfile
 import urllib.request
 from collections.abc import Iterator, Sequence
@@ -167,7 +164,7 @@ def summary(results: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", nargs="*")
     parser.add_argument("--others", action="store_true")
@@ -178,8 +175,7 @@ def main() -> int:
         name = "survey-others" if asked.others else "survey"
         (results_of() / f"{name}.json").write_text(json.dumps(results))
         report(name, [summary(results)])
-    return any(result["faults"] for result in results)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

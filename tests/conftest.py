@@ -15,19 +15,19 @@ from hypothesis import settings
 from sklearn.datasets import load_digits
 
 from eigenserve import Model
-from support import cli, serving
+from support import TRAINED, cli, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
-TRAINED = 1400
-
 
 @pytest.fixture(scope="session")
 def digits():
-    """scikit-learn's digits, shuffled, with an id and a label."""
-    images, labels = load_digits(return_X_y=True)
-    order = np.random.default_rng(0).permutation(len(images))
+    """scikit-learn's digits, upright and on their sides so as to have enough, shuffled, with an id and a label."""
+    written = load_digits()
+    images = np.vstack([written.images, written.images.transpose(0, 2, 1)]).reshape(-1, 64)
+    labels = np.tile(written.target, 2)
+    order = np.random.default_rng(0).permutation(len(images))[: TRAINED + 400]
     table = pd.DataFrame(images[order], columns=[f"p{at}" for at in range(64)])
     return table.assign(name=[f"{at:04d}" for at in range(len(table))], digit=labels[order].astype(str))
 

@@ -25,6 +25,8 @@ from eigenserve_train.pipeline import train
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "eigenserve"]
+TRAINED = 2600
+"""Rows in the shared bundle: enough that its search is approximate, as in production."""
 
 
 def fit(rows, folder=None, labels=None, **settings):
@@ -76,8 +78,13 @@ def rigid_map(source, target):
     return lambda rows: (rows - source.mean(0)) @ rotation + target.mean(0)
 
 
-def close(estimate, truth, tolerance):
-    assert nrmse(np.asarray(estimate), np.asarray(truth)) <= tolerance
+def close(estimate, truth, tolerance, worst=None):
+    """The NRMSE is within `tolerance`, and each single row within `worst`, by default six times that."""
+    estimate, truth = np.asarray(estimate, float), np.asarray(truth, float)
+    assert nrmse(estimate, truth) <= tolerance
+    errors = np.linalg.norm((estimate - truth).reshape(len(estimate), -1), axis=1)
+    usual = np.linalg.norm(np.broadcast_to(truth, estimate.shape)) / np.sqrt(len(estimate)) or 1
+    assert errors.max() / usual <= (worst or 6 * tolerance), f"row {errors.argmax()}"
 
 
 def cli(*arguments, ok=True, **options):

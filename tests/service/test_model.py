@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from eigenserve.errors import InputError, UnavailableError
-from support import close, fit, sheet
+from support import TRAINED, close, fit, sheet
 
 ENGINES = ["auto", "dnn", "nystrom"]
 
@@ -77,7 +77,7 @@ def test_any_numeric_array_gives_the_same_answer(model, unseen, dtype, order):
 
 
 def test_columns_are_matched_by_name(model, digits, unseen):
-    wanted, table = model.embed(unseen[:5]).embeddings, digits[1400:1405]
+    wanted, table = model.embed(unseen[:5]).embeddings, digits[TRAINED : TRAINED + 5]
     shuffled = table[table.columns[::-1]].rename(columns=str.upper)
     for rows in shuffled, shuffled.to_dict("records"):
         close(model.embed(rows).embeddings, wanted, 1e-6)
@@ -122,7 +122,7 @@ def test_neighbors_agree_with_brute_force(model, digits, seen, unseen):
     close(np.take_along_axis(distances, found.ids.astype(int), 1), found.distances, 1e-5)
     assert {len(name) for name in found.ids.ravel()} == {4}
     assert np.array_equal(found.labels, digits["digit"].to_numpy()[found.rows])
-    assert np.mean(found.predicted == digits["digit"][1400:]) > 0.95
+    assert np.mean(found.predicted == digits["digit"][TRAINED:]) > 0.95
     embedded = np.sort(cdist(model.embed(unseen).embeddings, model.coordinates))[:, :5]
     close(model.neighbors(unseen, 5, "embedding").distances, embedded, 1e-4)
 

@@ -105,7 +105,8 @@ def _train(
     nystrom, trials = Nystrom(corpus.index, graph.rule, embedding.extension), workspace.fresh("trials")
     factor = stages.run("refits", float, partial(error_factor, nystrom, embedding, groups, settings, trials, progress))
     del nystrom  # with its copies of the points
-    fitted = Fitted(dataset, points, corpus, graph, embedding, drawing, groups, gate, factor, None, old and old.id)
+    aligned_to = old.id if old else None
+    fitted = Fitted(dataset, points, corpus, graph, embedding, drawing, groups, gate, factor, None, aligned_to)
     if settings.network:
         fitted = replace(fitted, extender=_distill(fitted, settings, stages, progress))
 

@@ -9,7 +9,7 @@ from eigenserve.outliers.judge import Judge
 from eigenserve.results import ENGINES, Embedded, EngineChoice
 
 UNKNOWN_ERROR = 1.0
-"""The `expected_error` of a row that is mostly gaps, and where no engine has one: as large as the spread."""
+"""The `expected_error` where no engine has one: as large as the spread."""
 
 
 class Router:
@@ -28,7 +28,7 @@ class Router:
         embeddings, errors, outlier = placed.embeddings, placed.expected_error, verdict.outlier
         if errors is None:
             errors = np.full(len(outlier), UNKNOWN_ERROR, np.float32)
-        if self._first is not self._exact and verdict.least_error is not None:
+        if verdict.least_error is not None:
             np.maximum(errors, verdict.least_error, out=errors)
         if self._first is self._exact or choice == self._first.name:
             doubted = np.zeros(len(outlier), bool)
@@ -41,8 +41,8 @@ class Router:
             embeddings[doubted] = exact.embeddings
             if exact.expected_error is not None:  # an older bundle has only the network's
                 errors[doubted] = exact.expected_error
-        if verdict.empty is not None:
-            errors[verdict.empty] = UNKNOWN_ERROR
+            if verdict.least_error is not None:
+                np.maximum(errors, verdict.least_error, out=errors)
         codes = self._codes.take(doubted)
         return Embedded(embeddings, errors, outlier, codes, queries.filled_counts(), verdict.p_value)
 

@@ -25,8 +25,7 @@ _SHIFT_ROWS, _SHIFT_VALUES = 2000, 2**21  # more rows are thinned evenly: the te
 class Verdict:
     outlier: Array
     p_value: Array | None
-    least_error: Array | None  # a floor under the network's error bars, if any row is far from the data
-    empty: Array | None  # the rows that are mostly gaps, if any has one
+    least_error: Array | None  # a floor under the error bars, if any row is far from the data or has gaps
 
 
 class Judge:
@@ -68,9 +67,10 @@ class Judge:
                 p_value[cleared] = CLEARED
         if empty is not None:
             suspect[empty] = True
+            least_error = np.maximum(empty, 0.0 if least_error is None else least_error)
             if p_value is not None:
                 p_value[empty] = 0
-        return Verdict(suspect if p_value is None else p_value <= false_alarms, p_value, least_error, empty)
+        return Verdict(suspect if p_value is None else p_value <= false_alarms, p_value, least_error)
 
     def shift(self, queries: Queries, names: list[str] | None) -> Shift:
         gate = self.gate

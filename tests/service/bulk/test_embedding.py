@@ -7,13 +7,13 @@ import pytest
 
 from eigenserve.bulk.embedding import Job, embed_files
 from eigenserve.errors import InputError
-from support import cli, close, command, fit, sheet
+from support import TRAINED, cli, close, command, fit, sheet
 
 DIMS = [f"dim_{at}" for at in range(10)]
 
 
 def test_the_command_writes_every_format(bundle, model, digits, unseen, tmp_path):
-    new, wanted = digits[1400:], model.embed(unseen)
+    new, wanted = digits[TRAINED:], model.embed(unseen)
     new[new.columns[::-1]].to_csv(tmp_path / "new.csv", sep=";", decimal=",")
     command("embed", bundle, tmp_path / "new.csv", "-o", tmp_path / "out.npy")
     close(np.load(tmp_path / "out.npy"), wanted.embeddings, 1e-6)
@@ -88,7 +88,7 @@ def test_info(bundle, model):
 
 def test_the_training_rows_are_written_as_new_rows_would_be(bundle, model, digits, tmp_path):
     command("coordinates", bundle, "-o", tmp_path / "own.csv")
-    digits[:1400].to_parquet(tmp_path / "again.parquet")
+    digits[:TRAINED].to_parquet(tmp_path / "again.parquet")
     command("embed", bundle, tmp_path / "again.parquet", "-o", tmp_path / "again.csv", "--predict")
     own, again = (pd.read_csv(tmp_path / name, dtype={"name": str}) for name in ("own.csv", "again.csv"))
     assert list(own.columns) == ["name", "digit", *DIMS, "map_x", "map_y", "cluster"]

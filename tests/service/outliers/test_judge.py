@@ -112,3 +112,14 @@ def test_one_rows_p_value_is_that_of_a_batch(knots, seed, novelty):
     ranks = Ranks(np.sort(random.normal(size=knots)), np.sort(random.random(knots))[::-1])
     for value in novelty, *ranks.novelty:
         assert ranks.p_value_of_one(value) == pytest.approx(ranks.p_value(np.array([value]))[0], abs=1e-12)
+
+
+def test_gaps_that_are_common_in_the_reference_make_no_outlier():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(2000, 6))
+    rows[random.random(2000) < 0.35, :4] = np.nan
+    model, new = fit(rows[:1500], dim=2), rows[1500:]
+    assert model.embed(new).outlier.mean() < 0.04
+    assert model.embed(new + np.array([0, 0, 0, 0, 0, 12])).outlier.all()
+    assert model.embed(np.full(6, np.nan), fill_missing=True).outlier.all()
+    assert fit(np.nan_to_num(rows[:1500]), dim=2).embed(new, fill_missing=True).outlier.mean() > 0.25

@@ -38,7 +38,7 @@ def test_too_few_rows_are_refused(model, unseen):
 
 def test_a_stream_is_scored_once_a_window_is_full_and_then_rests(model, seen):
     watch = Watch(model.shift)
-    scores = [watch.add(model.checked(0.8 * part)) for part in np.split(np.tile(seen, (2, 1)), 7)]
+    scores = [watch.add(model.checked(0.8 * part)) for part in np.split(np.tile(seen[:1400], (2, 1)), 7)]
     assert scores == [None, None, pytest.approx(model.shift(0.8 * seen[:1000]).score), None, None, None, None]
     assert scores[2] > 1
 

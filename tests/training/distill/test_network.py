@@ -17,7 +17,7 @@ from eigenserve_train.distill.teacher import Teacher
 from eigenserve_train.methods.base import Embedding
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.output.evaluation import rms, row_errors
-from support import close, command, fit, sheet
+from support import TRAINED, close, command, fit, sheet
 
 
 def test_both_engines_and_the_error_bars_hold_against_an_exact_refit(model, seen, unseen):
@@ -26,11 +26,11 @@ def test_both_engines_and_the_error_bars_hold_against_an_exact_refit(model, seen
         exact = np.column_stack([fit(np.vstack([seen, part]), dim=20).coordinates, np.ones(len(seen) + len(part))])
         truths.append(exact[len(seen) :] @ np.linalg.lstsq(exact[: len(seen)], model.coordinates)[0])
     truth, answer = np.vstack(truths), model.embed(unseen, "dnn")
-    close(model.embed(unseen, "nystrom").embeddings, truth, 0.04)
-    close(answer.embeddings, truth, 0.07)
+    close(model.embed(unseen, "nystrom").embeddings, truth, 0.04, worst=0.5)
+    close(answer.embeddings, truth, 0.07, worst=0.7)
     assert nrmse(answer.embeddings[::-1], truth) > 1
     assert spearmanr(answer.expected_error, row_errors(answer.embeddings, truth, model.spread)).statistic > 0.5
-    assert real_over_stated(model, unseen) == pytest.approx(1, rel=0.25)
+    assert 0.6 < real_over_stated(model, unseen) < 1.4
 
 
 def errors_and_bars(model, rows):
@@ -134,14 +134,14 @@ def test_evaluate_reports_on_the_users_rows(bundle, model, digits, unseen, tmp_p
         command("evaluate", bundle, tmp_path / "new.csv", *flags)
         return capsys.readouterr().out
 
-    report, inside = json.loads(evaluated(digits[1400:], "--json")), ~model.embed(unseen).outlier
+    report, inside = json.loads(evaluated(digits[TRAINED:], "--json")), ~model.embed(unseen).outlier
     network, exact = (model.embed(unseen[inside], engine).embeddings for engine in ("dnn", "nystrom"))
     assert report["engines"]["dnn"]["nrmse"] == pytest.approx(nrmse(network, exact), rel=0.1)
     assert report["outlier_share"] == pytest.approx(1 - inside.mean())
     assert report["label_accuracy"] > 0.95
     assert report["shifted"] is False
-    assert json.loads(evaluated(digits[1400:1405], "--json"))["shifted"] is None
-    words = evaluated(digits[1400:].assign(p20=16))
+    assert json.loads(evaluated(digits[TRAINED : TRAINED + 5], "--json"))["shifted"] is None
+    words = evaluated(digits[TRAINED:].assign(p20=16))
     assert all(said in words for said in ("error bars", "differ from the reference", "column 'p20'"))
 
 

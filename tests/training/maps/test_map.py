@@ -55,7 +55,7 @@ def test_large_data_lays_out_a_sample_and_places_the_rest(monkeypatch):
 
 
 def test_an_aligned_refit_keeps_the_maps_look_and_the_clusters_numbers(bundle, model, digits, unseen):
-    refreshed, later = digits.iloc[200:1500, :64], unseen[100:]
+    refreshed, later = digits.iloc[400:2700, :64], unseen[100:]
     wanted = model.neighbors(later)
     found = fit(refreshed, map=True, align_to=bundle, seed=1).neighbors(later)
     close(found.map, wanted.map, 0.25)

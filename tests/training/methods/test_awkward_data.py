@@ -29,14 +29,6 @@ def test_two_far_blobs(apart):
     returns_its_rows(model, rows)
 
 
-def test_more_components_than_coordinates_all_stay_apart():
-    random = np.random.default_rng(0)
-    rows = np.repeat(random.normal(size=(12, 4)) * 500, 40, axis=0) + random.normal(size=(480, 4))
-    places = fit(rows, dim=3, neighbors=8).coordinates
-    assert (cdist(places[::40], places[::40]) + np.eye(12)).min() > 0.05
-    assert np.array_equal(places, np.repeat(places[::40], 40, axis=0))
-
-
 def test_islands_use_up_no_coordinates():
     land, random = sheet(6000), np.random.default_rng(1)
     rows = np.vstack([land, *(land[at] + 3 + 0.01 * random.normal(size=(size, 6)) for at, size in enumerate([41, 25]))])

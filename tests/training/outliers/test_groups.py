@@ -74,3 +74,15 @@ def test_folds_split_no_group_and_hide_all_that_is_within_reach(positions, run, 
     for fold in folds:
         assert not set(position[fold] // run) & set(position[~fold] // run)
         assert np.array_equal(groups.related(fold), np.abs(position[:, None] - position[fold]).min(axis=1) <= reach)
+
+
+@pytest.mark.parametrize("tightness", [1, 0.001])
+def test_a_rare_kind_of_row_does_not_blind_the_outlier_check(tightness):
+    random = np.random.default_rng(0)
+    rows, new = (np.column_stack([random.normal(size=(count, 5)), np.zeros(count)]) for count in (1500, 300))
+    rows[::50] = tightness * rows[::50] + [0, 0, 0, 0, 0, 7]  # a standardised boolean that is true in 2% of the rows
+    model = fit(rows, dim=2)
+    assert withheld(model).startswith("single rows") or tightness < 1
+    assert model.embed(new).outlier.mean() < 0.04
+    new[:, 4] = 6
+    assert model.embed(new).outlier.mean() > 0.95

@@ -1,10 +1,14 @@
+import re
+
 import numpy as np
 import pytest
+from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from eigenserve.wording.summary import describe
-from support import fit
+from eigenserve_train import GraphEmbedding
+from support import fit, sheet
 
 
 def test_label_accuracy_comes_from_all_over_a_sorted_file_and_says_from_how_many_rows():
@@ -29,4 +33,26 @@ def test_a_near_copy_does_not_vote_for_its_twin():
 
 def test_every_labelled_row_counts_where_few_have_labels(seen, digits):
     labels = [digit if at % 10 == 0 else "" for at, digit in enumerate(digits["digit"][: len(seen)])]
-    assert fit(seen, labels=labels, dim=3).info()["fidelity"]["label_accuracy"]["rows"] == 140
+    assert fit(seen, labels=labels, dim=3).info()["fidelity"]["label_accuracy"]["rows"] == len(seen) // 10
+
+
+def test_the_score_is_given_both_ways_where_groups_were_only_guessed():
+    random, classes = np.random.default_rng(0), np.arange(2000) % 100
+    rows = random.normal(0, 10, (100, 5))[classes] + random.normal(0, 0.01, (2000, 5))
+    info = fit(rows, labels=list(map(str, classes))).info()
+    accuracy = info["fidelity"]["label_accuracy"]
+    assert (accuracy["input"], accuracy["single_rows"]["input"]) == (0, 1)
+    assert re.search(r"accuracy 1\.000.* twins .*\n.*accuracy 0\.000.* new groups.*\n.*cannot tell", describe(info))
+    told = GraphEmbedding(network=False).fit(rows, classes.astype(str), groups=classes).model_.info()
+    assert "single_rows" not in told["fidelity"]["label_accuracy"]
+
+
+def test_a_measurement_has_the_r2_that_leaving_one_row_out_gives():
+    rows = np.repeat(sheet(300), 2, axis=0)
+    values = np.sin(9 * rows[:, 0]) + np.repeat(np.random.default_rng(0).normal(0, 0.5, 300), 2)
+    scores = fit(rows, labels=list(map(str, values)), dim=3).info()["fidelity"]["label_r2"]
+    without_twins = KNeighborsRegressor(5).fit(rows[::2], values[::2]).predict(None)
+    assert scores["input"] == pytest.approx(r2_score(values[::2], without_twins), abs=0.03)
+    with_twins = KNeighborsRegressor(10).fit(rows, values).predict(None)
+    assert scores["single_rows"]["input"] == pytest.approx(r2_score(values, with_twins), abs=0.005)
+    assert scores["single_rows"]["input"] > scores["input"] + 0.04

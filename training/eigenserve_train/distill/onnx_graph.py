@@ -6,17 +6,16 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from eigenserve.arrays import Array, nrmse, squared_norms
+from eigenserve.arrays import Array, nrmse
 from eigenserve.engines.network import INPUT, OUTPUTS, Network
 from eigenserve.errors import EigenserveError
 from eigenserve.inputs.preprocessing import Preprocessing
-from eigenserve.outliers.screen import Screen
+from eigenserve.outliers.screen import Centres, Screen
 from eigenserve_train.distill.weights import Extender
 
 IR_VERSION, OPSET = 8, 17  # onnx's own defaults are newer than onnxruntime reads
 
-_SINGLE_TERMS = 3e4  # the screen's terms cancel; up to this size, float32 leaves a novelty good to about 0.002
-_SINGLE_VALUES = 1e9  # a larger value is cut to this, or its weighted square could overflow
+_SINGLE_TERMS = 1e3  # a distance's terms cancel; up to this size, float32 leaves a novelty good to about 0.0001
 _NETWORK_TOLERANCE, _NOVELTY_TOLERANCE = 1e-3, 2e-2
 _SIGMOID_FLOOR = 1e-3  # onnxruntime's Sigmoid errs by about 1e-7 outright, which is much of a tiny expected error
 
@@ -44,8 +43,8 @@ class _Graph:
     def affine(self, x: str, layer: Array, output: str = "") -> str:
         return self("Gemm", x, layer[:-1].astype(np.float32), layer[-1].astype(np.float32), output=output)
 
-    def cast(self, x: str, kind: type, output: str = "") -> str:
-        return self("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(kind)), output=output)
+    def cast(self, x: str, kind: type) -> str:
+        return self("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(kind)))
 
     def gelu(self, x: str) -> str:
         """Opset 17 has no Gelu. onnxruntime fuses this pattern into one."""
@@ -60,12 +59,11 @@ def build_graph(extender: Extender, preprocessing: Preprocessing, screen: Screen
         x = node("Div", x, node("Max", node("ReduceMax", node("Abs", x), axes=[1]), np.finfo(np.float64).tiny))
         x = node("Div", x, node("Max", node("Sqrt", node("ReduceSumSquare", x, axes=[1])), np.float64(1)))
     scaled = node("Mul", node("Sub", x, preprocessing.center), preprocessing.gain)
-    single = node.cast(scaled, np.float32)
-    _add_network(node, extender, single)
-    _add_screen(node, screen, scaled, single)
+    _add_network(node, extender, node.cast(scaled, np.float32))
+    _add_screen(node, screen, scaled)
 
     describe, dim = helper.make_tensor_value_info, extender.layers[-1].shape[1]
-    shapes = (TensorProto.FLOAT, ["n", dim]), (TensorProto.FLOAT, ["n"]), (TensorProto.FLOAT, ["n"])
+    shapes = (TensorProto.FLOAT, ["n", dim]), (TensorProto.FLOAT, ["n"]), (TensorProto.DOUBLE, ["n"])
     inputs = [describe(INPUT, TensorProto.DOUBLE, ["n", len(preprocessing.center)])]
     outputs = [describe(name, *shape) for name, shape in zip(OUTPUTS, shapes, strict=True)]
     graph = helper.make_graph(node.nodes, "eigenserve", inputs, outputs, node.constants)
@@ -95,49 +93,31 @@ def _add_network(node: _Graph, extender: Extender, x: str) -> None:
     node("Squeeze", node("Max", error, declined) if declined else error, np.array([1]), output=OUTPUTS[1])
 
 
-def _precisions(screen: Screen) -> tuple[type, type]:
-    """For the cells and for the centres: float32 where no term is large on any row within the centres' limit.
-
-    A farther row has a novelty that grows as fast as the terms do.
-    """
+def _add_screen(node: _Graph, screen: Screen, x: str) -> None:
+    """`Screen.novelty`. A cell may be far thinner than it is remote, so its cost needs float64."""
     assert screen.centres is not None
-    scale = screen.centres.scale
-    length = np.sqrt(squared_norms(screen.centres.weights.T / (2 * scale)).max()) + scale**-0.5
-    count = screen.axes.shape[1]
-    on_squares, on_coordinates, on_energy = np.split(np.abs(screen.weights), [count, 2 * count])
-    cells = (on_squares.max(axis=0) + on_energy[0]) * length**2 + np.abs(screen.offsets)
-    cells += np.linalg.norm(on_coordinates, axis=0) * length
-    if scale * length**2 > _SINGLE_TERMS:
-        return np.float64, np.float64
-    return np.float64 if cells.max() > _SINGLE_TERMS else np.float32, np.float32
-
-
-def _add_screen(node: _Graph, screen: Screen, scaled: str, single: str) -> None:
-    """`Screen.novelty`, from the scaled rows in float64 and in float32."""
-    assert screen.centres is not None
-    fine, coarse = _precisions(screen)
-
-    def least(x: str, weights: Array, offsets: Array, kind: type, keepdims: int = 0) -> str:
-        costs = node("Gemm", x, weights.astype(kind), offsets.astype(kind))
-        return node("ReduceMin", costs, axes=[1], keepdims=keepdims)
-
     if screen.knee:
-        excess = node("Max", node("Div", node("Abs", scaled), np.float64(screen.knee)), np.float64(1))
-        x = node.cast(node("Div", node("Mul", scaled, node("Add", node("Log", excess), np.float64(1))), excess), fine)
-    else:
-        x = scaled if fine is np.float64 else single
-        x = node("Clip", x, fine(-_SINGLE_VALUES), fine(_SINGLE_VALUES))
-    projected, energy = node("MatMul", x, screen.axes.astype(fine)), node("ReduceSumSquare", x, axes=[1])
+        excess = node("Max", node("Div", node("Abs", x), np.float64(screen.knee)), np.float64(1))
+        x = node("Div", node("Mul", x, node("Add", node("Log", excess), np.float64(1))), excess)
+    projected, energy = node("MatMul", x, screen.axes), node("ReduceSumSquare", x, axes=[1])
     featured = node("Concat", node("Mul", projected, projected), projected, energy, axis=1)
     real, fault = (
-        least(featured, screen.weights[:, cells], screen.offsets[cells], fine)
+        node("ReduceMin", node("Gemm", featured, screen.weights[:, cells], screen.offsets[cells]), axes=[1], keepdims=0)
         for cells in (slice(screen.real), slice(screen.real, None))
     )
-    # onnxruntime drops a cast that changes nothing.
-    nearest = least(node.cast(projected, coarse), screen.centres.weights, screen.centres.offsets, coarse, keepdims=1)
-    distance = node("Gemm", node.cast(energy, coarse), np.full((1, 1), screen.centres.scale, coarse), nearest)
-    scores = node("Sub", real, fault), node("Squeeze", distance, np.array([1]))
-    node("Max", *(node.cast(score, np.float32) for score in scores), output=OUTPUTS[2])
+    node("Max", node("Sub", real, fault), _add_centres(node, screen.centres, projected, energy), output=OUTPUTS[2])
+
+
+def _add_centres(node: _Graph, centres: Centres, projected: str, energy: str) -> str:
+    """`Centres.score`. The centres are many, so they are searched in float32 unless some lie very far out."""
+    weights, offsets = centres.weights, centres.offsets
+    if offsets.max() > _SINGLE_TERMS:
+        nearest = node("ReduceMin", node("Gemm", projected, weights, offsets), axes=[1])
+    else:
+        single = node.cast(projected, np.float32)
+        costs = node("Gemm", single, weights.astype(np.float32), offsets.astype(np.float32))
+        nearest = node.cast(node("ReduceMin", costs, axes=[1]), np.float64)
+    return node("Squeeze", node("Gemm", energy, np.full((1, 1), centres.scale), nearest), np.array([1]))
 
 
 def _check(graph: bytes, extender: Extender, preprocessing: Preprocessing, screen: Screen) -> None:

@@ -52,7 +52,7 @@ def fit_gate(dataset: Dataset, points: Points, groups: Groups, spacing: Array, s
 
 
 def _usual_gaps(dataset: Dataset, preprocessing: Preprocessing) -> float | None:
-    """The share of the variance in a row's gaps that only the default false alarms exceed. Empty rows are no measure."""
+    """The share of the variance that lies in a row's gaps, at most, for all but the false alarms and empty rows."""
     if dataset.with_gaps is None:
         return None
     unknown = Encoder(dataset.layout, dataset.encoding, preprocessing).encode(dataset.with_gaps).unknown

@@ -22,7 +22,7 @@ def export(bundle: Path, target: Path) -> str:
         raise InputError(f"{bundle} has no network, so there is nothing to export; train it without --no-network")
     words, metadata = describe_input(Model.load(bundle))
     model = onnx.load_from_string(read_network(bundle, manifest))
-    # Inside a bundle the rows are float64. An exported novelty is float64, whatever the bundle's is.
+    # Inside a bundle the rows are float64. The novelty is float32 in some older ones.
     novelty = OUTPUTS[2]
     for node in model.graph.node:
         node.input[:] = ["rows64" if name == INPUT else name for name in node.input]

@@ -84,16 +84,16 @@ def _from_refits(
     refits = 1 if settings.method.slow or settings.graph.slow else _REFITS[settings.effort]
     added = [nystrom.index.points(others[at : at + count]) for at in range(0, min(len(others), refits * count), count)]
 
-    dim, k = min(settings.dimensions, most), min(settings.k, len(known) - 2)
-    jobs = [
-        (known, dim),
-        *((np.vstack([known, rows]), min(dim + settings.method.spare_dimensions, most)) for rows in added),
-    ]
-    (small, coordinates, spread), *others_fitted = in_chunks(
-        lambda job: _fit(*jobs[job.start], k, settings, folder), len(jobs), 1, available_cpus()
-    )
+    def fit(which: slice) -> tuple[Nystrom, Array, float]:
+        """First the small reference, and then each refit, with spare dimensions."""
+        points, dim = known, settings.dimensions
+        if which.start:
+            points, dim = np.vstack([known, added[which.start - 1]]), dim + settings.method.spare_dimensions
+        return _fit(points, min(dim, most), min(settings.k, len(known) - 2), settings, folder)
+
+    (small, coordinates, spread), *refitted = in_chunks(fit, 1 + len(added), 1, available_cpus())
     found = []
-    for rows, (_, exact, _) in zip(added, others_fitted, strict=True):
+    for rows, (_, exact, _) in zip(added, refitted, strict=True):
         exact = np.column_stack([exact.astype(np.float64), np.ones(len(exact))])
         found.append(_compared(small, rows, exact[len(known) :] @ np.linalg.lstsq(exact[: len(known)], coordinates)[0]))
     errors, scatters = np.hstack(found) / spread

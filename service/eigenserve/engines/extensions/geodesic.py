@@ -30,11 +30,12 @@ class Geodesic:
         for ids, distances in zip(found.ids.T, found.distances.T, strict=True):
             np.minimum(paths, self.geodesics[ids] + distances[:, None], out=paths)
         if self.interpolating:
-            # Where neighbours tie, the query may have one that the row has no edge to, and so a shorter path.
+            # Where neighbours tie, the query may have one that the row has no edge to, and so a shorter path. A floor
+            # under the paths is the row's own on the row, and falls away by halfway to the next.
             presence = rule.surroundings.presence(found)[:, :1]
             if (near := np.flatnonzero(presence < 1)).size:
-                own = self.geodesics[found.ids[near, 0]] + found.distances[near, :1]
-                paths[near] = own + presence[near] * (paths[near] - own)
+                floor = self.geodesics[found.ids[near, 0]] - found.distances[near, :1] / (1 - presence[near])
+                paths[near] = np.maximum(paths[near], floor)
         placed = self.project(paths)
         return Extended(placed, lambda: scatter(placed, self.coordinates[found.ids]))
 
