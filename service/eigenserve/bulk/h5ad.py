@@ -2,18 +2,21 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import anndata
 import h5py
 import numpy as np
+import pandas as pd
 from anndata.io import read_elem, write_elem
 
 from eigenserve.arrays import Array
 from eigenserve.tables.h5ad import any_version
+from eigenserve.tables.h5ad_groups import members, update
 
 OBSM_KEY, PREFIX = "X_eigenserve", "eigenserve_"
-RECORD = "uns/eigenserve_obs"
-"""The columns of obs that were added, which embedding the output again replaces."""
+RECORD = "eigenserve_obs"
+"""The entry of uns that lists the columns of obs that were added, which embedding the output again replaces."""
 
 
 def write_annotated(source: Path, target: Path, coordinates: Array, fields: dict[str, Array]) -> None:
@@ -24,17 +27,22 @@ def write_annotated(source: Path, target: Path, coordinates: Array, fields: dict
         shutil.copyfile(source, target)
     with h5py.File(target, "r+" if current else "w", locking=False) as file, any_version():
         if not current:
-            write_elem(file, "/", anndata.read_h5ad(source))
-        earlier = read_elem(file[RECORD]) if RECORD in file else []
-        obs = read_elem(file["obs"]).drop(columns=earlier, errors="ignore")
-        columns = {PREFIX + name if name in obs else name: values for name, values in fields.items()}
-        for column, values in columns.items():
-            obs[column] = values
-            if values.dtype == object:
-                obs[column] = obs[column].astype("category").cat.rename_categories(str)
-        with anndata.settings.override(allow_write_nullable_strings=True):
-            write_elem(file, "obs", obs)
+            with anndata.settings.override(allow_write_nullable_strings=True):
+                write_elem(file, "/", anndata.read_h5ad(source))
         for group in {"obsm", "uns"} - set(file):
             write_elem(file, group, {})
-        write_elem(file["obsm"], OBSM_KEY, np.asarray(coordinates, np.float32))
-        write_elem(file, RECORD, list(columns))
+        record = members(file["uns"]).get(RECORD)
+        earlier = set(read_elem(file["uns"][record]) if record else ())
+        taken = members(file["obs"]).keys() - earlier
+        columns = {PREFIX + name if name in taken else name: _column(values) for name, values in fields.items()}
+        update(file["obs"], columns, earlier)
+        update(file["obsm"], {OBSM_KEY: np.asarray(coordinates, np.float32)})
+        update(file["uns"], {RECORD: list(columns)})
+
+
+def _column(values: Array) -> Any:
+    """Text becomes categories of plain strings: anndata below 0.11 cannot read those that pandas 3 would choose."""
+    if values.dtype != object:
+        return values
+    codes, names = pd.factorize(values, sort=True)
+    return pd.Categorical.from_codes(codes, pd.Index(map(str, names), dtype=object))

@@ -8,10 +8,11 @@ from typing import Any
 
 import anndata
 import h5py
-from anndata.io import read_elem, sparse_dataset
+from anndata.io import sparse_dataset
 
 from eigenserve.inputs.containers.annotated import choose_matrix, unique_names
 from eigenserve.inputs.layout import Layout
+from eigenserve.tables.h5ad_groups import members, read_frame
 from eigenserve.tables.memory import Annotated, annotated_source
 from eigenserve.tables.source import Chunk, Reading, Source
 
@@ -33,19 +34,22 @@ def open_h5ad(path: Path, reading: Reading, expected: Layout | None) -> Source:
 
 def obsm_keys(path: Path) -> list[str]:
     with h5py.File(path) as file:
-        stored = file.get("obsm", {})
-        return list(stored.dtype.names if isinstance(stored, h5py.Dataset) else stored)
+        if (stored := file.get("obsm")) is None:
+            return []
+        return list(stored.dtype.names if isinstance(stored, h5py.Dataset) else members(stored))
 
 
 class _Streamed(Annotated):
     def __init__(self, path: Path, file: Any, reading: Reading, expected: Layout | None) -> None:
-        places = [f"{group}/{name}" for group in ("obsm", "layers") for name in file.get(group, ())]
-        places += [place for place in ("X", "raw/X") if place in file]
-        self._path, self._place = path, choose_matrix(places, reading.key, reading.layer, expected)
+        stored_at = {place: place for place in ("X", "raw/X") if place in file}
+        for group in {"obsm", "layers"} & set(file):
+            stored_at |= {f"{group}/{name}": f"{group}/{child}" for name, child in members(file[group]).items()}
+        place = choose_matrix(stored_at, reading.key, reading.layer, expected)
+        self._path, self._stored_at = path, stored_at[place]
         genes = None
-        if not self._place.startswith("obsm/"):
-            genes = unique_names(read_elem(file["raw/var" if self._place == "raw/X" else "var"]).index)
-        super().__init__(self._open(file), genes, read_elem(file["obs"]), self._place)
+        if not place.startswith("obsm/"):
+            genes = unique_names(read_frame(file["raw/var" if place == "raw/X" else "var"]).index)
+        super().__init__(self._open(file), genes, read_frame(file["obs"]), place)
 
     def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
         with h5py.File(self._path) as file:
@@ -56,7 +60,7 @@ class _Streamed(Annotated):
             yield from super().chunks(numbers, texts)
 
     def _open(self, file: Any) -> Any:
-        stored = file[self._place]
+        stored = file[self._stored_at]
         if isinstance(stored, h5py.Dataset):
             return stored
-        return read_elem(stored) if stored.attrs.get("encoding-type") == "dataframe" else sparse_dataset(stored)
+        return read_frame(stored) if stored.attrs.get("encoding-type") == "dataframe" else sparse_dataset(stored)
