@@ -11,7 +11,7 @@ from typer import Option
 from eigenserve.cli import options
 from eigenserve.cli.embed import coordinates, embed
 from eigenserve.cli.serve import serve
-from eigenserve.cli.terminal import console, log_to_terminal
+from eigenserve.cli.terminal import console, escape_unprintable, log_to_terminal
 from eigenserve.errors import EigenserveError
 from eigenserve.model import Model
 from eigenserve.wording import summary
@@ -60,6 +60,7 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    escape_unprintable()
     try:
         application()(prog_name="eigenserve")
     except (EigenserveError, OSError) as error:
