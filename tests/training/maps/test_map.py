@@ -37,10 +37,9 @@ def test_a_rows_place_depends_on_no_option_and_no_batch(model, unseen, k, space)
     assert model.neighbors([], k, space).map.shape == (0, 2)
 
 
-def test_one_seed_gives_one_map_on_any_number_of_cores(seen, monkeypatch):
-    first, other = (fit(seen[:200], map=True, seed=seed) for seed in (0, 1))
-    monkeypatch.setattr(tsne, "available_cpus", lambda: 3)
-    assert fit(seen[:200], map=True).id == first.id
+def test_one_seed_gives_one_map(seen):
+    first, again, other = (fit(seen[:200], map=True, seed=seed) for seed in (0, 0, 1))
+    assert again.id == first.id
     assert not np.array_equal(first.map, other.map)
 
 

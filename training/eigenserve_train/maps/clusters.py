@@ -4,7 +4,6 @@ from dataclasses import replace
 from statistics import mode
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from eigenserve.arrays import Array
 from eigenserve.engines.extensions.median import commonest
@@ -12,12 +11,11 @@ from eigenserve.errors import InputError
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.methods.base import Problem
 from eigenserve_train.methods.laplacian import Laplacian
-from eigenserve_train.solvers.sparse import Matrix
+from eigenserve_train.solvers.louvain import communities, merged
 
 RESOLUTIONS = 0.3, 0.2, 0.45, 0.14, 0.7, 0.1, 1.0
 """Of modularity. Real clusters last over many of them, and the pieces of one blob do not. The first wins a tie."""
 
-_GAIN = 1e-3  # Louvain stops when modularity rises by less
 _MOST_AXES = 40  # eigenvectors for k-means, however many clusters there are
 _RESTARTS = 10  # of k-means
 _JITTER = 1e-4  # an island's rows share their coordinates, and k-means needs as many distinct rows as clusters
@@ -34,24 +32,14 @@ def find_clusters(problem: Problem, count: int | None) -> Array:
 
 
 def _communities(problem: Problem) -> Array:
-    """Louvain's method (Blondel et al., 2008): its finest communities, merged to the count that is found most often."""
+    """Louvain's finest communities, merged to the count that is found most often."""
     thinned = problem.thinned
-    fine = _louvain(thinned.affinities, max(RESOLUTIONS))
-    members = csr_matrix((np.ones(len(fine)), fine, np.arange(len(fine) + 1)))
-    between = members.T @ thinned.affinities @ members
-    mergers = [_louvain(between, resolution) for resolution in RESOLUTIONS]
+    fine = communities(thinned.affinities, max(RESOLUTIONS), problem.seed)
+    between = merged(thinned.affinities, fine)
+    mergers = [communities(between, resolution, problem.seed) for resolution in RESOLUTIONS]
     counts = [int(merger.max()) + 1 for merger in mergers]
     codes = mergers[counts.index(mode([count for count in counts if count > 1] or counts))][fine]
     return thinned.completed(codes, lambda found: commonest(codes, found))
-
-
-def _louvain(weights: Matrix, resolution: float) -> Array:
-    from sknetwork.clustering import Louvain  # slow to import
-
-    louvain = Louvain(
-        resolution, tol_optimization=_GAIN, tol_aggregation=_GAIN, return_probs=False, return_aggregate=False
-    )
-    return np.asarray(louvain.fit_predict(csr_matrix(weights)))
 
 
 def _spectral(problem: Problem, count: int) -> Array:

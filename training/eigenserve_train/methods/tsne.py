@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
 from eigenserve.arrays import Array, squared_norms
-from eigenserve.cpus import available_cpus
 from eigenserve.engines.extensions import Median
 from eigenserve.engines.extensions.median import NEIGHBORS
 from eigenserve.errors import InputError
@@ -48,14 +47,14 @@ def lay_out(problem: Problem, coordinates: Array) -> Median:
     leading = coordinates[problem.thinned.ids, :_START_AXES].astype(np.float64)
     mixing = _LATER_AXES * np.random.default_rng(problem.seed).normal(size=(leading.shape[1], 2))
     mixing[:2] = np.eye(2)[: len(mixing)]
-    layout = optimise(problem.thinned.affinities, leading @ mixing, problem.seed, available_cpus(), settled=False)
+    layout = optimise(problem.thinned.affinities, leading @ mixing, problem.seed, settled=False)
     return _completed(problem, layout)
 
 
 def lay_out_as_before(problem: Problem, ids: Array, places: Array) -> Median:
     """A layout that starts from, and is then turned and scaled onto, the `places` that an old map gives `ids`."""
     start = places[nearest_among(problem.corpus.index, ids, 1).ids[problem.thinned.ids, 0]].astype(np.float64)
-    layout = optimise(problem.thinned.affinities, start, problem.seed, available_cpus(), settled=True)
+    layout = optimise(problem.thinned.affinities, start, problem.seed, settled=True)
     layout -= layout.mean(axis=0)
     rotation, agreement = orthogonal_procrustes(layout, start - start.mean(axis=0))
     return _completed(problem, layout @ rotation * (agreement / squared_norms(layout).sum()) + start.mean(axis=0))

@@ -1,37 +1,57 @@
-"""t-SNE (van der Maaten and Hinton, 2008) of given affinities, by openTSNE."""
+"""t-SNE (van der Maaten and Hinton, 2008) of given affinities. A place on the map is a complex number."""
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_array, triu
 
 from eigenserve.arrays import Array
+from eigenserve_train.solvers.repulsion import Repulsion
 from eigenserve_train.solvers.sparse import Matrix
 
 _EARLY_STEPS, _EARLY_PULL = 50, 12.0  # first the clusters find their places,
-_LATE_STEPS = 150  # and then they open out,
-_LATE_PULL = {2000: 1.0, 50_000: 2.0}  # under a pull that keeps gaps between them, which more rows would fill
-_MOMENTUM = 0.8
+_LATE_STEPS = 200  # and then they open out,
+_LATE_PULL = {2000: 1.0, 50_000: 1.5}  # under a pull that keeps gaps between them, which more rows would fill
+_MOMENTUM = 0.9
+_GAIN_UP, _GAIN_DOWN = 0.2, 0.8  # a coordinate's steps grow while its force keeps its sign (Jacobs, 1988)
+_LONGEST_STEP = 5.0  # a row that is flung further loses its neighbours
 _FRESH_SIZE, _SETTLED_SIZE = 0.01, 15.0  # the start's RMS radius: next to nothing, or that of a finished layout
 _JITTER = 1e-3  # of that radius, since rows at one spot would never part
-_GRID_ROWS = 5000  # from here on, repulsion by FFT on a grid is faster than by a tree
+_FARTHEST = 5.0  # times that radius: one remote row in the start must not stretch the grid
 
 
-def optimise(affinities: Matrix, start: Array, seed: int, threads: int, *, settled: bool) -> Array:
+def optimise(affinities: Matrix, start: Array, seed: int, *, settled: bool) -> Array:
     """(n, 2). A `settled` start is an earlier layout, whose arrangement is kept."""
-    from openTSNE import TSNEEmbedding  # slow to import
-    from openTSNE.affinity import PrecomputedAffinities
-
     start = start - start.mean(axis=0, dtype=np.float64)
     start /= np.sqrt(start.var(axis=0).sum()) or 1
-    start += np.random.default_rng(seed).normal(scale=_JITTER, size=start.shape)
-    layout = TSNEEmbedding(
-        np.ascontiguousarray(start * (_SETTLED_SIZE if settled else _FRESH_SIZE)),
-        PrecomputedAffinities(csr_matrix(affinities), normalize=False),
-        negative_gradient_method="fft" if len(start) >= _GRID_ROWS else "bh",
-        momentum=_MOMENTUM,
-        n_jobs=threads,
-        random_state=seed,
-    )
+    start = start.clip(-_FARTHEST, _FARTHEST) + np.random.default_rng(seed).normal(scale=_JITTER, size=start.shape)
+    places = ((start[:, 0] + 1j * start[:, 1]) * (_SETTLED_SIZE if settled else _FRESH_SIZE)).astype(np.complex64)
+    edges = csr_array(triu(affinities, 1), dtype=np.float32)
     if not settled:
-        layout = layout.optimize(_EARLY_STEPS, exaggeration=_EARLY_PULL)
+        places = _descend(edges, places, _EARLY_PULL, _EARLY_STEPS)
     pull = float(np.interp(np.log(len(start)), np.log(list(_LATE_PULL)), list(_LATE_PULL.values())))
-    return np.array(layout.optimize(_LATE_STEPS, exaggeration=pull))
+    places = _descend(edges, places, pull, _LATE_STEPS)
+    return np.column_stack([places.real, places.imag]).astype(np.float64)
+
+
+def attraction(edges: Matrix, places: Array) -> Array:
+    """Σⱼ p q (zⱼ − zᵢ) for each row i, with q = 1 / (1 + |zᵢ − zⱼ|²). `edges` is the upper triangle of p."""
+    apart = places.take(edges.indices)
+    apart -= np.repeat(places, np.diff(edges.indptr))
+    weights = np.abs(apart)
+    weights *= weights
+    weights += 1
+    apart *= np.divide(edges.data, weights, out=weights)
+    pulls = csr_array((apart, edges.indices, edges.indptr), shape=edges.shape)
+    ones = np.ones_like(places)
+    return np.asarray(pulls @ ones - ones @ pulls)
+
+
+def _descend(edges: Matrix, places: Array, pull: float, steps: int) -> Array:
+    """Gradient descent with momentum, at a rate of rows / pull (Belkina et al., 2019)."""
+    repulsion, velocity, gains = Repulsion(), np.zeros_like(places), np.ones(2 * len(places), np.float32)
+    for _ in range(steps):
+        force = (pull * attraction(edges, places) + repulsion(places)).view(np.float32)
+        gains = np.where(force * velocity.view(np.float32) > 0, gains + _GAIN_UP, gains * _GAIN_DOWN)
+        velocity = _MOMENTUM * velocity + (len(places) / pull * gains * force).view(np.complex64)
+        velocity *= _LONGEST_STEP / np.maximum(np.abs(velocity), _LONGEST_STEP)
+        places = places + velocity
+    return np.asarray(places - places.mean())
