@@ -1,8 +1,9 @@
 PYTHON ?= python3
+PYTHONS := 3.11 3.12 3.13 3.14
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock
 
-.PHONY: demo test lint install-check lowest-check lock openapi bundle-docs image bench bench-headline bench-http
+.PHONY: demo test lint install-check wheels-check newest-check lowest-check lock openapi bundle-docs image bench bench-headline bench-http
 
 demo: .venv/train
 	$(BIN)/eigenserve demo
@@ -19,6 +20,14 @@ lint: .venv/dev
 
 install-check: .venv/dev
 	scripts/check-install
+
+wheels-check: $(BIN)/uv
+	scripts/check-wheels $(PYTHONS)
+
+# The readers and writers, whose libraries differ most from one Python to the next.
+newest-check: $(BIN)/uv
+	scripts/check-python $(lastword $(PYTHONS)) tests/service/tables tests/service/inputs tests/service/bulk \
+		tests/service/test_terminal.py tests/training/data
 
 lowest-check: .venv/dev
 	scripts/check-lowest -n auto --maxprocesses 4 --dist loadfile
