@@ -79,7 +79,11 @@ def test_no_map_and_the_estimator_skip_the_layout(tmp_path, monkeypatch):
         assert (model.map, model.clusters, found.map, found.cluster) == (None,) * 4
 
 
-@pytest.mark.parametrize("rows", [sheet(4), np.arange(30.0)[:, None], np.eye(12)], ids=["four", "a line", "all tied"])
+@pytest.mark.parametrize(
+    "rows",
+    [sheet(4), np.arange(30.0)[:, None], np.eye(12), np.eye(600)],
+    ids=["four", "a line", "all tied", "many tied"],
+)
 def test_awkward_data_gets_a_map(rows):
     model = fit(rows, dim=1, map=True)
     assert np.isfinite(model.map).all()

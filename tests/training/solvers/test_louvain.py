@@ -3,7 +3,7 @@ import pytest
 from scipy.sparse import block_diag, csr_array
 from sklearn.metrics import adjusted_rand_score
 
-from eigenserve_train.solvers.louvain import communities
+from eigenserve_train.solvers.louvain import communities, refined
 
 
 def modularity(weights, codes, resolution):
@@ -42,6 +42,14 @@ def test_planted_communities_are_found_and_none_are_invented():
     weights, kinds = planted(0.15, 0.01)
     assert adjusted_rand_score(kinds, communities(weights, 1, 0)) > 0.97
     assert adjusted_rand_score(kinds, communities(planted(0.03, 0.03)[0], 1, 0)) < 0.05
+
+
+def test_refining_takes_misplaced_nodes_back():
+    weights, kinds = planted(0.15, 0.01)
+    spoiled = np.where(np.arange(600) < 120, 0, kinds)
+    assert (
+        adjusted_rand_score(kinds, spoiled) < 0.7 < 0.97 < adjusted_rand_score(kinds, refined(weights, spoiled, 1, 0))
+    )
 
 
 def test_the_seed_decides():

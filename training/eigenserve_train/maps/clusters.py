@@ -11,7 +11,7 @@ from eigenserve.errors import InputError
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.methods.base import Problem
 from eigenserve_train.methods.laplacian import Laplacian
-from eigenserve_train.solvers.louvain import communities, merged
+from eigenserve_train.solvers.louvain import communities, merged, refined
 
 RESOLUTIONS = 0.3, 0.2, 0.45, 0.14, 0.7, 0.1, 1.0
 """Of modularity. Real clusters last over many of them, and the pieces of one blob do not. The first wins a tie."""
@@ -38,7 +38,8 @@ def _communities(problem: Problem) -> Array:
     between = merged(thinned.affinities, fine)
     mergers = [communities(between, resolution, problem.seed) for resolution in RESOLUTIONS]
     counts = [int(merger.max()) + 1 for merger in mergers]
-    codes = mergers[counts.index(mode([count for count in counts if count > 1] or counts))][fine]
+    chosen = counts.index(mode([count for count in counts if count > 1] or counts))
+    codes = refined(thinned.affinities, mergers[chosen][fine], RESOLUTIONS[chosen], problem.seed)
     return thinned.completed(codes, lambda found: commonest(codes, found))
 
 

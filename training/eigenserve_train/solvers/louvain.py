@@ -19,10 +19,15 @@ def communities(weights: Matrix, resolution: float, seed: int) -> Array:
     random, codes = np.random.default_rng(seed), np.arange(weights.shape[0])
     weights = csr_array(weights / weights.sum())
     while True:
-        found, moved = np.unique(_moved(weights, resolution, random), return_inverse=True)
+        found, moved = np.unique(_moved(weights, np.arange(weights.shape[0]), resolution, random), return_inverse=True)
         if len(found) == len(moved):
             return codes
         codes, weights = moved[codes], merged(weights, moved)
+
+
+def refined(weights: Matrix, codes: Array, resolution: float, seed: int) -> Array:
+    """`codes` after single nodes have moved again. A merger of communities leaves some on the wrong side."""
+    return _moved(csr_array(weights / weights.sum()), codes, resolution, np.random.default_rng(seed))
 
 
 def merged(weights: Matrix, codes: Array) -> Matrix:
@@ -31,21 +36,25 @@ def merged(weights: Matrix, codes: Array) -> Matrix:
     return members.T.tocsr() @ (weights @ members)
 
 
-def _moved(weights: Matrix, resolution: float, random: np.random.Generator) -> Array:
-    """Every node starts alone. After the first sweep, only those that saw a neighbour go elsewhere choose again."""
+def _moved(weights: Matrix, start: Array, resolution: float, random: np.random.Generator) -> Array:
+    """Nodes move while that pays. After the first sweep, only those that saw a neighbour go elsewhere choose again."""
     count, degrees = weights.shape[0], weights.sum(axis=1)
-    # A node's loop moves with it, so it is shrunk to nothing. The entry keeps staying among the node's choices.
+    # A node's loop goes wherever it does. A tiny one is left, so that its own community is always among its choices.
     edges = weights - diags_array(weights.diagonal()) + diags_array(np.full(count, np.finfo(float).tiny))
-    members, ends = _members(np.arange(count)), row_of_each_entry(edges)
+    members, ends = _members(start), row_of_each_entry(edges)
     codes = members.indices  # a view: a new code changes `members` too
-    waiting, reached = np.arange(count), -resolution * np.square(degrees).sum()
+
+    def modularity(together: Array) -> float:
+        return float((edges.data * together).sum() - resolution * np.square(np.bincount(codes, degrees)).sum())
+
+    waiting, reached = np.arange(count), modularity(codes.take(ends) == codes.take(edges.indices))
     while len(waiting):
         before = codes.copy()
         for batch in np.array_split(random.permutation(waiting), min(_BATCHES, len(waiting))):
             totals = np.bincount(codes, degrees, count)
             codes[batch] = _choices(edges[batch] @ members, codes[batch], degrees[batch], totals, resolution)
         together = codes.take(ends) == codes.take(edges.indices)
-        gain = (edges.data * together).sum() - resolution * np.square(np.bincount(codes, degrees)).sum() - reached
+        gain = modularity(together) - reached
         if gain < _GAIN:
             return np.asarray(codes if gain > 0 else before)
         reached += gain
