@@ -58,10 +58,17 @@ def update(group: Any, added: Mapping[str, Any], dropped: Collection[str] = ()) 
         group.move(child.format(at), child.format(len(kept)))
         kept.append(name)
     for at, value in enumerate(added.values(), len(kept)):
-        write_elem(group, child.format(at), value)
-    write_elem(group, listing, np.array([*kept, *added], object))
+        _place(group, child.format(at), value)
+    del group[listing]
+    _place(group, listing, np.array([*kept, *added], object))
     if "df:shape" in group.attrs:
         group.attrs["df:shape"] = group.attrs["df:shape"][0], len(kept) + len(added)
+
+
+def _place(group: Any, child: str, value: Any) -> None:
+    """Written at the root and then moved, since anndata 0.13 takes any frame that it writes into for a plain one."""
+    write_elem(group.file, "eigenserve_draft", value)
+    group.move("/eigenserve_draft", child)
 
 
 def _indexed(group: Any) -> tuple[str, str] | None:

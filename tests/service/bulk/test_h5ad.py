@@ -32,7 +32,8 @@ def renumber(group, names, listing, prefix, version):
         group.move(name, f"moving {name}")
     for at, name in enumerate(names):
         group.move(f"moving {name}", f"{prefix}_{at}")
-    anndata.io.write_elem(group, listing, np.array([name.removeprefix("_index") for name in names], object))
+    group[listing] = np.array([name.removeprefix("_index") for name in names], h5py.string_dtype())
+    group[listing].attrs.update({"encoding-type": "string-array", "encoding-version": "0.2.0"})
     group.attrs["encoding-version"] = version
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.sparse import block_diag, csr_array
+from scipy.sparse import csr_array
 from sklearn.metrics import adjusted_rand_score
 
 from eigenserve_train.solvers.louvain import communities, refined
@@ -58,5 +58,5 @@ def test_the_seed_decides():
 
 
 def test_pairs_that_choose_each_other_are_joined_and_lone_nodes_stay_alone():
-    weights = csr_array(block_diag([[[0.0, 1], [1, 0]]] * 500 + [[[0.0]]] * 3))
+    weights = csr_array(np.pad(np.kron(np.eye(500), 1 - np.eye(2)), (0, 3)))
     assert adjusted_rand_score([*np.arange(1000) // 2, 500, 501, 502], communities(weights, 1, 0)) == 1
