@@ -40,6 +40,7 @@ LEAST_DISTINCT = (
 )
 SCORE_GAP = 0.15  # between the stated label score and the real one
 ROUNDING = 1e-3  # of the spread, between the answers of two interfaces
+LABEL_COLUMN = 1  # of the output, after the id
 FAR_BEHIND = 0.05  # the better peer's score
 
 
@@ -56,7 +57,7 @@ def examine(table: rtables.Table, folder: Path, options: Sequence[str]) -> dict[
     eigenserve("train", known, "-o", bundle, "--label", table.label, *options)
     # A quarter of a table may have a gap in a column where the rest has none.
     eigenserve("embed", bundle, new, "-o", out, "--predict", "--fill-missing")
-    model, written = Model.load(bundle), pd.read_csv(out, dtype={"predicted": str, table.label: str})
+    model, written = Model.load(bundle), pd.read_csv(out, dtype={"predicted": str, LABEL_COLUMN: str})
     if len(written) != len(table.new) or written.filter(like="dim_").isna().any(axis=None):
         return {"faults": ["not every row came back"]}
 
@@ -105,7 +106,7 @@ def scores(table: rtables.Table, model: Model, written: pd.DataFrame) -> dict[st
         predicted = written.predicted.astype(float).fillna(table.known[table.label].mean())
         real = r2_score(table.new[table.label][labelled], predicted[labelled])
     else:
-        real = np.mean((written[table.label] == written.predicted)[labelled])
+        real = np.mean((written.iloc[:, LABEL_COLUMN] == written.predicted)[labelled])
     stated = model.manifest.fidelity.get("label_r2" if measured else "label_accuracy", {})
     return {
         "score": "R²" if measured else "accuracy",
