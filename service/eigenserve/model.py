@@ -23,7 +23,9 @@ from eigenserve.inputs.checking import Encoder
 from eigenserve.inputs.preprocessing import unit_length
 from eigenserve.inputs.queries import Queries
 from eigenserve.neighbors import Neighborhoods
+from eigenserve.outliers.changes import Features
 from eigenserve.outliers.judge import Judge
+from eigenserve.outliers.shift import TESTED_ROWS, ShiftTest
 from eigenserve.results import (
     FALSE_ALARMS,
     MAX_ERROR,
@@ -133,8 +135,14 @@ class Model:
 
     def shift(self, rows: Any, *, fill_missing: bool = False) -> Shift:
         """Whether the rows as a group differ from the reference, and in which columns most. Keep them in order."""
-        names = self.encoder.encoding.names(self.columns) if self.columns else None
-        return self._judge.shift(self.checked(rows, fill_missing), names)
+        return self._shift_test(self.checked(rows, fill_missing))
+
+    @cached_property
+    def _shift_test(self) -> ShiftTest:
+        points = self.catalog.points[self.catalog.points >= 0]
+        sampled = np.random.default_rng(0).choice(points, min(len(points), TESTED_ROWS), replace=False)
+        features = Features(self.encoder.encoding, self.preprocessing, self.columns, len(points))
+        return self._judge.shift_test(features, self.nystrom.index.points(sampled))
 
     def batch_shift(self, rows: Any, *, fill_missing: bool = False) -> BatchShift:
         """How the rows, as a batch, are shifted from the training rows."""

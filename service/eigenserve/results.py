@@ -9,6 +9,7 @@ from eigenserve.arrays import Array
 
 EngineChoice = Literal["auto", "dnn", "nystrom"]
 Metric = Literal["euclidean", "cosine"]
+Change = Literal["values", "category", "gaps", "new category"]
 Space = Literal["input", "embedding"]
 
 MAX_ERROR = 0.1
@@ -94,9 +95,14 @@ class Neighbors:
 
 @dataclass(frozen=True)
 class ShiftedColumn:
+    """`mean` and `spread` are infinite or NaN where the reference did not vary."""
+
     column: str | int
     mean: float  # how far it moved, in the reference's standard deviations
-    spread: float  # its distance from the reference's mean, as a multiple of the reference's own
+    spread: float  # its standard deviation, as a multiple of the reference's
+    kind: Change  # what changed: the column's values, or the share of rows with a category, a gap or a new category
+    before: float  # that share in the reference, or the values' mean in the column's own units
+    after: float  # and in these rows
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,10 @@ class Encoder:
             gaps = np.isnan(matrix := dense(matrix))
             if not gaps.any():
                 return self.encoded(matrix if self.plain else self.encoding.encode(matrix))
-            return self.encoded(self.encoding.encode(matrix), gaps.sum(axis=1, dtype=np.int32), gaps @ self._importance)
+            filled = gaps.sum(axis=1, dtype=np.int32)
+            queries = self.encoded(self.encoding.encode(matrix), filled, gaps @ self._importance)
+            queries.gaps = gaps
+            return queries
 
     def encoded(self, rows: Array, filled: Array | None = None, unknown: Array | None = None) -> Queries:
         """Rows that are encoded already, as training's own are."""

@@ -43,6 +43,7 @@ class Encoding:
     indicator: float = 1.0  # a category's column holds this or 0
     sparse: bool = False  # the training rows were
     projection: Projection | None = None
+    gap_shares: Array | None = None  # (width,) of the training rows
 
     @cached_property
     def numbers(self) -> Array:

@@ -13,15 +13,17 @@ class Queries:
     """Valid, encoded rows, with each step of their preprocessing done on first use and then kept.
 
     `filled` counts each row's gaps. `unknown` is the share of the data's variance that lies in them, and 1 for a row
-    with no direction under `--scale unit` or `counts`. Either is None where it would be all zeros.
+    with no direction under `--scale unit` or `counts`. Either is None where it would be all zeros. So is `gaps`, which
+    marks them in the user's columns, and it is None under a projection too.
     """
 
-    __slots__ = ("_points", "_scaled", "filled", "preprocessing", "rows", "unknown")
+    __slots__ = ("_points", "_scaled", "filled", "gaps", "preprocessing", "rows", "unknown")
 
     def __init__(
         self, rows: Array, preprocessing: Preprocessing, filled: Array | None = None, unknown: Array | None = None
     ) -> None:
         self.rows, self.preprocessing, self.filled, self.unknown = rows, preprocessing, filled, unknown
+        self.gaps: Array | None = None
         self._scaled: Array | None = None
         self._points: Array | None = None
 
@@ -33,6 +35,9 @@ class Queries:
             joined.filled = np.concatenate([part.filled_counts() for part in parts])
         if any(part.unknown is not None for part in parts):
             joined.unknown = np.concatenate([np.zeros(len(p)) if p.unknown is None else p.unknown for p in parts])
+        if masks := [part.gaps for part in parts if part.gaps is not None]:
+            width = masks[0].shape[1]
+            joined.gaps = np.concatenate([np.zeros((len(p), width), bool) if p.gaps is None else p.gaps for p in parts])
         return joined
 
     def __len__(self) -> int:
@@ -42,6 +47,7 @@ class Queries:
         part = Queries(self.rows[chosen], self.preprocessing)
         part.filled = None if self.filled is None else self.filled[chosen]
         part.unknown = None if self.unknown is None else self.unknown[chosen]
+        part.gaps = None if self.gaps is None else self.gaps[chosen]
         part._scaled = None if self._scaled is None else self._scaled[chosen]
         part._points = None if self._points is None else self._points[chosen]
         return part

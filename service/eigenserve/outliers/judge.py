@@ -8,10 +8,12 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, UnavailableError
 from eigenserve.inputs.queries import Queries
+from eigenserve.outliers.changes import Features
 from eigenserve.outliers.clearing import Clearing
+from eigenserve.outliers.families import Families
 from eigenserve.outliers.gate import Gate
-from eigenserve.outliers.shift import LEAST_ROWS
-from eigenserve.results import FALSE_ALARMS, Shift
+from eigenserve.outliers.shift import ShiftTest
+from eigenserve.results import FALSE_ALARMS
 from eigenserve.search.index import Index
 
 NO_NETWORK_ERROR = 1.0
@@ -20,7 +22,6 @@ CLEARED = 2 * FALSE_ALARMS
 """The p-value of a suspect that the reference itself holds: unusual, but by default no outlier."""
 
 _MOSTLY = 0.5  # a row with more of its variance filled in is not trusted
-_SHIFT_ROWS, _SHIFT_VALUES = 2000, 2**21  # more rows are thinned evenly: the test would gain nothing from them
 
 
 @dataclass(slots=True)
@@ -75,15 +76,12 @@ class Judge:
                 p_value[empty] = 0
         return Verdict(suspect if p_value is None else p_value <= false_alarms, p_value, expected_error)
 
-    def shift(self, queries: Queries, names: list[str] | None) -> Shift:
-        gate = self.gate
-        if gate.ranks is None or gate.profile is None:
+    def shift_test(self, features: Features, reference: Array) -> ShiftTest:
+        """`reference` holds the points of a random sample of its rows."""
+        screen, ranks, profile = self.gate.screen, self.gate.ranks, self.gate.profile
+        if ranks is None or profile is None:
             raise _uncalibrated("shift cannot be tested")
-        if len(queries) < LEAST_ROWS:
-            raise InputError(f"a test for shift needs at least {LEAST_ROWS} rows, not {len(queries)}")
-        most = max(_SHIFT_ROWS, _SHIFT_VALUES // queries.rows.shape[1])
-        scaled = queries[:: -(-len(queries) // most)].scaled
-        return gate.profile.compare(scaled, gate.ranks.p_value(gate.screen.novelty(scaled)), names)
+        return ShiftTest(profile, features, Families(reference), lambda scaled: ranks.p_value(screen.novelty(scaled)))
 
 
 def _uncalibrated(consequence: str) -> UnavailableError:

@@ -84,6 +84,7 @@ def read_dataset(data: Data, request: Request, folder: Path, workers: Workers, p
         roles = column_roles.without_useless_numbers(roles, numbers, dense(sample), gaps, staged.size)
         kept = find_columns(layout.columns, roles.layout.columns or [])
     encoding = fit_encoding(select_columns(sample, kept), roles.layout, gaps[kept], plan, request.seed, old)
+    encoding = replace(encoding, gap_shares=gaps[kept] / (staged.size - len(staged.skipped)))
     scale = choose_scale(plan.scale, encoding, roles.layout)
 
     parts = staged.parts

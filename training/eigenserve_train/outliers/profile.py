@@ -3,18 +3,16 @@
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.outliers.shift import CLIP, Profile, traits
+from eigenserve.outliers.shift import CLIP, LEAST_UNIT, Profile, traits
 from eigenserve_train.outliers.groups import Groups
 
 _STRETCH, _LEAST_STRETCHES = 500, 16  # a series wanders for longer than its rows give each other away
-_COPIED = 1.1  # rows for each cluster of near copies; below it, what doubt there is comes from runs
 _RANK_NOISE = 2.0  # two rows are often each other's nearest, so the ranks rest on half as many scores
-_LEAST_UNIT = 1e-6  # of the data's spread: the standard deviation of a constant column
 
 
 def fit_profile(scaled: Array, p_value: Array, ids: Array, groups: Groups) -> Profile:
     """Of sampled rows, which are the points `ids`."""
-    centre, unit = scaled.mean(axis=0), np.maximum(scaled.std(axis=0), _LEAST_UNIT)
+    centre, unit = scaled.mean(axis=0), np.maximum(scaled.std(axis=0), LEAST_UNIT)
     found = traits((scaled - centre) / unit, p_value)
     means, variances = found.mean(axis=0, dtype=np.float64), found.var(axis=0, dtype=np.float64)
 
@@ -28,5 +26,4 @@ def fit_profile(scaled: Array, p_value: Array, ids: Array, groups: Groups) -> Pr
     # The screen knows these rows. On new ones the p-value is uniform, so that −log p is a clipped exponential.
     means[-1], variances[-1] = 1 - np.exp(-CLIP), 1.0
     doubts[-1] = max(doubts[-1], _RANK_NOISE * groups.copies / len(found))
-    company = float(np.bincount(groups.position)[groups.position].mean()) if groups.copies > _COPIED else None
-    return Profile(centre, unit, means, variances, doubts, len(groups.position), groups.copies, company)
+    return Profile(centre, unit, means, variances, doubts, len(groups.position))

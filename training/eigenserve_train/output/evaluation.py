@@ -61,7 +61,7 @@ def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, 
         }
         for engine, found in errors.items():
             engines[engine] |= error_summary(found)
-        report["calibration"] = calibration(teacher.expected_error[inside], errors["dnn"])
+        report["calibration"] = calibration(answers["dnn"].expected_error[inside], errors["dnn"])
     if labels is not None and model.catalog.labels is not None and (known := labels != "").any():
         predicted = np.asarray(model.neighbors(queries[known], min(VOTERS, model.catalog.in_graph)).predicted)
         if model.catalog.labels.measured:
@@ -71,7 +71,8 @@ def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, 
     if not model.calibrated or len(queries) < LEAST_ROWS:
         return report | {"shifted": None, "shift": None}
     shift = asdict(model.shift(queries))
-    shift["match_batch"] = bool(shift["shifted"] and model.batch_shift(queries).notable)
+    for column in shift["columns"]:  # JSON has no infinity
+        column |= {name: None for name in ("mean", "spread") if not np.isfinite(column[name])}
     return report | {"shifted": shift.pop("shifted"), "shift": shift}
 
 
@@ -109,8 +110,20 @@ def _shift_in_words(report: dict[str, Any]) -> dict[str, str]:
     if shift["novel"]:
         lines["  novelty"] = "they lie further from the reference than its own new rows do"
     for each in shift["columns"]:
-        name = quoted(each["column"]) if isinstance(each["column"], str) else each["column"]
-        lines[f"  column {name}"] = f"mean {each['mean']:+.2f} standard deviations, spread × {each['spread']:.2f}"
-    if shift["match_batch"]:
-        lines["  advice"] = "if the shift is a batch effect, try embed --match-batch"
+        name = f"  column {quoted(each['column']) if isinstance(each['column'], str) else each['column']}"
+        lines[name] = "; ".join(filter(None, [lines.get(name), _change_in_words(each)]))
     return lines
+
+
+def _change_in_words(change: dict[str, Any]) -> str:
+    kind, before, after = change["kind"], change["before"], change["after"]
+    if kind == "new category":
+        return f"a new category in {after:.1%} of rows"
+    if kind != "values":
+        return f"{'gaps in' if kind == 'gaps' else 'in'} {after:.1%} of rows, against {before:.1%} in the reference"
+    if change["mean"] is None:
+        return f"mean {after:.6g}, where the reference always had {before:.6g}"
+    return (
+        f"mean {after:.6g}, against {before:.6g} in the reference ({change['mean']:+,.2f} standard deviations); "
+        f"spread × {change['spread']:,.4g}"
+    )

@@ -44,6 +44,7 @@ ENCODING = Part(
         "indicator": Value(float, "the value of an indicator that is set"),
         "sparse": Value(bool, "a record may leave out its zeros"),
         "projection": Nested((_PROJECTION,), "for counts and wide sparse rows", optional=True),
+        "gap_shares": Tensor("float64", "columns", "of the training rows, for the test of shift", optional=True),
     },
 )
 

@@ -50,8 +50,8 @@ _PROFILE = Part(
         "variances": Tensor("float64", "2 width + 1", "between rows"),
         "doubts": Tensor("float64", "2 width + 1", "the variance of `means` itself"),
         "rows": Value(int, "in the reference"),
-        "copies": Value(float, "how many near copies a row comes in"),
-        "company": Value(float, "the size of the average row's cluster of them", optional=True),
+        "copies": Value(float, "written by 0.3.0, and not used", optional=True),
+        "company": Value(float, "the same", optional=True),
     },
 )
 
