@@ -24,7 +24,8 @@ def advice(manifest: Manifest, settings: Settings) -> list[str]:
     if fidelity.get("network_share", 1) < GOOD_SHARE:
         effort = settings.effort != "high" and "a higher --effort"
         remedies = fewer_axes, effort, "more --neighbors", free and "a lower --dim"
-        said.append(_trying(f"The network answers only {fidelity['network_share']:.0%} of rows.", *remedies))
+        fact = f"The network answers {fidelity['network_share']:.0%} of rows, which matters only if you need speed."
+        said.append(_trying(fact, *remedies))
     accuracy = fidelity.get("label_accuracy")
     if accuracy and accuracy["embedding"] < accuracy["input"] - _LABELS_LOST:
         fact = (

@@ -43,12 +43,14 @@ def of_degrees(degrees: Array) -> Chart:
 
 def of_error_bars(bins: list[dict[str, float]]) -> Chart:
     caption = (
-        "Each answer comes with the error that the network expects. Bars of about one height in each pair are good. "
+        "The network says what error it expects on each row. Bars of about one height in each pair are good. "
         "These rows also set the overall level; eigenserve evaluate checks it on yours."
     )
     series = {"Expected": [each["expected"] for each in bins], "Real": [each["real"] for each in bins]}
     names, across = [str(at + 1) for at in range(len(bins))], "Groups of withheld rows, surest first"
-    return Chart("Are the error bars honest?", caption, across, "Error, of the spread", names, series, percent=True)
+    return Chart(
+        "Are the network's error bars honest?", caption, across, "Error, of the spread", names, series, percent=True
+    )
 
 
 def of_labels(accuracy: dict[str, Any], guessing: float) -> Chart:

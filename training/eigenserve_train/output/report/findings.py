@@ -6,14 +6,12 @@ from typing import Any, Literal
 import numpy as np
 
 from eigenserve.results import MAX_ERROR
-from eigenserve_train.output.report.measures import Kept, Structure
+from eigenserve_train.output.report.measures import Kept
+from eigenserve_train.output.report.relation import Relation
 
-Grade = Literal["poor", "fair", "good"]
+Grade = Literal["poor", "unknown", "fair", "slow", "good"]
+"""The worst first. "unknown" is for a measure that cannot tell, and "slow" for what costs time and no accuracy."""
 
-CLEAR_STRUCTURE = 1.25
-"""Real tables, images, speech and text vectors score from 1.35 up."""
-CLEAR_NARROW_STRUCTURE, NARROW = 1.1, 3
-"""In so few columns, shuffled rows are close together too: a Swiss roll scores 1.17."""
 WELL_KEPT, BARELY_KEPT = 0.6, 0.2
 """Of the way from what chance keeps of a row's neighbours to all of them."""
 GOOD_SHARE = 0.8  # of the rows, that the network answers
@@ -32,22 +30,22 @@ class Finding:
     target: str
 
 
-def of_structure(found: Structure, width: int) -> Finding:
-    clear = max(CLEAR_NARROW_STRUCTURE if width <= NARROW else CLEAR_STRUCTURE, found.chance)
-    grade = _grade(found.score, clear, found.chance)
-    reasons = {
-        "good": "The data has clear structure: a row's neighbours are far more like it than chance would give.",
-        "fair": "The data has only faint structure: a row's neighbours are little more like it than chance would give.",
-        "poor": "No structure was found: with every column shuffled, rows have neighbours that are just as close.",
-    }
+def of_relation(found: Relation | None) -> Finding:
+    title = "Columns related"
+    if found is None:
+        reason = "There is only one column, or one in several units, so there are no two to relate."
+        return Finding(title, "–", "unknown", reason, reason, "")
+    related = found.share > found.chance
+    how = "are related" if related else "show no clear relation"
     return Finding(
-        "Structure in the data",
-        f"{found.score:.2f}×",
-        grade,
-        reasons[grade],
-        "How much a row's nearest neighbours stand out from the other rows, beside the same data with every column "
-        "shuffled.",
-        f"{clear:.2f}× or more. Noise scores up to {found.chance:.2f}×.",
+        title,
+        f"{found.share:.0%}",
+        "good" if related else "unknown",
+        f"The columns {how}: mixed with shuffled rows, {found.share:.0%} of a row's neighbours are real, and chance "
+        f"gives up to {found.chance:.0%}.",
+        f"{found.rows:,} rows were mixed with as many whose columns were each shuffled. This is how many of a real "
+        "row's nearest neighbours are real. Copies and near copies of a row count once.",
+        f"{found.chance:.0%} or more. Unrelated columns give about 50%.",
     )
 
 
@@ -67,14 +65,16 @@ def of_neighbours(kept: Kept, on_map: Kept | None) -> Finding:
 
 
 def of_network(fidelity: dict[str, Any]) -> list[Finding]:
-    """Neither is ever poor for the answers: a row that the network is unsure of is placed from its neighbours."""
+    """Both are about speed: a row that the network is unsure of is placed from its neighbours."""
     error, share = fidelity["dnn"], fidelity["network_share"]
+    accurate, used = error["nrmse"] <= MAX_ERROR, share >= GOOD_SHARE
     return [
         Finding(
             "Error of the network",
             f"{error['nrmse']:.1%}",
-            _grade(-error["nrmse"], -MAX_ERROR, -np.inf),
-            f"The network, which places new rows fast, misses their exact place by {error['nrmse']:.0%} of the spread.",
+            "good" if accurate else "slow",
+            f"On its own, the fast network misses a new row's exact place by {error['nrmse']:.0%} of the spread."
+            + " By default it answers only where it expects to do better." * (not accurate),
             f"How far it put {error['rows']:,} withheld rows from their exact place, as a share of the rows' spread. "
             f"Half were within {error['median']:.1%}, and 99 in 100 within {error['p99']:.1%}.",
             f"{MAX_ERROR:.0%} or less.",
@@ -82,10 +82,11 @@ def of_network(fidelity: dict[str, Any]) -> list[Finding]:
         Finding(
             "Rows answered fast",
             f"{share:.0%}",
-            _grade(share, GOOD_SHARE, 0),
-            f"The network is sure enough to answer {'only ' * (share < GOOD_SHARE)}{share:.0%} of rows by itself.",
+            "good" if used else "slow",
+            f"The network answers {share:.0%} of rows."
+            + " The others are placed from their neighbours, so those answers are slower, not worse." * (not used),
             f"The rows on which the network expects an error of at most {MAX_ERROR:.0%}. The others are placed from "
-            "their neighbours, which is slower.",
+            "their neighbours, which is slower and more exact.",
             f"{GOOD_SHARE:.0%} or more.",
         ),
     ]

@@ -1,5 +1,7 @@
 // Lays out what report/__init__.py wrote into the page.
-const GRADES = { good: ["✓", "Good"], fair: ["!", "Fair"], poor: ["✕", "Poor"] };
+const GRADES = {
+  good: ["✓", "Good"], slow: ["i", "Slower"], fair: ["!", "Fair"], unknown: ["?", "Cannot tell"], poor: ["✕", "Poor"],
+};
 const report = JSON.parse($("data").textContent);
 
 function showVerdict({ grade, title, summary, reasons }) {
@@ -14,7 +16,7 @@ function showVerdict({ grade, title, summary, reasons }) {
 function tile({ title, figure, grade, meaning, target }) {
   return el("section", { className: "card" }, el("h3", {}, title),
     el("div", { className: "row" }, el("span", { className: "figure" }, figure), el("span", { className: `grade ${grade}` }, GRADES[grade].join(" "))),
-    el("p", { className: "soft" }, meaning), el("p", { className: "target" }, `Good is ${target}`));
+    el("p", { className: "soft" }, meaning), el("p", { className: "target" }, target && `Good is ${target}`));
 }
 
 const { rows, width, dim } = report.shape;
