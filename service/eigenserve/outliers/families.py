@@ -39,7 +39,7 @@ class Pairs:
         return self.where(self.squares < limits[self.ends].min(axis=0))
 
     def covariance(self, centred: Array) -> Array:
-        """What the pairs add to the variance of each column's mean: Σ eᵢeⱼ / n², with e the sample's `centred` rows."""
+        """What the pairs add to the variance of each column's mean: Σ eᵢeⱼ / n², with e the `centred` rows."""
         paired = np.bincount(self.ends.ravel(), minlength=len(centred)) > 0
         rows = centred[paired]
         links = np.zeros((len(rows), len(rows)), np.float32)
@@ -56,15 +56,20 @@ class Families:
 
     def __init__(self, points: Array) -> None:
         """`points` is a random sample of the reference's rows."""
-        self.points = points
+        self.points, self._means, self._spreads = points, points.mean(axis=0), points.std(axis=0)
         reaches = np.quantile(_squares(points[:_PROBES], points), _NEAR_SHARE, axis=1, method="higher")
         self._reach = float(np.median(reaches))
         self._near = Pairs.within(points, self._reach)
 
     def beside(self, new: Array) -> tuple[Pairs, Pairs]:
         """The relatives among the `new` points, and those among the reference's."""
-        across = _squares(new, self.points)
-        theirs = Pairs.within(new, self._reach).nearer_than(across.min(axis=1))
+        # A change of level or scale must not make families of the rows that it moves, or that it leaves behind. So the
+        # new rows are also restored to the reference's means and spreads, in each column that varies.
+        spreads = new.std(axis=0)
+        gains = np.divide(self._spreads, spreads, out=np.ones_like(spreads), where=spreads > _ROUNDING * self._spreads)
+        restored = (new - new.mean(axis=0)) * gains + self._means
+        across = np.minimum(_squares(new, self.points), _squares(restored, self.points))
+        theirs = Pairs.within(restored, self._reach).nearer_than(across.min(axis=1))
         ours = self._near.nearer_than(across.min(axis=0))
         # Beside few new rows, any row of the reference has some such relatives. The profile knows its small families.
         sizes = np.bincount(ours.ends[0], minlength=len(self.points))

@@ -68,16 +68,17 @@ class ShiftTest:
         absences = self.features.absences(queries)
         known, tested = self.features.known(absences, rows, slice(None)), queries[rows]
         new_relatives, old_relatives = self.families.beside(tested.points)
-        found, means, variances, doubts = self._traits(tested.scaled, known, old_relatives)
+        found, means, variances, doubts = self._traits(tested.scaled, known)
 
         # Each absence is one more trait, which is 1 on its rows. Its least shift is never under one row in 100.
         shares = np.array([each.expected for each in absences])
         scatter = shares * (1 - shares)
         least = _LEAST_SHIFT * np.append(np.ones(len(means)), np.maximum(np.sqrt(scatter), _LEAST_SHIFT))
         found = np.column_stack([found, *(each.rows[rows] for each in absences)])
-        changes = found.mean(axis=0, dtype=np.float64) - np.append(means, shares)
-        doubts = np.append(doubts, scatter / self.profile.rows)
+        found -= np.append(means, shares)
+        changes, doubts = found.mean(axis=0, dtype=np.float64), np.append(doubts, scatter / self.profile.rows)
         chance = self._chance(found, np.append(variances, scatter), doubts, new_relatives)
+        doubts[: len(means)] += old_relatives.covariance(self._reference)
 
         # Half of the false alarms go to the surprise, and half to the other traits, in both directions.
         surprise, z = 2 * width, np.full(len(changes), NormalDist().inv_cdf(1 - _FALSE_ALARMS / 4 / (len(changes) - 1)))
@@ -94,7 +95,7 @@ class ShiftTest:
         ]
         return Shift(bool(scores.max() > 1), float(scores.max()), columns, bool(scores[surprise] > 1))
 
-    def _traits(self, scaled: Array, known: Array, relatives: Pairs) -> tuple[Array, Array, Array, Array]:
+    def _traits(self, scaled: Array, known: Array) -> tuple[Array, Array, Array, Array]:
         """The rows' traits, and the reference's means, variances and doubts.
 
         A value that is not `known` counts as the reference's mean, so that gaps do not pass for a change of values.
@@ -107,15 +108,14 @@ class ShiftTest:
         means = (profile.means - gaps * filling) / np.maximum(1 - gaps, 1 / profile.rows)
         np.copyto(found[:, :-1], means[:-1], where=~np.tile(known, 2), casting="same_kind")
 
-        doubts = profile.doubts + relatives.covariance(self._reference)
         overall = found[:, spreads].mean(axis=1)
         # The profile lacks this trait. Its doubt is the same share of its variance as the single spreads' doubts are.
-        share = doubts[spreads].sum() / max(profile.variances[spreads].sum(), _LEAST_SHIFT**2)
+        share = profile.doubts[spreads].sum() / max(profile.variances[spreads].sum(), _LEAST_SHIFT**2)
         return (
             np.column_stack([found, overall]),
             np.append(means, means[spreads].mean()),
             np.append(profile.variances, overall.var()),
-            np.append(doubts, share * overall.var()),
+            np.append(profile.doubts, share * overall.var()),
         )
 
     @cached_property
@@ -124,16 +124,18 @@ class ShiftTest:
         points, basis = self.families.points, self.features.preprocessing.basis
         scaled = points if basis is None else points @ basis.T
         found = traits((scaled - self.profile.centre) / self.profile.unit, np.ones(len(points)))
+        found = np.column_stack([found, found[:, len(self.profile.centre) : -1].mean(axis=1)])
         found -= found.mean(axis=0)
-        found[:, -1] = 1  # how surprising they were when withheld is not kept, so relatives are taken to agree fully
+        found[:, -2] = 1  # how surprising they were when withheld is not kept, so relatives are taken to agree fully
         return found
 
     def _chance(self, found: Array, variances: Array, doubts: Array, relatives: Pairs) -> Array:
-        """The variance of each trait's mean over these rows, were they genuine."""
+        """The variance of each trait's mean over these rows, were they genuine. `found` is centred on the reference."""
         count, levels = len(found), slice(len(self.profile.centre))
         own = found.var(axis=0)
         separate = np.maximum(own, variances) / count
-        together = separate + relatives.covariance(found - found.mean(axis=0))
+        together, of_values = separate.copy(), slice(len(self.profile.means) + 1)
+        together[of_values] += relatives.covariance(found[:, of_values])  # an absence itself makes its rows alike
         steps = np.mean(np.diff(found, axis=0) ** 2, axis=0)  # twice the variance, between independent rows
         if steps[levels].sum() < 2 * (1 - _IN_RUNS) * own[levels].sum():
             # A run says less than as many separate rows: no more than an AR(1) series, or the reference's own runs.

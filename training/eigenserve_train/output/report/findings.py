@@ -44,7 +44,7 @@ def of_relation(found: Relation | None) -> Finding:
         f"The columns {how}: mixed with shuffled rows, {found.share:.0%} of a row's neighbours are real, and chance "
         f"gives up to {found.chance:.0%}.",
         f"{found.rows:,} rows were mixed with as many whose columns were each shuffled. This is how many of a real "
-        "row's nearest neighbours are real. Copies and near copies of a row count once.",
+        "row's nearest neighbours are real. Very similar rows count once.",
         f"{found.chance:.0%} or more. Unrelated columns give about 50%.",
     )
 

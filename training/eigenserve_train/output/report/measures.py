@@ -59,9 +59,12 @@ def probes_of(rows: int) -> Array:
 
 def squares_from(points: Array, probes: Array) -> Array:
     """(probes, rows) squared distances: 0 between equal rows, and infinity from a probe to itself."""
-    centred = points.astype(np.float64) - np.median(points[probes], axis=0)
+    centred = np.subtract(points, np.median(points[probes], axis=0), dtype=np.float64)
     lengths = squared_norms(centred)
-    squares: Array = lengths[probes, None] + lengths - 2 * centred[probes] @ centred.T
+    squares: Array = centred[probes] @ centred.T
+    squares *= -2
+    squares += lengths
+    squares += lengths[probes, None]
     squares[squares <= _ROUNDING * lengths[probes, None]] = 0
     squares[np.arange(len(probes)), probes] = np.inf
     return squares

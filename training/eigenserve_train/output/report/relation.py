@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
 import numpy as np
-from scipy.stats import rankdata
 
 from eigenserve.arrays import Array
 from eigenserve.inputs.encoding import Encoding
@@ -46,7 +45,8 @@ class Sample:
     def of_dense(cls, rows: Array, encoding: Encoding, preprocessing: Preprocessing) -> "Sample":
         """Columns that put the rows in the same order are one column, given twice or in two units."""
         features, numbers, firsts = encoding.features.copy(), len(encoding.numbers), dict[bytes, int]()
-        for at, ranks in enumerate(rankdata(rows[:, :numbers].T, axis=1)):
+        for at in range(numbers):
+            ranks = np.unique(rows[:, at], return_inverse=True)[1]
             features[at] = firsts.setdefault(ranks.tobytes(), features[at])
         return cls(rows, features, preprocessing.scale)
 
@@ -56,7 +56,7 @@ class Sample:
         rows = normalised(rows.where(~np.isnan(rows.values)), projection.normalisation).select(projection.used)
         commonest = np.argsort(-np.bincount(rows.columns, minlength=rows.width), kind="stable")[:_SPARSE_COLUMNS]
         values = np.minimum(rows.select(commonest).dense(), projection.caps[commonest]) - projection.means[commonest]
-        return cls(values * projection.gains[commonest], np.arange(len(commonest)), unit_length)
+        return cls((values * projection.gains[commonest]).astype(np.float32), np.arange(len(commonest)), unit_length)
 
     def shuffled(self, random: np.random.Generator) -> Array:
         """Scaled."""
@@ -82,13 +82,13 @@ def relation(sample: Sample) -> Relation | None:
 def _originals(sample: Sample) -> Array:
     """The numbers of the rows that are no copy, or near copy, of an earlier one.
 
-    A row's twin is a real neighbour that says nothing of the columns. Like rows are a group, and all stay, if they
-    fill a neighbourhood and are too many to leave `LEAST_ROWS` of such.
+    A row's twin is a real neighbour that says nothing of the columns. But a clump is a real group, and all its
+    rows stay, if it fills a neighbourhood and holds one row in `LEAST_ROWS` of the sample.
     """
     count = len(sample.rows)
     mixed = np.vstack([sample.scale(sample.rows), sample.shuffled(np.random.default_rng(0))])
-    squares = squares_from(mixed, np.arange(count))
-    copies = squares[:, :count] < _COPY**2 * squares[:, count:].min(axis=1, keepdims=True)
+    blocks = (squares_from(mixed, part) for part in np.array_split(np.arange(count), 4))  # to hold less at once
+    copies = np.vstack([each[:, :count] < _COPY**2 * each[:, count:].min(axis=1, keepdims=True) for each in blocks])
     copies[copies.sum(axis=1) >= max(count / LEAST_ROWS, near_count(count))] = False
     return np.flatnonzero(~np.tril(copies).any(axis=1))
 
