@@ -37,7 +37,7 @@ image:
 	scripts/check-image
 
 bench: .venv/bench
-	for name in serving fidelity error_bars fitting headline paper peers methods maps raw_data job cluster gallery pages; do \
+	for name in serving fidelity error_bars shift verdicts fitting headline paper peers methods maps raw_data job cluster gallery pages; do \
 		$(BIN)/python benchmarks/$$name.py || exit 1; done
 
 bench-headline: .venv/bench

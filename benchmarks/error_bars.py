@@ -1,4 +1,4 @@
-"""Whether error bars, p-values, outlier flags and the test for shift hold on new groups of rows.
+"""Whether error bars, p-values and outlier flags hold on new groups of rows.
 
 python benchmarks/error_bars.py [bars] [off_the_data] [novel] [faults]
 
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
-from data import fashion, recordings, speech, split, split_groups, split_speech
+from data import fashion, split, split_groups, split_speech
 from harness import EXACT_ONLY, medians, report, run_parts, trained
 from scipy.signal import lfilter
 from sklearn.datasets import load_digits, make_swiss_roll
@@ -24,7 +24,6 @@ SPLITS = (0, 1, 2)
 NETWORKS = {"speech, 100,000 rows": 1, "speech, 40,000 rows": 1}
 """To save time, only so many splits of these get a network. P-values do not depend on it."""
 LEVELS = (0.01, 0.05, 0.2)
-SAMPLE, SAMPLES = 500, 20  # rows in a sample that is tested for shift, and samples of each kind
 Split = tuple[np.ndarray, np.ndarray]
 
 
@@ -180,40 +179,17 @@ def broken(known: np.ndarray, rows: np.ndarray, random: np.random.Generator) -> 
 
 
 def faults() -> None:
-    """Single rows that are flagged, and samples that are called shifted."""
+    """Rows from a broken pipeline that are flagged."""
     names = {"speech": "speech, 100,000 rows", "Fashion": "Fashion, 20,000 rows", "text": "text, 4,000 rows"}
-    flags, shifts = {}, {}
+    flags = {}
     for short, name in names.items():
-        runs, samples = [], []
+        runs = []
         for seed in SPLITS:
             (model, known, new), random = model_of(name, seed), np.random.default_rng(seed)
             kinds = broken(known, new[:2000], random)
             runs.append({kind: model.embed(rows).outlier.mean() for kind, rows in kinds.items()})
-            samples += [(model, random.choice(new, SAMPLE, replace=False)) for _ in range(SAMPLES)]
-        flags[short], shifts[f"{short}, random rows"] = percent(medians(runs)), shifted(samples)
-    shifts["speech, consecutive rows"] = shifted([sample for seed in SPLITS for sample in stretches(seed)])
-    for table, found in ("outliers", flags), ("shift", shifts):
-        kinds = next(iter(found.values()))
-        report(table, [{"rows": kind, **{name: found[name][kind] for name in found}} for kind in kinds])
-
-
-def stretches(seed: int) -> list[tuple[Model, np.ndarray]]:
-    """Samples of consecutive frames, which span about two new recordings."""
-    others = np.sort(split_groups(recordings(), 100_000, len(speech()), seed)[1])
-    starts = np.random.default_rng(seed).integers(len(others) - SAMPLE, size=SAMPLES)
-    return [(model_of("speech, 100,000 rows", seed)[0], speech()[others[start : start + SAMPLE]]) for start in starts]
-
-
-def shifted(samples: list[tuple[Model, np.ndarray]]) -> dict[str, str]:
-    changes = {
-        "genuine": np.asarray,
-        "× 0.8": partial(np.multiply, 0.8),
-        "columns shifted by one": partial(np.roll, shift=1, axis=1),
-    }
-    counts = {
-        kind: sum(model.shift(change(rows)).shifted for model, rows in samples) for kind, change in changes.items()
-    }
-    return {kind: f"{count} of {len(samples)}" for kind, count in counts.items()}
+        flags[short] = percent(medians(runs))
+    report("outliers", [{"rows": kind, **{name: flags[name][kind] for name in flags}} for kind in flags["speech"]])
 
 
 if __name__ == "__main__":
