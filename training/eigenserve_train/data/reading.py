@@ -85,6 +85,7 @@ def read_dataset(data: Data, request: Request, folder: Path, workers: Workers, p
         kept = find_columns(layout.columns, roles.layout.columns or [])
     features = select_columns(sample, kept)
     encoding = fit_encoding(features, roles.layout, gaps[kept], plan, request.seed, old)
+    encoding = replace(encoding, gap_shares=gaps[kept] / (staged.size - len(staged.skipped)))
     scale = choose_scale(plan.scale, encoding, roles.layout)
 
     parts = staged.parts
