@@ -103,6 +103,18 @@ def trained(name: str, rows: np.ndarray, *options: Any, code: Code = HERE) -> tu
     return results / record.stem, Run(**json.loads(record.read_text()))
 
 
+@contextmanager
+def bundle_of(rows: Any, **settings: Any) -> Iterator[Path]:
+    """With no network and no map, trained in this process."""
+    from eigenserve_train.config import Settings
+    from eigenserve_train.data.dataset import InMemory
+    from eigenserve_train.pipeline import train
+
+    with tempfile.TemporaryDirectory() as folder:
+        train(InMemory(rows), Path(folder, "model"), Settings(network=False, map=False, **settings))
+        yield Path(folder, "model")
+
+
 def in_frame(exact: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
     """`exact` under the affine map that best takes its first rows to `coordinates`."""
     exact = np.column_stack([exact.astype(np.float64), np.ones(len(exact))])

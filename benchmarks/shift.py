@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from data import fashion, recordings, speech, split, split_groups, split_speech
 from error_bars import SPLITS, text
-from harness import report, run_parts
-from r_tables import bundle_of, tables
+from harness import bundle_of, report, run_parts
+from rtables import tables
 
 from eigenserve import Model
 from eigenserve.errors import InputError

@@ -32,7 +32,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from eigenserve import Model
 from eigenserve.cli.main import application
 
-TABLES = 80
 MOST_FLAGGED = 0.05  # of the genuine rows
 DEVIATIONS, WILD_ROWS = 20, 20  # how far past its range each column is set, and in how many rows
 LEAST_DISTINCT = (
@@ -171,7 +170,9 @@ def main() -> None:
     parser.add_argument("--others", action="store_true")
     parser.add_argument("--train", default="", help="more options for `eigenserve train`")
     asked, names = parser.parse_args(), rtables.names()
-    results = survey(asked.tables or (names[TABLES:] if asked.others else names[:TABLES]), asked.train.split())
+    results = survey(
+        asked.tables or (names[rtables.TABLES :] if asked.others else names[: rtables.TABLES]), asked.train.split()
+    )
     if not (asked.tables or asked.train):
         name = "survey-others" if asked.others else "survey"
         (results_of() / f"{name}.json").write_text(json.dumps(results))

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import report
-from r_tables import bundle_of, tables
+from harness import bundle_of, report
+from rtables import tables
 
 from eigenserve.errors import InputError
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 _LOW_SHARE, _WIDE = 0.8, 100  # of the rows, and columns
-_NOTABLE = 0.01  # label scores that differ by less are within the noise of their sample
+_NOTABLE = 0.02  # label scores that differ by less are within the noise of their sample
 
 
 def describe(info: dict[str, Any]) -> str:
@@ -46,14 +46,19 @@ def label_scores_in_words(fidelity: dict[str, Any]) -> list[str]:
         return f"10-NN {name} {figures['input']:.3f} in the preprocessed input, {figures['embedding']:.3f} embedded"
 
     counted = f", on {scores['rows']:,} labelled rows" if "rows" in scores else ""
-    single = scores.get("single_rows", scores)
-    if abs(single["input"] - scores["input"]) < _NOTABLE:
+    if not (single := single_row_scores(scores)):
         return [said(scores) + counted]
     return [
         f"{said(single)}, if new rows can have twins or close relatives in the reference",
         f"{said(scores)}, if they come from new groups, such as other people or days",
         f"The data cannot tell which yours will be; --group says so. Both are measured{counted[1:]}",
     ]
+
+
+def single_row_scores(scores: dict[str, Any]) -> dict[str, float] | None:
+    """The label scores of rows whose relatives are in the reference, if they differ from those of new groups."""
+    single: dict[str, float] = scores.get("single_rows", scores)
+    return single if abs(single["input"] - scores["input"]) >= _NOTABLE else None
 
 
 def errors_in_words(errors: dict[str, Any]) -> str:

@@ -36,10 +36,11 @@ def test_every_labelled_row_counts_where_few_have_labels(seen, digits):
     assert fit(seen, labels=labels, dim=3).info()["fidelity"]["label_accuracy"]["rows"] == len(seen) // 10
 
 
-def test_the_score_is_given_both_ways_where_groups_were_only_guessed():
+def test_the_score_is_given_both_ways_where_groups_were_only_guessed(tmp_path):
     random, classes = np.random.default_rng(0), np.arange(2000) % 100
     rows = random.normal(0, 10, (100, 5))[classes] + random.normal(0, 0.01, (2000, 5))
-    info = fit(rows, labels=list(map(str, classes))).info()
+    info = fit(rows, tmp_path / "model", list(map(str, classes))).info()
+    assert "cannot tell how well labels will be predicted: 100%" in (tmp_path / "model/report.html").read_text()
     accuracy = info["fidelity"]["label_accuracy"]
     assert (accuracy["input"], accuracy["single_rows"]["input"]) == (0, 1)
     assert re.search(r"accuracy 1\.000.* twins .*\n.*accuracy 0\.000.* new groups.*\n.*cannot tell", describe(info))

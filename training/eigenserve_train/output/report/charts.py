@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.wording.summary import single_row_scores
 
 _DEGREE_BARS, _DEGREE_QUANTILE = 20, 0.999  # the rows beyond it share the last bar
 
@@ -59,4 +60,7 @@ def of_labels(accuracy: dict[str, Any], guessing: float) -> Chart:
         "after any --scale and --pca, and in the coordinates. It is good if both are tall, and close."
     )
     names, right = ["Guessing", "Columns", "Coordinates"], [guessing, accuracy["input"], accuracy["embedding"]]
-    return Chart("Predicting labels", caption, "Predicted by", "Right", names, {"Right": right}, percent=True, top=1)
+    series = {"Right": right}
+    if single := single_row_scores(accuracy):
+        series = {"Known groups": [guessing, single["input"], single["embedding"]], "New groups": right}
+    return Chart("Predicting labels", caption, "Predicted by", "Right", names, series, percent=True, top=1)

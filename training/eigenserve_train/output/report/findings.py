@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from eigenserve.results import MAX_ERROR
+from eigenserve.wording.summary import single_row_scores
 from eigenserve_train.output.report.measures import Kept
 from eigenserve_train.output.report.relation import Relation
 
@@ -98,14 +99,24 @@ def of_labels(accuracy: dict[str, Any], guessing: float) -> Finding:
     luck = _LABEL_DEVIATIONS * np.sqrt(guessing * (1 - guessing) / rows)
     fair = min(guessing + max(FAIR_LABELS * (1 - guessing), luck), 1)
     good = max(guessing + GOOD_LABELS * (1 - guessing), fair)
-    grade = _grade(right, good, fair)
+    grade, figure = _grade(right, good, fair), f"{right:.1%}"
     how = {"good": "well", "fair": "only in part", "poor": "poorly"}
+    verdict, found = f"Labels are predicted {how[grade]}", f"{right:.0%} are right"
+    if single := single_row_scores(accuracy):
+        figure = f"{single['input']:.0%} or {right:.0%}"
+        found = (
+            f"{single['input']:.0%} are right if new rows can have twins or close relatives in the reference, and "
+            f"{right:.0%} if they come from new groups"
+        )
+        if _grade(single["input"], good, fair) != grade:
+            grade, verdict = "unknown", "The data cannot tell how well labels will be predicted"
     return Finding(
         "Labels predicted",
-        f"{right:.1%}",
+        figure,
         grade,
-        f"Labels are predicted {how[grade]}: {right:.0%} are right, where guessing gets {guessing:.0%}.",
-        f"How often the nearest training rows voted for the right label, on {rows:,} withheld rows.",
+        f"{verdict}: {found}, where guessing gets {guessing:.0%}.",
+        f"How often the nearest training rows voted for the right label, on {rows:,} withheld rows."
+        + " For the second figure, a row's whole group was withheld with it." * bool(single),
         f"{good:.0%} or more. Always guessing the commonest label gets {guessing:.0%}.",
     )
 

@@ -61,7 +61,7 @@ def judge(model: Model, manifest: Manifest, dataset: Dataset) -> Verdict:
         grade, words = "poor", _UNFAITHFUL
     elif related.grade == "unknown":
         grade, words = "unknown", _UNKNOWN
-    elif any(each.grade in ("poor", "fair") for each in found):
+    elif any(each.grade in ("poor", "unknown", "fair") for each in found):
         grade, words = "fair", _CAREFUL
     else:
         grade, words = "good", _PASSED
