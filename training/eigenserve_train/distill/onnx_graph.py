@@ -15,7 +15,7 @@ from eigenserve_train.distill.weights import Extender
 
 IR_VERSION, OPSET = 8, 17  # onnx's own defaults are newer than onnxruntime reads
 
-_SINGLE_TERMS = 1e3  # a distance's terms cancel; up to this size, float32 leaves a novelty good to about 0.0001
+_SINGLE_TERMS = 1e3  # the screen's terms cancel; up to this size, float32 leaves a novelty good to about 0.0001
 _NETWORK_TOLERANCE, _NOVELTY_TOLERANCE = 1e-3, 2e-2
 _SIGMOID_FLOOR = 1e-3  # onnxruntime's Sigmoid errs by about 1e-7 outright, which is much of a tiny expected error
 
@@ -59,8 +59,8 @@ def build_graph(extender: Extender, preprocessing: Preprocessing, screen: Screen
         x = node("Div", x, node("Max", node("ReduceMax", node("Abs", x), axes=[1]), np.finfo(np.float64).tiny))
         x = node("Div", x, node("Max", node("Sqrt", node("ReduceSumSquare", x, axes=[1])), np.float64(1)))
     scaled = node("Mul", node("Sub", x, preprocessing.center), preprocessing.gain)
-    _add_network(node, extender, node.cast(scaled, np.float32))
-    _add_screen(node, screen, scaled)
+    _add_network(node, extender, single := node.cast(scaled, np.float32))
+    _add_screen(node, screen, scaled, single)
 
     describe, dim = helper.make_tensor_value_info, extender.layers[-1].shape[1]
     shapes = (TensorProto.FLOAT, ["n", dim]), (TensorProto.FLOAT, ["n"]), (TensorProto.DOUBLE, ["n"])
@@ -93,19 +93,36 @@ def _add_network(node: _Graph, extender: Extender, x: str) -> None:
     node("Squeeze", node("Max", error, declined) if declined else error, np.array([1]), output=OUTPUTS[1])
 
 
-def _add_screen(node: _Graph, screen: Screen, x: str) -> None:
-    """`Screen.novelty`. A cell may be far thinner than it is remote, so its cost needs float64."""
+def _add_screen(node: _Graph, screen: Screen, x: str, single: str) -> None:
+    """`Screen.novelty`, from the scaled rows `x` and their float32 copy.
+
+    A cell may be far thinner than it is remote, so its cost needs float64.
+    """
     assert screen.centres is not None
     if screen.knee:
         excess = node("Max", node("Div", node("Abs", x), np.float64(screen.knee)), np.float64(1))
         x = node("Div", node("Mul", x, node("Add", node("Log", excess), np.float64(1))), excess)
-    projected, energy = node("MatMul", x, screen.axes), node("ReduceSumSquare", x, axes=[1])
+    if screen.knee or _magnification(screen, screen.centres) > _SINGLE_TERMS:
+        projected = node("MatMul", x, screen.axes)
+    else:
+        projected = node.cast(node("MatMul", single, screen.axes.astype(np.float32)), np.float64)
+    energy = node("ReduceSumSquare", x, axes=[1])
     featured = node("Concat", node("Mul", projected, projected), projected, energy, axis=1)
     real, fault = (
         node("ReduceMin", node("Gemm", featured, screen.weights[:, cells], screen.offsets[cells]), axes=[1], keepdims=0)
         for cells in (slice(screen.real), slice(screen.real, None))
     )
     node("Max", node("Sub", real, fault), _add_centres(node, screen.centres, projected, energy), output=OUTPUTS[2])
+
+
+def _magnification(screen: Screen, centres: Centres) -> float:
+    """How far the novelty moves for a relative error in the projection, at most, on a row within the centres' limit.
+
+    It is large where the axes span all of the data, since a cell then weighs a residual that is only rounding.
+    """
+    energy, on_energy = (centres.offsets.max() + 2) / centres.scale, screen.weights[-1]
+    precision = (screen.weights[: screen.axes.shape[1]] + on_energy).max()
+    return float(max(energy * on_energy.max(), energy * centres.scale, np.sqrt(energy * precision)))
 
 
 def _add_centres(node: _Graph, centres: Centres, projected: str, energy: str) -> str:
