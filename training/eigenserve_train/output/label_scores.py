@@ -29,7 +29,7 @@ def label_scores(model: Model, coordinates: Array, groups: Groups) -> dict[str, 
         return np.asarray((placed - model.centre) / model.spread, np.float32)
 
     ids, index, embedded = catalog.points[rows], model.nystrom.index, build_index(centred(coordinates))
-    # Without a label of their own, the places of voters that a tiny reference lacks abstain.
+    # Where a tiny reference has too few voters, the other places abstain.
     codes = {space: np.full((len(rows), VOTERS), -1) for space in ("input", "embedding")}
     for here, hidden in groups.apart(ids):
         nystrom, voters = model.nystrom.hiding(hidden), min(VOTERS, int(np.count_nonzero(~hidden)))
