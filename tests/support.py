@@ -8,8 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx2
 import numpy as np
@@ -29,9 +30,10 @@ TRAINED = 2600
 """Rows in the shared bundle: enough that its search is approximate, as in production."""
 
 
-def fit(rows, folder=None, labels=None, **settings):
-    """A model with no network and no map unless one is asked for."""
-    with tempfile.TemporaryDirectory() as scratch:
+def fit(rows, folder=None, labels=None, refits=False, **settings):
+    """A model with no network, no map and no trial refits for Nyström's error bars, unless one is asked for."""
+    skipped = nullcontext() if refits else patch("eigenserve_train.pipeline.error_factor", return_value=1.0)
+    with tempfile.TemporaryDirectory() as scratch, skipped:
         folder = folder or Path(scratch, "model")
         train(
             InMemory(rows, labels), folder, Settings(**{"network": False, "map": False, "effort": "quick", **settings})

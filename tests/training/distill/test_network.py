@@ -22,7 +22,7 @@ from support import TRAINED, close, command, fit, sheet
 
 def test_both_engines_and_the_error_bars_hold_against_an_exact_refit(model, seen, unseen):
     truths = []
-    for part in np.array_split(unseen, 10):
+    for part in np.array_split(unseen, 6):
         exact = np.column_stack([fit(np.vstack([seen, part]), dim=20).coordinates, np.ones(len(seen) + len(part))])
         truths.append(exact[len(seen) :] @ np.linalg.lstsq(exact[: len(seen)], model.coordinates)[0])
     truth, answer = np.vstack(truths), model.embed(unseen, "dnn")

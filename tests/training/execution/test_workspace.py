@@ -21,11 +21,11 @@ def test_a_killed_run_leaves_the_old_bundle_and_resumes(tmp_path):
     np.save(tmp_path / "rows.npy", sheet(300))
     arguments = ["train", tmp_path / "rows.npy", "-o", tmp_path / "model", "--dim", 3, "--effort", "quick", "--no-map"]
     with running([*COMMAND, *arguments], stderr=subprocess.DEVNULL) as process:
-        eventually(lambda: list(tmp_path.glob(".model.training/stages-*/gate.json")))
+        eventually(lambda: list(tmp_path.glob(".model.training/stages-*/refits.json")))
         process.kill()
     assert Model.load(tmp_path / "model").id == old.id
-    assert cli(*arguments).stderr.count("resumed") == 5
-    assert Model.load(tmp_path / "model").id == fit(sheet(300), dim=3, network=True).id
+    assert cli(*arguments).stderr.count("resumed") == 6
+    assert Model.load(tmp_path / "model").id == fit(sheet(300), dim=3, refits=True, network=True).id
     assert {path.name for path in tmp_path.iterdir()} == {"model", "rows.npy"}
 
 

@@ -143,8 +143,9 @@ def test_any_small_table_trains_or_says_why(rows):
         with pytest.raises(InputError, match="distinct rows"):
             fit(rows, dim=2)
     else:
-        model = fit(rows, dim=2)
-        assert np.isfinite(model.embed(rows + 0.5).embeddings).all()
+        model = fit(rows, refits=True, dim=2)
+        answer = model.embed(rows + 0.5)
+        assert np.isfinite(answer.embeddings).all() and np.isfinite(answer.expected_error).all()
         returns_its_rows(model, rows)
 
 

@@ -6,6 +6,7 @@ from scipy.stats import spearmanr
 
 from eigenserve.bundle.reading import read_bundle
 from eigenserve.engines.extensions.scatter import scatter
+from eigenserve_train.graphs import GRAPHS
 from eigenserve_train.methods import METHODS
 from eigenserve_train.output.evaluation import rms, row_errors
 from support import fit, sheet
@@ -14,7 +15,7 @@ from support import fit, sheet
 @pytest.mark.parametrize("method", ["laplacian", "isomap"])
 def test_the_error_bar_is_the_distance_from_a_refit(seen, unseen, method):
     known, settings, truths = seen[:600], {"method": METHODS[method]()}, []
-    model = fit(known, effort="normal", **settings)
+    model = fit(known, refits=True, effort="normal", **settings)
     for part in np.split(unseen[:144], 12):
         exact = np.column_stack([fit(np.vstack([known, part]), dim=20, **settings).coordinates, np.ones(612)])
         truths.append(exact[600:] @ np.linalg.lstsq(exact[:600], model.coordinates)[0])
@@ -40,7 +41,7 @@ def test_a_given_map_has_the_error_of_rows_placed_without_their_own_place(tmp_pa
     rows = sheet(1200)
     places = 1e4 + rows[:, :2] + 0.05 * np.random.default_rng(0).normal(size=(1200, 2))
     np.save(tmp_path / "map.npy", places[:800])
-    model = fit(rows[:800], coordinates=tmp_path / "map.npy")
+    model = fit(rows[:800], refits=True, coordinates=tmp_path / "map.npy")
     answer = model.embed(rows[800:])
     assert 0.7 < rms(row_errors(answer.embeddings, places[800:], model.spread)) / rms(answer.expected_error) < 1.4
 
@@ -56,7 +57,15 @@ def test_the_kernels_quick_scatter_is_the_plain_one(bundle, model, unseen):
     assert placed.scatter()[new] == pytest.approx(plain[new], rel=0.01)
 
 
+@pytest.mark.parametrize(("graph", "method"), [*(("knn", method) for method in METHODS), ("bmatching", "laplacian")])
+def test_every_method_has_error_bars_even_on_separate_pieces(graph, method):
+    rows = np.vstack([sheet(250), sheet(150, seed=2) + 50])
+    model = fit(rows, refits=True, dim=2, neighbors=10, graph=GRAPHS[graph](), method=METHODS[method]())
+    assert not any("cautious guess" in note for note in model.manifest.notes)
+    assert 0 < np.median(model.embed(sheet(100, seed=1)).expected_error) < 0.5
+
+
 def test_too_few_rows_for_a_trial_get_a_cautious_error_bar():
-    model = fit(sheet(5), dim=2)
+    model = fit(sheet(5), refits=True, dim=2)
     assert "cautious guess" in model.manifest.notes[-1]
     assert model.embed(sheet(20, seed=1)).expected_error.min() > 0.1
