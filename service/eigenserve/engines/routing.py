@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from eigenserve.arrays import Array
 from eigenserve.engines.base import Engine, Placed
 from eigenserve.inputs.preprocessing import LIMIT
 from eigenserve.inputs.queries import Queries
@@ -28,8 +29,10 @@ class Router:
         embeddings, errors, outlier = placed.embeddings, placed.expected_error, verdict.outlier
         if errors is None:
             errors = np.full(len(outlier), UNKNOWN_ERROR, np.float32)
-        if verdict.least_error is not None:
-            np.maximum(errors, verdict.least_error, out=errors)
+        elif self._first is self._exact:
+            errors = _widened(errors, verdict.excess)
+        elif verdict.excess is not None:
+            np.maximum(errors, self._judge.gate.least_error(verdict.excess), out=errors)
         if self._first is self._exact or choice == self._first.name:
             doubted = np.zeros(len(outlier), bool)
         elif choice == self._exact.name:
@@ -40,9 +43,8 @@ class Router:
             exact = self._exact.place(queries if doubts == len(doubted) else queries[doubted])
             embeddings[doubted] = exact.embeddings
             if exact.expected_error is not None:  # an older bundle has only the network's
-                errors[doubted] = exact.expected_error
-            if verdict.least_error is not None:
-                np.maximum(errors, verdict.least_error, out=errors)
+                excess = None if verdict.excess is None else verdict.excess[doubted]
+                errors[doubted] = _widened(exact.expected_error, excess)
         codes = self._codes.take(doubted)
         return Embedded(embeddings, errors, outlier, codes, queries.filled_counts(), verdict.p_value)
 
@@ -64,3 +66,13 @@ class Router:
         else:
             embeddings, code = placed.embeddings, self._codes[:1]
         return Embedded(embeddings, error, np.zeros(1, bool), code.copy(), queries.filled_counts(), p_value)
+
+
+def _widened(errors: Array, excess: Array | None) -> Array:
+    """Past the outlier limit, Nyström's error bar grows with the squared distance, which is 1 + the novelty.
+
+    Few of a refit's rows are near such a row, so the new ones among them have a say that the scatter cannot show.
+    """
+    if excess is None:
+        return errors
+    return np.asarray(np.minimum(np.maximum(errors, np.finfo(np.float32).tiny) * (1 + excess), 1), np.float32)

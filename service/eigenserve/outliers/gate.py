@@ -45,6 +45,6 @@ class Gate:
     usual_gaps: float | None = None  # `Queries.unknown` up to this is as common in the reference as any other row
 
     def least_error(self, novelty: Array) -> Array:
-        """A floor under a suspect's error bar, which grows to 1 where no engine's error was ever measured."""
+        """A floor under the network's error bar for a suspect. It grows to 1 where the network was taught nothing."""
         floor: Array = np.clip(novelty / self.lost, 0, 1) ** 2
         return floor

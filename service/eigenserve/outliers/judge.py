@@ -26,7 +26,7 @@ _MOSTLY = 0.5  # a row that lacks more of what the reference's rows have is not 
 class Verdict:
     outlier: Array
     p_value: Array | None
-    least_error: Array | None  # a floor under the error bars, if any row is far from the data or has gaps
+    excess: Array | None  # each suspect's novelty, infinite for a row that is mostly gaps; None if all are 0
 
 
 class Judge:
@@ -50,7 +50,7 @@ class Judge:
         gate = self.gate
         if novelty is None:
             novelty = gate.screen.novelty(queries.scaled)
-        least_error, empty, own = None, None, novelty
+        excess, empty, own = None, None, novelty
         if queries.unknown is not None:
             # Gaps are filled with typical values, so the squared distance covers only the rest of the variance.
             # The thresholds were measured on rows with the usual gaps, so only what goes beyond those counts.
@@ -63,15 +63,15 @@ class Judge:
         if np.count_nonzero(suspect):
             cleared = np.flatnonzero(suspect)[self._clears(queries[suspect].points, own[suspect])]
             suspect[cleared] = False
-            least_error = gate.least_error(novelty) * suspect
+            excess = np.where(suspect, novelty, 0)
             if p_value is not None:
                 p_value[cleared] = CLEARED
         if empty is not None:
             suspect[empty] = True
-            least_error = np.maximum(empty, 0.0 if least_error is None else least_error)
+            excess = np.where(empty, np.inf, 0 if excess is None else excess)
             if p_value is not None:
                 p_value[empty] = 0
-        return Verdict(suspect if p_value is None else p_value <= false_alarms, p_value, least_error)
+        return Verdict(suspect if p_value is None else p_value <= false_alarms, p_value, excess)
 
     def shift_test(self, features: Features, reference: Array) -> ShiftTest:
         """`reference` holds the points of a random sample of its rows."""

@@ -37,6 +37,13 @@ def test_each_row_has_the_error_bar_of_the_engine_that_answered(model, server, u
     assert alone == pytest.approx(exact[:20], rel=1e-3)
 
 
+def test_the_error_bar_grows_to_1_away_from_the_reference():
+    model, rows = fit(sheet(400), refits=True, dim=2), sheet(50, seed=1)
+    near, off, far = (rms(model.embed(rows + offset).expected_error) for offset in (0, 0.3, 1000))
+    assert near < 0.1 and 2 * near < off < far == 1
+    assert model.embed(np.full(6, np.nan), fill_missing=True).expected_error.tolist() == [1]
+
+
 def test_a_given_map_has_the_error_of_rows_placed_without_their_own_place(tmp_path):
     rows = sheet(1200)
     places = 1e4 + rows[:, :2] + 0.05 * np.random.default_rng(0).normal(size=(1200, 2))

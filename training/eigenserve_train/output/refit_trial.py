@@ -23,6 +23,7 @@ from eigenserve_train.graphs.far_groups import find_far_groups
 from eigenserve_train.methods.base import Embedding, Problem
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.output.breadth import search_error
+from eigenserve_train.output.evaluation import rms
 from eigenserve_train.search.corpus import Corpus
 from eigenserve_train.search.indexing import index_points
 
@@ -50,8 +51,9 @@ def error_factor(
     except EigenserveError as error:
         progress.note(f"Nyström's error bars are a cautious guess, since a trial fit failed: {error}.")
         return UNMEASURED / embedding.spread
-    stated = float(np.linalg.norm(np.minimum(scatters, 1)))
-    factor = float(np.linalg.norm(np.minimum(errors, 1))) / stated if stated else UNMEASURED
+    # A few rows make most of the mean square, so a small trial usually finds too little. One standard error is added.
+    squares, stated = np.minimum(errors, 1) ** 2, rms(np.minimum(scatters, 1))
+    factor = np.sqrt(squares.mean() + squares.std() / np.sqrt(len(squares))) / stated if stated else UNMEASURED
     # The small reference is searched thoroughly. What the real one's quicker search misses comes on top.
     return float(np.hypot(factor, search_error(nystrom, groups, settings.seed))) / embedding.spread
 

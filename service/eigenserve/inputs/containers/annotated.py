@@ -42,7 +42,7 @@ def matrix_in(
 ) -> tuple[Any, list[str] | None, str]:
     """An AnnData object's chosen matrix, its genes' names unless it comes from obsm, and its place."""
     groups = {"obsm": cells.obsm, "layers": cells.layers}
-    places = [f"{group}/{name}" for group, members in groups.items() for name in members]
+    places = [f"{group}/{name}" for group, members in groups.items() for name in members if name is not None]
     places += ["X"] * (cells.X is not None) + ["raw/X"] * (cells.raw is not None)
     place = choose_matrix(places, key, layer, model)
     group, _, name = place.partition("/")
