@@ -39,7 +39,7 @@ def test_each_row_has_the_error_bar_of_the_engine_that_answered(model, server, u
 
 def test_the_error_bar_grows_to_1_away_from_the_reference():
     model, rows = fit(sheet(400), refits=True, dim=2), sheet(50, seed=1)
-    near, off, far = (rms(model.embed(rows + offset).expected_error) for offset in (0, 0.3, 1000))
+    near, off, far = (rms(model.embed(rows + offset).expected_error) for offset in (0, 0.1, 1000))
     assert near < 0.1 and 2 * near < off < far == 1
     assert model.embed(np.full(6, np.nan), fill_missing=True).expected_error.tolist() == [1]
 
