@@ -13,6 +13,7 @@ from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.layout import Layout
 from eigenserve.inputs.sparse import Matrix, Sparse
 from eigenserve.tables import Reading
+from eigenserve_train.execution.mapping import mapped
 
 Scale = Literal["auto", "none", "standard", "unit", "counts"]
 
@@ -48,8 +49,7 @@ class Part:
     start: int = 0
 
     def load(self) -> Array:
-        """Mapped afresh each time, so that the pages are let go with the result."""
-        return np.asarray(np.load(self.path, mmap_mode="r"))
+        return mapped(self.path)
 
     def own(self, rows: Array) -> Array:
         """The positions in this part of those of the data set's `rows`, which must be sorted, that lie in it."""

@@ -16,6 +16,7 @@ from eigenserve.inputs.sparse import Matrix, Sparse, dense
 from eigenserve.tables import Batch, Reading, Table
 from eigenserve.tables.table import Origin
 from eigenserve_train.data.dataset import Part, sample_rows
+from eigenserve_train.execution.mapping import unpacked
 
 PART_VALUES = 2**21
 
@@ -34,8 +35,8 @@ class Written:
     def load(self) -> Matrix:
         if self.part.path.suffix == ".npy":
             return self.part.load()
-        with np.load(self.part.path) as arrays:
-            return Sparse(arrays["starts"], arrays["columns"], arrays["values"], self.part.width)
+        arrays = unpacked(self.part.path)
+        return Sparse(arrays["starts"], arrays["columns"], arrays["values"], self.part.width)
 
 
 def write_part(rows: Matrix, stem: Path) -> Written:

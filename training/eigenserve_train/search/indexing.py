@@ -12,6 +12,7 @@ from eigenserve.search.cells import SAMPLE_PER_CELL, Cells, fit_centres, nearest
 from eigenserve.search.index import Found, Index
 from eigenserve.search.products import exhaustive
 from eigenserve_train.data.dataset import Part
+from eigenserve_train.execution.mapping import mapped
 from eigenserve_train.execution.workers import Workers
 
 POINTS = "index.points.npy"
@@ -32,9 +33,7 @@ class Division:
     probes: int
 
     def open(self, folder: Path) -> Cells:
-        """Mapped afresh each time, so that a worker lets the pages go with the task."""
-        points = np.asarray(np.load(folder / POINTS, mmap_mode="r"))
-        return Cells(points, self.centres, self.starts, None, self.probes)
+        return Cells(mapped(folder / POINTS), self.centres, self.starts, None, self.probes)
 
 
 @dataclass(frozen=True)
@@ -98,5 +97,5 @@ def _homes(part: Part, centres: Array) -> Array:
 
 
 def _nearest(folder: Path, piece: slice, queries: Array, k: int) -> Array:
-    ids: Array = exhaustive(np.asarray(np.load(folder / POINTS, mmap_mode="r")[piece]), queries, k) + piece.start
+    ids: Array = exhaustive(mapped(folder / POINTS)[piece], queries, k) + piece.start
     return ids
