@@ -1,4 +1,5 @@
 import gc
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,15 +15,17 @@ def test_threads_open_parts_at_once(tmp_path):
         """Python 3.11.7 mixes up the threads' depths of recursion."""
         return total(depth - 1) if depth else Part(tmp_path / "part.npy", 2, 3).load().sum()
 
-    def pause(phase, _):
-        time.sleep(1e-5)  # lets another thread run, at each collection of garbage
+    def pause(*_):
+        """A collection of garbage in the middle of parsing lets the other threads run."""
+        if (caller := sys._getframe().f_back) and caller.f_code.co_name == "parse":
+            time.sleep(0.001)
 
     before = gc.get_threshold()
     gc.callbacks.append(pause)
     gc.set_threshold(3, 10**6, 10**6)
     try:
         with ThreadPoolExecutor(4) as pool:
-            assert sum(pool.map(total, range(100))) == 600
+            assert sum(pool.map(total, range(40))) == 240
     finally:
         gc.set_threshold(*before)
         gc.callbacks.remove(pause)
