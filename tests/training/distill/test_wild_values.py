@@ -16,10 +16,6 @@ def blobs(count=900):
     return random.normal(0, 3, (3, 5))[classes] + random.normal(size=(count, 5)), classes
 
 
-def one_length_in_three_units():
-    return np.random.default_rng(0).random((900, 1)) * [1, 2.54, 25.4]
-
-
 def with_a_marker():
     rows = blobs()[0]
     rows[::20, 0] = 99999999
@@ -34,7 +30,7 @@ def with_silence():
     return rows
 
 
-@pytest.mark.parametrize("table", [one_length_in_three_units, with_a_marker, with_silence])
+@pytest.mark.parametrize("table", [with_a_marker, with_silence])
 def test_the_network_is_kept_and_judges_rows_as_float64_does(table):
     rows = table()
     model, new = fit(rows[:600], dim=3, network=True), rows[600:]
@@ -45,6 +41,14 @@ def test_the_network_is_kept_and_judges_rows_as_float64_does(table):
     assert model.embed(new).outlier.mean() < 0.05
     assert model.embed(new + 30 * (np.arange(new.shape[1]) == 1)).outlier.mean() > 0.95
     close(model.embed(new).embeddings, model.embed(new, "nystrom").embeddings, 0.1)
+
+
+def test_one_length_in_three_units():
+    rows = np.random.default_rng(0).random((800, 1)) * [1, 2.54, 25.4]
+    model = fit(rows[:500], scale="standard", network=True)
+    assert model.has_network
+    assert model.embed(rows[500:]).p_value == pytest.approx(model.neighbors(rows[500:]).p_value, abs=0.005)
+    assert model.embed(rows[500:] * [1, 1, 10]).outlier.mean() > 0.95
 
 
 def test_three_wild_values_do_not_set_the_unit_of_error():

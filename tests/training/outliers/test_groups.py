@@ -79,7 +79,7 @@ def test_folds_split_no_group_and_hide_all_that_is_within_reach(positions, run, 
 @pytest.mark.parametrize("tightness", [1, 0.001])
 def test_a_rare_kind_of_row_does_not_blind_the_outlier_check(tightness):
     random = np.random.default_rng(0)
-    rows, new = (np.column_stack([random.normal(size=(count, 5)), np.zeros(count)]) for count in (1500, 300))
+    rows, new = (np.column_stack([random.normal(size=(count, 5)), np.zeros(count)]) for count in (1700, 300))
     rows[::50] = tightness * rows[::50] + [0, 0, 0, 0, 0, 7]  # a standardised boolean that is true in 2% of the rows
     model = fit(rows, dim=2)
     assert withheld(model).startswith("single rows") or tightness < 1
