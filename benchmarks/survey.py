@@ -174,7 +174,7 @@ def main() -> None:
         asked.tables or (names[rtables.TABLES :] if asked.others else names[: rtables.TABLES]), asked.train.split()
     )
     if not (asked.tables or asked.train):
-        name = "survey-others" if asked.others else "survey"
+        name = "survey-others" if asked.others else "survey"  # only the first 80 have a place in the docs
         (results_of() / f"{name}.json").write_text(json.dumps(results))
         report(name, [summary(results)])
 
