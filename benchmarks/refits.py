@@ -3,13 +3,12 @@
 import numpy as np
 from data import fashion, split, split_speech
 from error_bars import text
+from fidelity import SPARE_DIMENSIONS
 from harness import fashion_model, report, speech_model, trained, truth
 
 from eigenserve import Model
 from eigenserve_train.output.evaluation import rms, row_errors
 from eigenserve_train.output.refit_trial import ADDED
-
-SPARE_DIMENSIONS = 10
 
 
 def speech() -> tuple:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+_MEDIAN_ROWS = 5000  # sampled for a median, and measured from it at once
+
 
 def spans(count: int, size: int) -> Iterator[slice]:
     """Consecutive slices of at most `size` that cover range(count)."""
@@ -23,6 +25,12 @@ def ragged_ranges(starts: Array, lengths: Array) -> Array:
 def squared_norms(rows: Array) -> Array:
     norms: Array = np.einsum("...j,...j->...", rows, rows)
     return norms
+
+
+def around_median(rows: Array) -> tuple[Array, Array]:
+    """A middle that wild rows cannot move, and each row's squared distance from it."""
+    middle = np.median(rows[:: 1 + len(rows) // _MEDIAN_ROWS], axis=0)
+    return middle, np.concatenate([squared_norms(rows[part] - middle) for part in spans(len(rows), _MEDIAN_ROWS)])
 
 
 def nrmse(estimate: Array, truth: Array) -> float:

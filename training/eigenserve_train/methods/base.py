@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from eigenserve.arrays import Array, squared_norms
+from eigenserve.arrays import Array, around_median, squared_norms
 from eigenserve.engines.extensions import Extension
 from eigenserve_train.graphs import GraphKind
 from eigenserve_train.graphs.base import Graph
@@ -17,8 +17,6 @@ from eigenserve_train.search.corpus import Corpus
 
 REMOTE, _MOST_ROWS = 10, 0.9
 """The spread leaves out rows beyond this many times the radius that holds most rows. A few would set it alone."""
-
-_MEDIAN_ROWS = 5000  # sampled for the middle
 
 
 @dataclass(frozen=True)
@@ -72,8 +70,7 @@ class Embedding:
     @cached_property
     def _usual(self) -> Array:
         """(distinct rows,) false for the few that lie `REMOTE` times as far out as the others."""
-        middle = np.median(self.coordinates[:: 1 + len(self.coordinates) // _MEDIAN_ROWS], axis=0)
-        distances = np.sqrt(squared_norms(self.coordinates - middle))
+        distances = np.sqrt(around_median(self.coordinates)[1])
         return np.asarray(distances <= (REMOTE * np.quantile(distances, _MOST_ROWS) or np.inf))
 
     def mapped(self, matrix: Array, shift: Array) -> Self:

@@ -34,7 +34,7 @@ def with_breadth(rule: Rule, index: Index, embedding: Embedding, groups: Groups,
     """The rule, with the narrowest search that stays within `TOLERANCE`."""
     if not isinstance(rule, KnnRule) or index.size <= EXHAUSTIVE_ROWS:
         return rule
-    points, rest = _withheld(index, rule, groups, seed)
+    points, rest = _withheld(index, rule, groups, int(np.clip(_SHARE * index.size, *_ROWS)), seed)
 
     def placed(breadth: Breadth) -> Array:
         nystrom = Nystrom(rest, replace(rule, breadth=breadth), embedding.extension)
@@ -55,22 +55,22 @@ def search_error(nystrom: Nystrom, groups: Groups, seed: int) -> float:
     rule = nystrom.rule
     if not (isinstance(rule, KnnRule) and rule.breadth):
         return 0.0
-    points, rest = _withheld(nystrom.index, rule, groups, seed)
+    points, rest = _withheld(nystrom.index, rule, groups, _ROWS[0], seed)
     broadest = replace(rule, breadth=_choices(rule.k, rest)[-1])
 
     def squares(part: slice) -> Array:
         chosen, thorough = (nystrom.extension.extend(each, rest, points[part]) for each in (rule, broadest))
         return np.array([np.sum((chosen.coordinates - thorough.coordinates) ** 2), np.sum(chosen.scatter() ** 2)])
 
-    moves, scatters = np.sum(in_chunks(squares, min(len(points), _ROWS[0]), _CHUNK, available_cpus()), axis=0)
+    moves, scatters = np.sum(in_chunks(squares, len(points), _CHUNK, available_cpus()), axis=0)
     return float(np.sqrt(moves / (scatters or 1)))
 
 
-def _withheld(index: Index, rule: KnnRule, groups: Groups, seed: int) -> tuple[Array, Index]:
-    """Some points, in random order, and the index without their groups."""
+def _withheld(index: Index, rule: KnnRule, groups: Groups, count: int, seed: int) -> tuple[Array, Index]:
+    """Up to `count` points, in the order of their cells, and the index without their groups."""
     withheld = min(groups.folds(_FOLDS, seed), key=lambda fold: abs(fold.mean() - 1 / _FOLDS))
     tried = np.random.default_rng(seed).permutation(np.flatnonzero(withheld))
-    points = index.points(tried[: int(np.clip(_SHARE * index.size, *_ROWS))])
+    points = index.points(np.sort(tried[:count]))
     return points, Index(index.cells, rule.radius).hiding(groups.related(withheld))
 
 

@@ -6,14 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans, squared_norms
+from eigenserve.arrays import Array, around_median, spans
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions.scatter import Extended
 from eigenserve.search.index import Index
 
 _SHORTEST = np.float32(1e-30)  # stands in for a distance of 0
 _CACHED_ROWS = 64  # whose neighbours' values are gathered at once
-_MEDIAN_ROWS = 4096  # sampled for the values' middle
 
 
 @dataclass(frozen=True)
@@ -50,10 +49,7 @@ class Kernel:
 
     @cached_property
     def _squares(self) -> tuple[Array, Array]:
-        """A middle of the values, and their squared distances from it."""
-        middle = np.median(self.values[:: 1 + len(self.values) // _MEDIAN_ROWS], axis=0)
-        parts = spans(len(self.values), _MEDIAN_ROWS)
-        return middle, np.concatenate([squared_norms(self.values[part] - middle) for part in parts])
+        return around_median(self.values)
 
     @cached_property
     def _biased(self) -> bool:
