@@ -1551,6 +1551,19 @@ components:
           type: string
           title: Message
           description: The cause, and the remedy.
+        row:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Row
+          description: The row at fault, from 0. It is absent if no single one is.
+        column:
+          anyOf:
+          - type: string
+          - type: integer
+          - type: 'null'
+          title: Column
+          description: 'Likewise: its name, or its position if it has none.'
       type: object
       required:
       - type

@@ -1,18 +1,36 @@
 """A file, or the text of a CSV file, read as `train` or `embed` would."""
 
+import tempfile
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 
-from eigenserve.inputs.sparse import dense
-from eigenserve.tables import Reading, Table, Upload
-from eigenserve_train.data.roles import count_texts, decide_roles
+from eigenserve.matrices import dense
+from eigenserve.schema import Number, Schema
+from eigenserve.tables import Reading, Table
+from eigenserve_train.schema.census import count_file
+from eigenserve_train.schema.inference import infer_schema
+
+
+def numbers(columns, **fields):
+    """The schema of so many plain numbers, or of those with these names."""
+    names, width = (None, columns) if isinstance(columns, int) else (list(columns), len(columns))
+    return Schema.of(names, [Number()] * width, **fields)
 
 
 def read(source, reading=None, expected=None):
     """Its values, their columns' names, its ids and its labels."""
-    source, reading = Upload(".csv", source.encode()) if isinstance(source, str) else source, reading or Reading()
+    if isinstance(source, str):
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "rows.csv")).write_bytes(source.encode())
+            return read(path, reading, expected)
+    reading = reading or Reading()
     if expected is None:
-        table = Table(source, reading)
-        expected = decide_roles(table, reading, lambda names: count_texts(source, reading, names)).layout
-    batches = list(Table(source, reading, expected).batches(expected))
+        expected = infer_schema(Table(source, reading), {}, partial(count_file, source, reading)).schema
+    with (table := Table(source, reading, expected)).naming_the_file():
+        batches = list(table.batches(expected))
+        for batch in batches:
+            batch.require_valid()
     ids, labels = ([text for batch in batches for text in getattr(batch, name) or []] for name in ("ids", "labels"))
     return np.vstack([dense(batch.values) for batch in batches]), expected.columns, ids, labels

@@ -1,7 +1,28 @@
-"""The mistakes that a user can make. Each message names the cause and the remedy."""
+"""The mistakes that a user can make. Each names its cause and its remedy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Literal
+
+Option = Literal["fill_missing", "gap", "decimal", "header", "roles", "key", "coordinates_key", "matrix", "layer"]
+"""A setting that would mend a mistake. Each door has its own words for it, or does not offer it."""
+
+ON_THE_COMMAND_LINE: dict[Option, str] = {
+    "fill_missing": "have it filled in with --fill-missing",
+    "gap": "name it with --gap if it means a gap, or give the column to train's --ignore or --categorical",
+    "decimal": "say which mark the file's decimals use with --decimal point or --decimal comma",
+    "header": "say which it is with --header or --no-header",
+    "roles": "name an id or label column with --id or --label",
+    "key": "choose one with --key",
+    "coordinates_key": "choose one with --coordinates-key",
+    "matrix": "choose from obsm with --key, or a layer with --layer",
+    "layer": "name the layer that holds them with --layer",
+}
+_IN_PYTHON: dict[Option, str] = {
+    "fill_missing": "have it filled in with fill_missing=True",
+    "gap": "fit with it in `gap` if it means a gap, or with the column in `ignore` or `categorical`",
+    "matrix": "fit with another `layer`",
+}
 
 
 class EigenserveError(Exception):
@@ -9,7 +30,37 @@ class EigenserveError(Exception):
 
 
 class InputError(EigenserveError, ValueError):
-    """Rows or settings that cannot be used."""
+    """Rows or settings that cannot be used. `row`, `line` and `column` are None where no single one is at fault."""
+
+    def __init__(
+        self,
+        cause: str,
+        remedy: str = "",
+        option: Option | None = None,
+        *,
+        row: int | None = None,
+        column: str | int | None = None,
+    ) -> None:
+        super().__init__(cause)
+        self.cause, self.remedy, self.option, self.row, self.column = cause, remedy, option, row, column
+        self.line: int | None = None  # of a text file, or of a sheet
+        self.file: str | None = None
+        self.argument: str | None = None  # of a call that takes rows twice
+
+    def __str__(self) -> str:
+        return self.worded(ON_THE_COMMAND_LINE if self.file else _IN_PYTHON)  # only commands read files
+
+    def worded(self, options: Mapping[Option, str]) -> str:
+        """The whole message, for a door that offers these `options`."""
+        row = None if self.row is None else f"row {self.row}" + (f" (line {self.line})" if self.line else "")
+        return ": ".join(filter(None, [self.file, self.argument, self.in_row(options, row)]))
+
+    def in_row(self, options: Mapping[Option, str], row: str | None = None) -> str:
+        """The message from the column on, after any words for the `row`."""
+        column = quoted(self.column) if isinstance(self.column, str) else self.column
+        place = ", ".join(filter(None, [row, None if column is None else f"column {column}"]))
+        remedies = ", or ".join(filter(None, [self.remedy, self.option and options.get(self.option)]))
+        return (f"{place}: " if place else "") + self.cause + (f"; {remedies}" if remedies else "")
 
 
 class BundleError(EigenserveError):
@@ -31,12 +82,13 @@ def quoted(text: object) -> str:
 
 
 @contextmanager
-def naming(place: object) -> Iterator[None]:
-    """Say where an `InputError` from the block arose."""
+def naming(argument: str) -> Iterator[None]:
+    """Say which argument an `InputError` from the block is about."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        error.argument = argument
+        raise
 
 
 @contextmanager

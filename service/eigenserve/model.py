@@ -64,8 +64,8 @@ class Model:
         self.id, self.width, self.dim = self.manifest.id, self.manifest.width, self.manifest.dim
         self.columns, self.threads = self.manifest.columns, threads or available_cpus()
         self.preprocessing, self.catalog = bundle.contents.preprocessing, bundle.contents.catalog
-        self.encoder = Encoder(self.manifest.layout(), bundle.contents.encoding, self.preprocessing)
-        self.layout = self.encoder.layout
+        self.schema = bundle.contents.schema
+        self.encoder = Encoder(self.schema, bundle.contents.encoding, self.preprocessing)
         self.centre, self.spread = bundle.contents.centre, bundle.contents.spread
         self._network, self.damage = bundle.network, bundle.damage
         self._replay_probes()
@@ -141,7 +141,7 @@ class Model:
     def _shift_test(self) -> ShiftTest:
         points = self.catalog.points[self.catalog.points >= 0]
         sampled = np.random.default_rng(0).choice(points, min(len(points), TESTED_ROWS), replace=False)
-        features = Features(self.encoder.encoding, self.preprocessing, self.columns, len(points))
+        features = Features(self.encoder.encoding, self.preprocessing, self.schema, len(points))
         return self._judge.shift_test(features, self.nystrom.index.points(sampled))
 
     def batch_shift(self, rows: Any, *, fill_missing: bool = False) -> BatchShift:

@@ -20,7 +20,7 @@ from eigenserve_train.config import Settings
 from eigenserve_train.data.coordinates import read_coordinates
 from eigenserve_train.data.dataset import Data, Dataset
 from eigenserve_train.data.points import Points, fit_preprocessing, prepare, sample_size
-from eigenserve_train.data.reading import Request, as_old_model_takes, read_dataset
+from eigenserve_train.data.reading import Shaping, as_old_model_takes, read_dataset
 from eigenserve_train.distill.recipe import choose_folds, choose_recipe
 from eigenserve_train.distill.teacher import Teacher
 from eigenserve_train.distill.weights import Extender
@@ -69,9 +69,9 @@ def train(
 def _train(
     data: Data, settings: Settings, old: Model | None, workspace: Workspace, workers: Workers, progress: Progress
 ) -> Manifest:
-    request = Request(settings.scale, settings.pca, settings.seed, old)
+    shaping = Shaping(settings.scale, settings.pca, settings.seed, old)
     with progress.stage("read"):
-        dataset = read_dataset(data, request, workspace.fresh("rows"), workers, progress)
+        dataset = read_dataset(data, shaping, workspace.fresh("rows"), workers, progress)
         given = (
             read_coordinates(settings.coordinates, settings.coordinates_key, dataset) if settings.coordinates else None
         )

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -12,12 +12,14 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.batch_shift import SAMPLE_ROWS
 from eigenserve.bulk.output import Rows, leading_fields, map_fields, output_format, writing
-from eigenserve.bulk.reading import Checked, checked_batches, open_for, sample_files
-from eigenserve.errors import InputError
+from eigenserve.bulk.reading import checked_batches, open_for, sample_files
+from eigenserve.errors import ON_THE_COMMAND_LINE, InputError
 from eigenserve.files import user_output
+from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.results import ENGINES, FALSE_ALARMS, MAX_ERROR, EngineChoice
-from eigenserve.tables import Batch, Reading, Table
+from eigenserve.schema.cells import Batch
+from eigenserve.tables import Reading, Table
 
 VOTERS = 10
 
@@ -58,7 +60,7 @@ def embed_files(
     tables = _with_rows(model, files, job.reading)
     first = next(tables, None) or open_for(model, files[0], job.reading)
     with user_output(target) as draft, writing(draft, suffix, files[0]) as write:
-        for rows in embedded_rows(model, first, job, counts, tables, first_row):
+        for rows in embedded_rows(model, first, job, counts, tables, first_row, by_position=suffix == ".npy"):
             write(rows)
             advance(counts["rows"], first.count if len(files) == 1 else None)
     if not counts["rows"]:
@@ -67,18 +69,31 @@ def embed_files(
 
 
 def embedded_rows(
-    model: Model, first: Table, job: Job, counts: Counter[str], more: Iterable[Table] = (), first_row: int = 0
+    model: Model,
+    first: Table,
+    job: Job,
+    counts: Counter[str],
+    more: Iterable[Table] = (),
+    first_row: int = 0,
+    *,
+    by_position: bool = False,
 ) -> Iterator[Rows]:
-    """The output's chunks for one table and any `more`: at least one, even for no rows. It adds to `counts`."""
+    """The output's chunks for one table and any `more`: at least one, even for no rows. It adds to `counts`.
+
+    A blank row keeps its place, unless the output is matched to the input by ids and not `by_position`.
+    """
     for table in chain([first], more):
         if (table.id is None, table.label is None) != (first.id is None, first.label is None):
             raise InputError(f"{table.origin} and {first.origin} differ in having an id or a label column")
-        for checked in _batches(model, table, job):
-            yield _embed(model, first, checked, job, first_row + counts["rows"], counts)
+        for batch, queries in _batches(model, table, job):
+            if batch.blank and batch.ids is not None and not by_position:
+                queries, batch = queries[~np.isin(np.flatnonzero(batch.valid), batch.blank)], batch.without(batch.blank)
+            counts.update(blank=len(batch.blank))
+            yield _embed(model, first, batch, queries, job, first_row + counts["rows"], counts)
     if not counts["rows"]:
         ids, labels = (None if column is None else list[str]() for column in (first.id, first.label))
-        nothing = Batch(0, np.empty((0, model.width)), ids, labels, None, {})
-        yield _embed(model, first, Checked(nothing, np.empty(0, bool), model.checked([])), job, 0, counts)
+        nothing = Batch(np.empty((0, model.width)), {}, ids=ids, labels=labels)
+        yield _embed(model, first, nothing, model.checked([]), job, 0, counts)
 
 
 def _can_predict(model: Model) -> bool:
@@ -89,7 +104,7 @@ def _with_rows(model: Model, files: Sequence[Path], reading: Reading) -> Iterato
     return (table for file in files if (table := open_for(model, file, reading)).count)
 
 
-def _batches(model: Model, table: Table, job: Job) -> Iterator[Checked]:
+def _batches(model: Model, table: Table, job: Job) -> Iterator[tuple[Batch, Queries]]:
     leniency = {"skip_invalid": job.skip_invalid, "fill_missing": job.fill_missing}
     batches = checked_batches(model, table, **leniency)
     if not (job.match_batch and table.count and isinstance(table.origin, Path)):
@@ -101,11 +116,13 @@ def _batches(model: Model, table: Table, job: Job) -> Iterator[Checked]:
         log.warning(
             "without labels in the model, --match-batch is sound only if the file has the reference's mix of rows"
         )
-    return (replace(checked, queries=shift.removed_from(checked.queries)) for checked in batches)
+    return ((batch, shift.removed_from(queries)) for batch, queries in batches)
 
 
-def _embed(model: Model, first: Table, checked: Checked, job: Job, first_row: int, counts: Counter[str]) -> Rows:
-    batch, valid, queries, count = checked.batch, checked.valid, checked.queries, len(checked.valid)
+def _embed(
+    model: Model, first: Table, batch: Batch, queries: Queries, job: Job, first_row: int, counts: Counter[str]
+) -> Rows:
+    valid, count = batch.valid, len(batch)
     result = model.embed(queries, job.engine, job.max_error, job.false_alarms)
     fields = {
         "engine": result.engines.astype(object),
@@ -121,11 +138,12 @@ def _embed(model: Model, first: Table, checked: Checked, job: Job, first_row: in
         fields |= map_fields(voted.map, voted.cluster)
     after = {name: _spaced(values, valid) for name, values in fields.items()}
     if job.skip_invalid:
-        after["error"] = np.array([batch.invalid.get(row) for row in range(count)], object)
+        after["error"] = np.full(count, None, object)
+        after["error"][list(batch.faults)] = [fault.in_row(ON_THE_COMMAND_LINE) for fault in batch.faults.values()]
     ids = np.arange(first_row, first_row + count) if batch.ids is None else np.array(batch.ids, object)
     labels = None if batch.labels is None else np.array(batch.labels, object)
     before = leading_fields(first.name(first.id), ids, first.name(first.label), labels, after)
-    counts.update(rows=count, skipped=len(batch.invalid), outliers=int(result.outlier.sum()))
+    counts.update(rows=count, skipped=len(batch.faults.keys() - batch.blank), outliers=int(result.outlier.sum()))
     counts.update({engine: result.count(engine) for engine in ENGINES}, filled=int(np.count_nonzero(fields["filled"])))
     return Rows(_spaced(result.embeddings, valid), valid, before, after)
 

@@ -21,6 +21,7 @@ RECORD = "eigenserve_obs"
 
 def write_annotated(source: Path, target: Path, coordinates: Array, fields: dict[str, Array]) -> None:
     """A field whose name is taken in obs, as `outlier` often is, gets PREFIX, so that nothing is lost."""
+    skipped = np.isnan(coordinates[:, 0])
     with h5py.File(source) as file:
         current = "encoding-type" in file.attrs
     if current:  # the matrices are copied as bytes, and never loaded
@@ -34,14 +35,18 @@ def write_annotated(source: Path, target: Path, coordinates: Array, fields: dict
         record = members(file["uns"]).get(RECORD)
         earlier = set(read_elem(file["uns"][record]) if record else ())
         taken = members(file["obs"]).keys() - earlier
-        columns = {PREFIX + name if name in taken else name: _column(values) for name, values in fields.items()}
+        columns = {
+            PREFIX + name if name in taken else name: _column(values, skipped) for name, values in fields.items()
+        }
         update(file["obs"], columns, earlier)
         update(file["obsm"], {OBSM_KEY: np.asarray(coordinates, np.float32)})
         update(file["uns"], {RECORD: list(columns)})
 
 
-def _column(values: Array) -> Any:
+def _column(values: Array, skipped: Array) -> Any:
     """Text becomes categories of plain strings: anndata below 0.11 cannot read those that pandas 3 would choose."""
+    if values.dtype.kind in "biu" and skipped.any():  # a row that was skipped has no flag and no cluster
+        return (pd.arrays.BooleanArray if values.dtype == bool else pd.arrays.IntegerArray)(values, skipped)
     if values.dtype != object:
         return values
     codes, names = pd.factorize(values, sort=True)

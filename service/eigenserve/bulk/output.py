@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import orjson
 from numpy.lib import format as npy_format
 
 from eigenserve.arrays import Array
@@ -17,8 +18,12 @@ from eigenserve.errors import InputError, needs_extra
 SUFFIXES = (".npy", ".csv", ".tsv", ".parquet", ".h5ad")
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+_INERT = re.compile(
+    r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?%?|[-@](?!-*[A-Za-z]{0,3}\d+(-+[A-Za-z]{0,3}\d+)*$)[\w-]*", re.ASCII
+)
+"""A number; or a bare word such as -Xq9_a or @ada, which has no call, no cell such as -A1 and no sum in it."""
 _SEPARATOR = re.compile(r"[;,\t]")
-_PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_NEEDS_CARE = re.compile(r'[;,\t"\r\n]|\0\s*[=+\-@＝＋－＠]')  # in cells that each follow a NUL
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,7 @@ def writing(path: Path, suffix: str, source: Path) -> AbstractContextManager[Wri
 
 def as_cell(text: str) -> str:
     """Text that a spreadsheet will not run."""
-    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _INERT.fullmatch(text) else text
 
 
 @contextmanager
@@ -108,19 +113,36 @@ def text_writer(file: IO[str], separator: str) -> Write:
     plain, careful = (csv.writer(file, delimiter=separator, quoting=q) for q in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
 
     def write(rows: Rows) -> None:
-        names, cells, risky = [], [], np.zeros(len(rows.valid), bool)
+        names, cells, simple, risky = [], [], True, np.zeros(len(rows.valid), bool)
         for name, values, present in rows.columns():
-            words = [as_cell(value or "") for value in values] if values.dtype == object else values.astype(str)
-            if values.dtype == object:
+            words = _spelled(values, present)
+            if values.dtype == object and _NEEDS_CARE.search("\0" + "\0".join(words)):
+                simple, words = False, list(map(as_cell, words))
                 risky |= np.array([_SEPARATOR.search(word) is not None for word in words], bool)
             names.append(as_cell(name))
-            cells.append([word if there else "" for word, there in zip(words, present.tolist(), strict=True)])
+            cells.append(words)
         if not file.tell():
             (careful if _SEPARATOR.search("".join(names)) else plain).writerow(names)
+        if simple:  # the same bytes, several times as fast
+            file.write(csv.excel.lineterminator.join([*map(separator.join, zip(*cells, strict=True)), ""]))
+            return
         for row, quote in zip(zip(*cells, strict=True), risky.tolist(), strict=True):
             (careful if quote else plain).writerow(row)
 
     return write
+
+
+def _spelled(values: Array, present: Array) -> list[str]:
+    """A float gets the fewest digits that tell it from the next. orjson finds those ten times as fast as numpy."""
+    if values.dtype == object or not len(values):
+        words = [text or "" for text in values.tolist()]
+    elif values.dtype == bool:
+        words = np.array(["False", "True"], object)[values.astype(int)].tolist()
+    else:
+        words = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode().split(",")
+    for row in np.flatnonzero(~present).tolist():
+        words[row] = ""
+    return words
 
 
 @contextmanager

@@ -1,49 +1,36 @@
 """A file's rows, as a model takes them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError
-from eigenserve.inputs.faults import in_words, refuse
 from eigenserve.inputs.queries import Queries
-from eigenserve.inputs.values import without_point_zero
 from eigenserve.model import Model
-from eigenserve.tables import Batch, Reading, Table, Upload
+from eigenserve.schema import Categories
+from eigenserve.schema.cells import Batch
+from eigenserve.tables import Reading, Table, Upload
 
 _SAMPLE_VALUES, _LEAST_SAMPLE = 2**25, 1000
 
 
-@dataclass(frozen=True)
-class Checked:
-    batch: Batch
-    valid: Array  # (rows of the batch,) bool
-    queries: Queries  # the valid rows
-
-
 def open_for(model: Model, path: Path | Upload, reading: Reading) -> Table:
     """The file, read as the model's own were."""
-    return Table(path, reading, model.layout)
+    return Table(path, reading, model.schema)
 
 
 def checked_batches(
     model: Model, table: Table, *, skip_invalid: bool = False, fill_missing: bool = False
-) -> Iterator[Checked]:
-    for batch in table.batches(model.layout, skip_invalid=skip_invalid, fill_missing=fill_missing):
-        rows = np.delete(np.arange(len(batch.values)), list(batch.invalid))
+) -> Iterator[tuple[Batch, Queries]]:
+    """Each batch, and its valid rows. Any other is an error, unless it is blank or `skip_invalid` is set."""
+    for batch in table.batches(model.schema, fill_missing=fill_missing):
         with table.naming_the_file():
-            queries = model.encoder.encode(batch.values[rows] if batch.invalid else batch.values)
-            too_far = {int(rows[at]): fault for at, fault in model.encoder.out_of_range(queries).items()}
+            queries = model.encoder.valid_rows(batch)
             if not skip_invalid:
-                refuse(too_far, model.layout, batch.start)
-        invalid = batch.invalid | {row: in_words(fault, model.layout) for row, fault in too_far.items()}
-        valid = np.ones(len(batch.values), bool)
-        valid[list(invalid)] = False
-        yield Checked(replace(batch, invalid=invalid), valid, queries[valid[rows]] if too_far else queries)
+                batch.require_valid()
+        yield batch, queries
 
 
 def sample_files(
@@ -67,17 +54,15 @@ def sample_files(
 
     for file in files:
         table = open_for(model, file, reading)
-        for each in checked_batches(model, table, skip_invalid=skip_invalid, fill_missing=fill_missing):
-            labels = np.array(each.batch.labels or [""] * len(each.valid), object)[each.valid]
-            kept.append((each.queries, labels, random.random(len(labels))))
+        for batch, queries in checked_batches(model, table, skip_invalid=skip_invalid, fill_missing=fill_missing):
+            labels = np.array(batch.labels or [""] * len(batch), object)[batch.valid]
+            kept.append((queries, labels, random.random(len(labels))))
             if sum(len(queries) for queries, _, _ in kept) > 2 * most:
                 kept = [thinned()]
     if not kept:
         raise InputError("the data has no rows: it is empty, or holds only a header")
     queries, labels, _ = thinned()
-    if known := model.catalog.labels:  # a bundle may spell the class 1 as 1.0
-        spelling = {
-            without_point_zero(normalize("NFC", name)): name for name in known.names.take(np.arange(len(known.names)))
-        }
-        labels = np.array([spelling.get(label, label) for label in labels], object)
+    if (known := model.catalog.labels) and not known.measured:  # spelled as the model spells its classes
+        codes = Categories(tuple(known.names.take(np.arange(len(known.names))))).parse(labels)[0]
+        labels[codes >= 0] = known.text(codes[codes >= 0].astype(int))
     return queries, labels

@@ -9,6 +9,7 @@ from eigenserve.engines.extensions import Extension, Median
 from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate
+from eigenserve.schema import Schema
 from eigenserve.search.cells import Cells
 
 
@@ -24,6 +25,7 @@ class Probes:
 
 @dataclass(frozen=True)
 class Contents:
+    schema: Schema
     encoding: Encoding
     preprocessing: Preprocessing
     coordinates: Array  # (distinct rows, dim)

@@ -8,9 +8,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from eigenserve.errors import BundleError
-from eigenserve.inputs.layout import Layout
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST, NETWORK, REPORT, TENSORS = "manifest.json", "extender.onnx", "report.html", "arrays.safetensors"
 
 
@@ -35,10 +34,6 @@ class Manifest(BaseModel, extra="allow"):  # an earlier format's own fields coun
     notes: list[str] = []
     contents: dict[str, Any]
     files: dict[str, str]
-
-    def layout(self) -> Layout:
-        texts = self.id_column, self.label_column, self.group_column
-        return Layout(self.width, self.columns, *texts, self.key, self.layer)
 
     def content_id(self) -> str:
         """A digest of everything that decides an answer. It also guards those parts of the manifest."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eigenserve.bundle.contents import Contents
+from eigenserve.bundle.format_2 import with_schema
 from eigenserve.bundle.manifest import (
     FORMAT_VERSION,
     MANIFEST,
@@ -82,10 +83,12 @@ def _read(folder: Path, manifest: Manifest, mmap: bool | None) -> Bundle:
 
 def _read_contents(folder: Path, manifest: Manifest, mmap: bool) -> tuple[Manifest, Contents]:
     try:
-        if manifest.format_version == FORMAT_VERSION:
+        if manifest.format_version > 1:
             tensors = read_tensors(folder / TENSORS, mmap=mmap)
         else:
             manifest, tensors = migrated(manifest, folder, mmap=mmap)
+        if manifest.format_version < FORMAT_VERSION:
+            manifest = with_schema(manifest, tensors)
         return manifest, restore(manifest.contents, [MODEL], tensors)
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(folder / MANIFEST, f"its contents do not fit the format ({error})") from error

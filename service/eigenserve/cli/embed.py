@@ -21,6 +21,7 @@ _COUNTED = {
     "dnn": "by the network",
     "nystrom": "by Nyström",
     "filled": "with filled values",
+    "blank": "blank in the input",
     "resumed": "partitions already done",
 }
 
@@ -47,9 +48,10 @@ def embed(
     layer: options.Layer = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
+    gap: options.Gap = None,
 ) -> None:
     """Embed a file of any size."""
-    reading = Reading(id_column, label, key, decimal, header, layer=layer)
+    reading = Reading(id_column, label, key, decimal, header, layer=layer, gaps=gap or ())
     job = Job(reading, engine, max_error, skip_invalid, predict, fill_missing, match_batch, false_alarms)
     files = data_files(data)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished output is removed

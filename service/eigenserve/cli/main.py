@@ -12,7 +12,7 @@ from eigenserve.cli import options
 from eigenserve.cli.embed import coordinates, embed
 from eigenserve.cli.serve import serve
 from eigenserve.cli.terminal import console, escape_unprintable, log_to_terminal
-from eigenserve.errors import EigenserveError
+from eigenserve.errors import ON_THE_COMMAND_LINE, EigenserveError, InputError
 from eigenserve.model import Model
 from eigenserve.wording import summary
 
@@ -64,7 +64,7 @@ def main() -> None:
     try:
         application()(prog_name="eigenserve")
     except (EigenserveError, OSError) as error:
-        console.print(f"error: {error}")
+        console.print(f"error: {error.worded(ON_THE_COMMAND_LINE) if isinstance(error, InputError) else error}")
         raise SystemExit(1) from None
     except MemoryError:
         console.print("error: out of memory; use fewer rows, --pca, or a larger machine")

@@ -39,6 +39,12 @@ Categorical = Annotated[
 Numeric = Annotated[
     list[str] | None, Option(metavar="COLUMNS", help="These hold measurements.", rich_help_panel=_FILES)
 ]
+Gap = Annotated[
+    list[str] | None, Option(metavar="VALUE", help="This marks a gap, as ? or -999 may.", rich_help_panel=_FILES)
+]
+SchemaFile = Annotated[
+    Path | None, Option(metavar="FILE", help="The columns, as `eigenserve schema` writes them.", rich_help_panel=_FILES)
+]
 Decimal = Annotated[
     Literal["point", "comma"] | None, Option(help="A CSV's decimal mark, if ambiguous.", rich_help_panel=_FILES)
 ]

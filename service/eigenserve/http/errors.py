@@ -2,7 +2,7 @@
 
 import logging
 
-from eigenserve.errors import InputError, UnavailableError
+from eigenserve.errors import InputError, Option, UnavailableError
 from eigenserve.http.messages import Reply, to_json
 
 STATUSES = {
@@ -25,6 +25,7 @@ _HEADERS = {
     "too_slow": [(b"connection", b"close")],
     "overloaded": [(b"retry-after", b"1")],
 }
+_OPTIONS: dict[Option, str] = {"fill_missing": 'have it filled in with "fill_missing": true'}
 
 log = logging.getLogger(__name__)
 
@@ -38,15 +39,17 @@ class Refusal(Exception):
 
 
 def error_reply(error: Exception, path: str) -> Reply:
+    place = {}
     if isinstance(error, Refusal):
         kind, message = error.kind, str(error)
     elif isinstance(error, InputError):
-        kind, message = "invalid_input", str(error)
+        kind, message = "invalid_input", error.worded(_OPTIONS)
+        place = {name: at for name, at in (("row", error.row), ("column", error.column)) if at is not None}
     elif isinstance(error, UnavailableError):
         kind, message = "engine_unavailable", str(error)
     else:
         kind, message = "internal", "the server failed on this request; its log has the traceback"
         log.error("request failed", exc_info=error)
     # The Open Inference Protocol fixes its own error shape, and its clients depend on it.
-    described = message if path.startswith("/v2") else {"type": kind, "message": message}
+    described = message if path.startswith("/v2") else {"type": kind, "message": message, **place}
     return Reply(to_json({"error": described}), STATUSES[kind], headers=_HEADERS.get(kind, ()))

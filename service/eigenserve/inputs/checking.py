@@ -1,6 +1,5 @@
-"""The one way in for new rows: checked, encoded, and handed to the engines as `Queries`."""
+"""The one way in for new rows: parsed, encoded, and handed to the engines as `Queries`."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,56 +7,66 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans
 from eigenserve.inputs.encoding import Encoding
-from eigenserve.inputs.faults import Faults, find_faults, refuse
-from eigenserve.inputs.layout import Layout
-from eigenserve.inputs.preprocessing import TOO_FAR, Preprocessing
+from eigenserve.inputs.preprocessing import Preprocessing, too_far
 from eigenserve.inputs.queries import Queries
-from eigenserve.inputs.rows import as_matrix
-from eigenserve.inputs.sparse import Matrix, Sparse, dense
+from eigenserve.inputs.rows import as_batch, as_matrix
+from eigenserve.matrices import Matrix, count_where, dense, sparse
+from eigenserve.schema import Schema
+from eigenserve.schema.cells import NO_COLUMNS, Batch
 
-_CHUNK_VALUES = 2**19  # checked and encoded at once, so that a large batch needs little memory beyond its result
+_CHUNK_VALUES = 2**19  # encoded at once, so that a large batch needs little memory beyond its result
 
 
 class Encoder:
-    def __init__(self, layout: Layout, encoding: Encoding, preprocessing: Preprocessing) -> None:
-        """`layout` has the columns' names; what they hold is taken from the `encoding`."""
-        self.encoding, self._preprocessing = encoding, preprocessing
-        self.plain = not (encoding.categories or encoding.projection)  # encoded rows are the user's own numbers
-        self.layout = replace(
-            layout,
-            categories={category.feature: category.values for category in encoding.categories},
-            gaps_allowed=encoding.had_gaps,
-            sparse=encoding.sparse,
-            counts=encoding.projection is not None and encoding.projection.normalisation == "counts",
-        )
+    def __init__(self, schema: Schema, encoding: Encoding, preprocessing: Preprocessing) -> None:
+        self.schema, self.encoding, self._preprocessing = schema, encoding, preprocessing
+        self._plain = not (encoding.categories or encoding.projection)  # encoded rows are the user's own numbers
+        self._verbatim = self._plain and not schema.has_markers
 
     def __call__(self, data: Any, fill_missing: bool = False) -> Queries:
         """Any form of rows. The first that cannot be used is an error."""
-        matrix = as_matrix(data, self.layout, fill_missing)
-        if self.plain and isinstance(matrix, np.ndarray):
-            if len(matrix) == 1:
-                matrix = matrix.astype(np.float64)  # once, for the check and both engines
-            if self._preprocessing.surely_in_range(matrix):
-                return self.encoded(matrix)
-        size = matrix.size if self.encoding.projection else len(matrix) * self.layout.width
-        parts = []
-        for rows in spans(len(matrix), 1 + _CHUNK_VALUES * len(matrix) // max(size, 1)):
-            refuse(find_faults(chunk := matrix[rows], self.layout, fill_missing), self.layout, rows.start)
-            parts.append(self.encode(chunk))
-            refuse(self.out_of_range(parts[-1]), self.layout, rows.start)
-        return Queries.joined(parts) if parts else self.encode(matrix)
+        if self._verbatim and _is_unnamed(data):
+            data = as_matrix(data, self.schema)
+            if data.dtype != object:
+                if len(data) == 1:
+                    data = data.astype(np.float64)  # once, for the check and both engines
+                if self._preprocessing.surely_in_range(data):
+                    return self.encoded(data)
+        queries = self.valid_rows(batch := as_batch(data, self.schema, fill_missing))
+        batch.require_valid()
+        return queries
 
-    def encode(self, matrix: Matrix) -> Queries:
-        """Rows in the layout, in which `find_faults` finds nothing. They may yet be `out_of_range`."""
+    def valid_rows(self, batch: Batch) -> Queries:
+        """The rows that have no fault. Those that turn out to be out of range get one."""
+        values = batch.values[np.flatnonzero(batch.valid)] if batch.faults else batch.values
+        count = values.shape[0]
+        size = values.size if self.encoding.projection else count * len(self._preprocessing.center)
+        if size <= _CHUNK_VALUES:
+            queries = self.encode(values, batch.absent)
+        else:
+            parts = spans(count, 1 + _CHUNK_VALUES * count // size)
+            queries = Queries.joined([self.encode(values[part], batch.absent) for part in parts])
+        if self._preprocessing.surely_in_range(queries.rows):
+            return queries
+        beyond, rows = self._preprocessing.out_of_range(queries.rows), np.flatnonzero(batch.valid)
+        for at in np.flatnonzero(beyond.any(axis=1)).tolist():
+            feature = None if self.encoding.projection else int(self.encoding.features[beyond[at].argmax()])
+            batch.faults[int(rows[at])] = too_far(None if feature is None else self.schema.name(feature))
+        return queries[np.flatnonzero(~beyond.any(axis=1))]
+
+    def encode(self, matrix: Matrix, absent: Array = NO_COLUMNS) -> Queries:
+        """The values of a `Batch`. They may yet be out of range."""
         with np.errstate(all="ignore"):
             if projection := self.encoding.projection:
-                rows = Sparse.of(matrix)
-                axes, unknown = projection(rows)
-                filled = rows.row_sums(np.isnan(rows.values)).astype(np.int32) + len(rows.absent)
+                axes, unknown = projection(rows := sparse(matrix), absent)
+                filled = (count_where(rows, np.isnan(rows.data)) + len(absent)).astype(np.int32)
                 return Queries(axes, self._preprocessing, filled, unknown)
-            gaps = np.isnan(matrix := dense(matrix))
-            if not gaps.any():
-                return self.encoded(matrix if self.plain else self.encoding.encode(matrix))
+            matrix = dense(matrix)
+            if len(absent):
+                matrix = matrix.astype(np.float64)
+                matrix[:, absent] = np.nan
+            if not np.count_nonzero(gaps := np.isnan(matrix)):
+                return self.encoded(matrix if self._plain else self.encoding.encode(matrix))
             filled = gaps.sum(axis=1, dtype=np.int32)
             queries = self.encoded(self.encoding.encode(matrix), filled, gaps @ self._importance)
             queries.gaps = gaps
@@ -69,18 +78,15 @@ class Encoder:
             unknown = np.where(directed, 0.0 if unknown is None else unknown, 1.0)
         return Queries(rows, self._preprocessing, filled, unknown)
 
-    def out_of_range(self, queries: Queries) -> Faults:
-        if self._preprocessing.surely_in_range(queries.rows):
-            return {}
-        beyond = self._preprocessing.out_of_range(queries.rows)
-        return {
-            row: (None if self.encoding.projection else int(self.encoding.features[beyond[row].argmax()]), TOO_FAR)
-            for row in np.flatnonzero(beyond.any(axis=1)).tolist()
-        }
-
     @cached_property
     def _importance(self) -> Array:
         """(width,) each feature's share of the variance that distances are made of."""
         scaled = self.encoding.spreads * self._preprocessing.gain
         variances = np.bincount(self.encoding.features, (scaled / (scaled.max() or 1)) ** 2)
         return np.asarray(variances / max(variances.sum(), 1))
+
+
+def _is_unnamed(data: Any) -> bool:
+    if type(data) is list:
+        return bool(data) and type(data[0]) in (list, float, int)
+    return type(data) is np.ndarray and data.dtype != object

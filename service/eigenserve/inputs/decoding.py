@@ -11,7 +11,7 @@ from eigenserve.inputs.projection import TOTAL_COUNT, Projection
 
 def decoded(encoder: Encoder, rows: Array) -> list[Any]:
     """Lists of numbers; or records, where the model has categories or named sparse columns."""
-    encoding, columns = encoder.encoding, encoder.layout.columns
+    encoding, columns = encoder.encoding, encoder.schema.columns
     if encoding.projection:
         rows = _unprojected(encoding.projection, rows)
         if columns:
@@ -19,9 +19,9 @@ def decoded(encoder: Encoder, rows: Array) -> list[Any]:
     if not (encoding.categories and columns):
         return list(rows.tolist())
     cells = {columns[feature]: rows[:, at].tolist() for at, feature in enumerate(encoding.numbers)}
-    for category in encoding.categories:
-        strongest = rows[:, encoding.features == category.feature].argmax(axis=1)
-        cells[columns[category.feature]] = [category.values[code] for code in strongest]
+    for feature, kind in encoder.schema.categories.items():
+        strongest = rows[:, encoding.features == feature].argmax(axis=1)
+        cells[columns[feature]] = [kind.values[code] for code in strongest]
     return [{name: cells[name][row] for name in columns} for row in range(len(rows))]
 
 

@@ -6,27 +6,31 @@ from functools import cached_property
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.inputs.columns import Columns, numbered
-from eigenserve.inputs.layout import UNSEEN
 from eigenserve.inputs.projection import Projection
-from eigenserve.inputs.sparse import Matrix, Sparse, dense
+from eigenserve.matrices import Matrix, dense, sparse
+from eigenserve.schema import Schema
+from eigenserve.schema.categories import UNSEEN
 
 
 @dataclass(frozen=True)
-class Category:
+class Indicators:
+    """A column of categories is encoded as one column for each of its values."""
+
     feature: int
-    values: list[str]  # folded
     shares: Array  # (values,) of the training rows
 
-    @cached_property
-    def indicators(self) -> Array:
-        """(values + 2, values): the encoding of each code, then of a gap, then of UNSEEN.
+    def write(self, codes: Array, columns: Array, indicator: float) -> None:
+        """Fill `columns`, which hold zeros. A gap is the values' shares.
 
         An unseen value is −t in every column, with t such that it is a full mismatch, √2, from each known value:
         (1 + t)² + (count − 1) t² = 2.
         """
-        count = len(self.values)
-        return np.vstack([np.eye(count), self.shares, np.full(count, (1 - np.sqrt(1 + count)) / count)])
+        known = np.flatnonzero(codes >= 0)
+        columns[known, codes[known].astype(int)] = indicator
+        if len(known) < len(codes):
+            count = len(self.shares)
+            columns[np.isnan(codes)] = indicator * self.shares
+            columns[codes == UNSEEN] = indicator * ((1 - np.sqrt(1 + count)) / count)
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,9 @@ class Encoding:
     """
 
     fill: Array  # (width,) what stands in for a missing number
-    had_gaps: Array  # (width,) bool
     spreads: Array  # (encoded width,) standard deviations
-    categories: tuple[Category, ...] = ()
+    categories: tuple[Indicators, ...] = ()
     indicator: float = 1.0  # a category's column holds this or 0
-    sparse: bool = False  # the training rows were
     projection: Projection | None = None
     gap_shares: Array | None = None  # (width,) of the training rows
 
@@ -53,23 +55,21 @@ class Encoding:
     @cached_property
     def features(self) -> Array:
         """(encoded width,) the feature that each encoded column comes from, where there is no projection."""
-        return np.concatenate([self.numbers, *(np.full(len(each.values), each.feature) for each in self.categories)])
+        return np.concatenate([self.numbers, *(np.full(len(each.shares), each.feature) for each in self.categories)])
 
-    def names(self, columns: Columns) -> list[str]:
+    def names(self, schema: Schema) -> list[str]:
         """Of the encoded columns."""
         if self.projection:
             return [f"axis {at + 1}" for at in range(self.projection.basis.shape[1])]
-        names = columns or numbered(len(self.fill))
-        indicators = [f"{names[each.feature]}={value}" for each in self.categories for value in each.values]
-        return [names[at] for at in self.numbers] + indicators
+        indicators = [f"{schema.name(at)}={key}" for at, kind in schema.categories.items() for key in kind.keys]
+        return [str(schema.name(at)) for at in self.numbers.tolist()] + indicators
 
     def encode(self, matrix: Matrix) -> Array:
         if self.projection:
-            return self.projection(Sparse.of(matrix))[0]
-        rows = dense(matrix)
-        gaps = np.isnan(rows)
-        blocks = [np.where(gaps, self.fill, rows)[:, self.numbers]]
-        for category in self.categories:
-            codes = np.where(gaps[:, category.feature], UNSEEN - 1, rows[:, category.feature]).astype(int)
-            blocks.append(self.indicator * category.indicators[codes])
-        return np.hstack(blocks)
+            return self.projection(sparse(matrix))[0]
+        rows, start = dense(matrix), len(self.numbers)
+        encoded = np.zeros((len(rows), len(self.features)))
+        encoded[:, :start] = np.where(np.isnan(rows), self.fill, rows)[:, self.numbers]
+        for each in self.categories:
+            each.write(rows[:, each.feature], encoded[:, start : (start := start + len(each.shares))], self.indicator)
+        return encoded

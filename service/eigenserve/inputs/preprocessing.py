@@ -7,13 +7,10 @@ import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.errors import InputError
-from eigenserve.inputs.columns import Columns
-from eigenserve.inputs.rows import cell, require_finite
+from eigenserve.schema.names import Columns
 
 LIMIT = 1e15
 """How many times the data's spread a value may lie from its centre. Beyond it, float32 distances overflow."""
-
-TOO_FAR = f"the value is over {LIMIT:.0e} times the data's spread from its centre; check for a missing-value marker"
 
 _NEGLIGIBLE = 1e-9  # a smaller coordinate becomes 0, or two distinct points could be at a squared distance of 0
 _CHECKED_VALUES = 2**18  # copied to float64 at once
@@ -34,9 +31,8 @@ class Preprocessing:
         with np.errstate(all="ignore"):
             scaled = self.scale(rows)
             if not np.abs(scaled).max(initial=0.0) <= LIMIT:
-                require_finite(rows, columns, first_row)
-                row, column = np.argwhere(~(np.abs(scaled) <= LIMIT))[0]
-                raise InputError(f"{cell(first_row + row, column, columns)}: {TOO_FAR}")
+                row, column = np.argwhere(~(np.abs(scaled) <= LIMIT))[0].tolist()
+                raise too_far(columns[column] if columns else column, first_row + row)
         return scaled
 
     def out_of_range(self, rows: Array) -> Array:
@@ -68,6 +64,11 @@ class Preprocessing:
         scaled: Array = np.subtract(unit_length(rows) if self.unit else rows, self.center, dtype=np.float64)
         scaled *= self.gain
         return scaled
+
+
+def too_far(column: str | int | None, row: int | None = None) -> InputError:
+    cause = f"the value is over {LIMIT:.0e} times the data's spread from its centre"
+    return InputError(cause, "check for a missing-value marker", row=row, column=column)
 
 
 def unit_length(rows: Array) -> Array:

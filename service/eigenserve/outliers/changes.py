@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.inputs.columns import Columns
 from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.preprocessing import Preprocessing, unit_length
 from eigenserve.inputs.queries import Queries
 from eigenserve.results import Change, ShiftedColumn
+from eigenserve.schema import Schema
 
 Moments = tuple[float, float]
 """A mean and a standard deviation."""
@@ -33,7 +33,7 @@ class Features:
 
     encoding: Encoding
     preprocessing: Preprocessing
-    columns: Columns
+    schema: Schema
     rows: int  # of the reference
 
     @cached_property
@@ -62,8 +62,9 @@ class Features:
             return []
         shares = np.zeros(len(encoding.fill)) if encoding.gap_shares is None else encoding.gap_shares
         gaps = np.broadcast_to(False if queries.gaps is None else queries.gaps, (len(queries), len(shares)))
-        told = encoding.gap_shares is not None or ~encoding.had_gaps  # an older bundle knows only where there were none
-        for feature in np.flatnonzero(told & (gaps.any(axis=0) | encoding.had_gaps)).tolist():
+        allowed = self.schema.gaps_allowed
+        told = encoding.gap_shares is not None or ~allowed  # an older bundle knows only where there were none
+        for feature in np.flatnonzero(told & (gaps.any(axis=0) | allowed)).tolist():
             found.append(Absence(feature, "gaps", gaps[:, feature], shares[feature], shares[feature]))
         for category in encoding.categories:
             unseen = queries.rows[:, np.argmax(self.of_encoded == category.feature)] < 0  # no other indicator is
@@ -81,13 +82,13 @@ class Features:
         return known
 
     def of_absence(self, absence: Absence) -> ShiftedColumn:
-        name = self.columns[absence.feature] if self.columns else absence.feature
+        name = self.schema.name(absence.feature)
         return _column(name, absence.kind, _of_share(absence.before), _of_share(absence.rows.mean()))
 
     def of_values(self, at: int, reference: Moments, queries: Queries, absences: list[Absence]) -> ShiftedColumn:
         """Encoded column `at`, on the rows where it is known. The `reference` is scaled, and has its gaps filled."""
         encoding, steps = self.encoding, self.preprocessing
-        name = encoding.names(self.columns)[at] if self.columns else at
+        name = encoding.names(self.schema)[at] if self.schema.columns else at
         known = self.known(absences, np.arange(len(queries)), slice(at, at + 1))[:, 0]
         values = (unit_length(queries.rows) if steps.unit else queries.rows)[known, at].astype(np.float64)
         if not encoding.projection and at >= len(encoding.numbers):

@@ -1,7 +1,7 @@
-"""Users' files, read in chunks as rows of numbers with their ids and labels."""
+"""Users' files, split into cells a chunk at a time."""
 
 from eigenserve.tables.discovery import data_files
 from eigenserve.tables.source import Reading, Upload
-from eigenserve.tables.table import Batch, Table
+from eigenserve.tables.table import Table
 
-__all__ = ["Batch", "Reading", "Table", "Upload", "data_files"]
+__all__ = ["Reading", "Table", "Upload", "data_files"]

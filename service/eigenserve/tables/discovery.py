@@ -17,6 +17,7 @@ _UNREAD = re.compile(
 """Kinds of file that hold data, in a form that is not read. Passing over one would lose rows."""
 
 _TRANSACTION_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+_HIDDEN = ".", "_", "~$"  # Spark's and Hive's own files, and the one that Excel keeps beside an open workbook
 _NUMBER_DIGITS = 20  # numbers in names are padded to this, so that they sort by value
 _JSON_OPENING = 256  # bytes, in which a JSON file shows whether it is a list
 
@@ -38,7 +39,7 @@ def data_files(path: Path) -> list[Path]:
     for file in sorted(found, key=_natural_order):
         if file.is_dir() or not all(map(check_folder, file.absolute().parents)):
             continue
-        hidden = any(part[0] in "._" for part in file.relative_to(root).parts)  # Spark's and Hive's own files
+        hidden = any(part.startswith(_HIDDEN) for part in file.relative_to(root).parts)
         if format_of(file) and not hidden and not _is_json_object(file):
             files.setdefault(file.resolve(), file)
         elif _UNREAD.fullmatch(file.suffix.lower()) and not hidden:

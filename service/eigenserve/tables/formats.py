@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from eigenserve.errors import InputError, needs_extra
-from eigenserve.inputs.layout import Layout
+from eigenserve.schema import Schema
 from eigenserve.tables.npy import Npy, open_npz
 from eigenserve.tables.partitions import with_partition_keys
 from eigenserve.tables.source import COMPRESSIONS, Reading, Source, Upload
-from eigenserve.tables.text.delimited import Delimited, excel_sheet
+from eigenserve.tables.text.delimited import Delimited
 from eigenserve.tables.text.records import Records
+from eigenserve.tables.text.workbook import Sheet
 
 _DELIMITED, _JSON, _PARQUET = (".csv", ".tsv", ".tab", ".txt"), (".json", ".jsonl", ".ndjson"), (".parquet", ".pq")
 SUFFIXES = (".npy", ".npz", *_DELIMITED, *_JSON, ".xlsx", *_PARQUET, ".h5ad")
@@ -23,12 +24,12 @@ def format_of(path: Path | Upload) -> str | None:
     return suffix if suffix in SUFFIXES else None
 
 
-def open_source(path: Path | Upload, reading: Reading, expected: Layout | None) -> Source:
+def open_source(path: Path | Upload, reading: Reading, expected: Schema | None) -> Source:
     source = _open(path, reading, expected)
     return source if isinstance(path, Upload) else with_partition_keys(source, path, reading, expected)
 
 
-def _open(path: Path | Upload, reading: Reading, expected: Layout | None) -> Source:
+def _open(path: Path | Upload, reading: Reading, expected: Schema | None) -> Source:
     suffix = format_of(path)
     if reading.layer and suffix != ".h5ad":
         raise InputError("only an .h5ad file has layers; leave out --layer")
@@ -39,7 +40,7 @@ def _open(path: Path | Upload, reading: Reading, expected: Layout | None) -> Sou
     if suffix in _JSON:
         return Records(path, reading, expected, one_list=suffix == ".json")
     if suffix == ".xlsx":
-        return excel_sheet(path, reading, expected)
+        return Sheet(path, reading, expected)
     if isinstance(path, Upload):
         raise InputError("an upload must be CSV, JSON, .xlsx or .npy; use `eigenserve embed` for other files")
     if suffix == ".npz":

@@ -11,10 +11,11 @@ import h5py
 from anndata.io import sparse_dataset
 
 from eigenserve.inputs.containers.annotated import choose_matrix, unique_names
-from eigenserve.inputs.layout import Layout
+from eigenserve.schema import Schema
+from eigenserve.schema.cells import Cells
 from eigenserve.tables.h5ad_groups import members, read_frame
 from eigenserve.tables.memory import Annotated, annotated_source
-from eigenserve.tables.source import Chunk, Reading, Source
+from eigenserve.tables.source import Reading, Source
 
 
 @contextmanager
@@ -24,7 +25,7 @@ def any_version() -> Iterator[None]:
         yield
 
 
-def open_h5ad(path: Path, reading: Reading, expected: Layout | None) -> Source:
+def open_h5ad(path: Path, reading: Reading, expected: Schema | None) -> Source:
     with h5py.File(path) as file, any_version():
         if isinstance(file.get("obs"), h5py.Group):
             return _Streamed(path, file, reading, expected)
@@ -40,7 +41,7 @@ def obsm_keys(path: Path) -> list[str]:
 
 
 class _Streamed(Annotated):
-    def __init__(self, path: Path, file: Any, reading: Reading, expected: Layout | None) -> None:
+    def __init__(self, path: Path, file: Any, reading: Reading, expected: Schema | None) -> None:
         stored_at = {place: place for place in ("X", "raw/X") if place in file}
         for group in {"obsm", "layers"} & set(file):
             stored_at |= {f"{group}/{name}": f"{group}/{child}" for name, child in members(file[group]).items()}
@@ -51,7 +52,7 @@ class _Streamed(Annotated):
             genes = unique_names(read_frame(file["raw/var" if place == "raw/X" else "var"]).index)
         super().__init__(self._open(file), genes, read_frame(file["obs"]), place)
 
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
         with h5py.File(self._path) as file:
             with any_version():
                 self.matrix = self._open(file)

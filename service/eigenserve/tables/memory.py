@@ -4,47 +4,46 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from eigenserve.arrays import spans
-from eigenserve.inputs.columns import numbered
 from eigenserve.inputs.containers.annotated import is_annotated, matrix_in
 from eigenserve.inputs.containers.frames import Frame, is_frame
-from eigenserve.inputs.layout import Layout
-from eigenserve.inputs.rows import as_matrix, as_rows
-from eigenserve.inputs.sparse import Matrix, Sparse
-from eigenserve.inputs.values import text_of
-from eigenserve.tables.source import Chunk, Reading, Source, chunk_rows, matrix_chunks
+from eigenserve.inputs.rows import as_matrix
+from eigenserve.matrices import Matrix, is_sparse
+from eigenserve.schema import Schema
+from eigenserve.schema.cells import Cells
+from eigenserve.schema.names import numbered
+from eigenserve.tables.source import Reading, Source, chunk_rows, matrix_chunks
 
 OBS_NAMES = "obs_names"
 _FIRST_ROWS = 64  # show how sparse a matrix is
 
 
-def source_of(data: Any, columns: Sequence[str] | None, reading: Reading, expected: Layout | None) -> Source:
+def source_of(data: Any, columns: Sequence[str] | None, reading: Reading, expected: Schema | None) -> Source:
     if is_annotated(data):
         return annotated_source(data, reading, expected)
     if is_frame(data):
         return _Columns(Frame(data))
-    return _Array(as_matrix(data, None), columns)
+    return _Array(as_matrix(data), columns)
 
 
-def annotated_source(cells: Any, reading: Reading, expected: Layout | None) -> Source:
+def annotated_source(cells: Any, reading: Reading, expected: Schema | None) -> Source:
     matrix, genes, place = matrix_in(cells, reading.key, reading.layer, expected)
     return Annotated(matrix.tocsr() if hasattr(matrix, "tocsr") else matrix, genes, cells.obs, place)
 
 
 def _blocks(matrix: Any, count: int) -> Iterator[Matrix]:
     def block(rows: slice) -> Matrix:
-        return matrix[rows] if isinstance(matrix, Sparse) else as_matrix(matrix[rows], None)
+        return as_matrix(matrix[rows])
 
     first = block(slice(0, min(count, _FIRST_ROWS)))
-    return map(block, spans(count, chunk_rows(first.size / max(len(first), 1))))
+    return map(block, spans(count, chunk_rows(first.size / max(first.shape[0], 1))))
 
 
 class _Array(Source):
     def __init__(self, matrix: Matrix, columns: Sequence[str] | None) -> None:
-        width = matrix.width if isinstance(matrix, Sparse) else matrix.shape[1]
-        self._matrix, self.count, self.names = matrix, len(matrix), list(columns or numbered(width))
-        self.is_array = columns is None or isinstance(matrix, Sparse)
+        self._matrix, (self.count, width) = matrix, matrix.shape
+        self.names, self.is_array = list(columns or numbered(width)), columns is None or is_sparse(matrix)
 
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
         return matrix_chunks(_blocks(self._matrix, self.count), numbers, texts, {})
 
 
@@ -53,10 +52,8 @@ class _Columns(Source):
         self._frame, self.count, self.names = frame, frame.count, frame.names
         self.untyped = {at for at, column in enumerate(frame.columns) if column.dtype == object}
 
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
-        for rows in spans(self.count, chunk_rows(len(self.names))):
-            values, faults = self._frame.numbers(numbers, rows)
-            yield Chunk(values, [list(map(text_of, self._frame.columns[at][rows])) for at in texts], faults)
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
+        return (self._frame.cells(numbers, texts, rows) for rows in spans(self.count, chunk_rows(len(self.names))))
 
 
 class Annotated(Source):
@@ -75,6 +72,6 @@ class Annotated(Source):
         group, _, name = place.partition("/")
         self.key, self.layer = name if group == "obsm" else None, {"layers": name, "raw": "raw"}.get(group)
 
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
-        matrix = as_rows(self.matrix) if is_frame(self.matrix) else self.matrix
-        return matrix_chunks(_blocks(matrix, self.count), numbers, texts, self._beside)
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
+        blocks = _blocks(self.matrix.to_numpy() if is_frame(self.matrix) else self.matrix, self.count)
+        return matrix_chunks(blocks, numbers, texts, self._beside)

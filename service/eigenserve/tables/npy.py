@@ -11,11 +11,13 @@ from numpy.lib import format as npy_format
 
 from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.columns import numbered
-from eigenserve.inputs.layout import Layout
-from eigenserve.inputs.sparse import Sparse
-from eigenserve.inputs.values import folded
-from eigenserve.tables.source import Chunk, Reading, Source, Upload, chunk_rows, matrix_chunks
+from eigenserve.matrices import Sparse, csr, sparse
+from eigenserve.schema import Schema
+from eigenserve.schema.cells import Cells
+from eigenserve.schema.columns import NO_SCHEMA
+from eigenserve.schema.names import numbered
+from eigenserve.schema.spelling import folded
+from eigenserve.tables.source import Reading, Source, Upload, chunk_rows, matrix_chunks
 
 
 @dataclass(frozen=True)
@@ -68,28 +70,28 @@ class Npy(Source):
             self.count, width = read_header(file).matrix_shape()
         self._path, self.names, self.is_array = path, numbered(width), True
 
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
         with self._path.open("rb") as file:
             yield from matrix_chunks(_blocks(file), numbers, texts, {})
 
 
-def open_npz(path: Path, reading: Reading, expected: Layout | None) -> Source:
+def open_npz(path: Path, reading: Reading, expected: Schema | None) -> Source:
     with zipfile.ZipFile(path) as archive:
         headers = {name.removesuffix(".npy"): read_header(archive.open(name)) for name in archive.namelist()}
     if {"data", "format", "shape"} <= headers.keys():
         return _SparseNpz(path)
-    return _DenseNpz(path, headers, reading, expected or Layout(0, None))
+    return _DenseNpz(path, headers, reading, expected or NO_SCHEMA)
 
 
 class _DenseNpz(Source):
     """One matrix holds the rows. Vectors of the same length beside it can serve as ids, labels and groups."""
 
-    def __init__(self, path: Path, headers: dict[str, Header], reading: Reading, known: Layout) -> None:
+    def __init__(self, path: Path, headers: dict[str, Header], reading: Reading, known: Schema) -> None:
         matrices = [name for name, header in headers.items() if len(header.shape) == 2]
         self.key = reading.key or (known.key if known.key in headers else None)
         self._path, self._matrix = path, self.key or (matrices[0] if len(matrices) == 1 else "")
         if self._matrix not in headers:
-            raise InputError(f"choose the array of rows with --key; it holds {', '.join(map(quoted, headers))}")
+            raise InputError(f"it holds the arrays {', '.join(map(quoted, headers))}", option="key")
         self.count, width = headers[self._matrix].matrix_shape()
         named = reading.id, reading.label, reading.group, known.id_column, known.label_column
         asked = {folded(name) for name in named if name}
@@ -97,10 +99,10 @@ class _DenseNpz(Source):
         self.names, self.aside = numbered(width) + vectors, set(range(width, width + len(vectors)))
         self.is_array, self._by_column = True, headers[self._matrix].fortran
 
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
         with np.load(self._path, allow_pickle=False) as archive, archive.zip.open(f"{self._matrix}.npy") as file:
             blocks = _blocks(file)
-            if self._by_column:  # a compressed stream cannot be read across its grain
+            if self._by_column:  # a compressed stream cannot be read out of order
                 matrix = archive[self._matrix]
                 blocks = (matrix[rows] for rows in spans(self.count, chunk_rows(len(self.names))))
             beside = {at: archive[self.names[at]] for at in texts if at in self.aside}
@@ -114,29 +116,26 @@ class _SparseNpz(Source):
         with np.load(path, allow_pickle=False) as archive:
             self.count, width = archive["shape"].tolist()
             self._format = str(archive["format"].astype(str))
-        if self._format not in ("csr", "csc", "coo"):
-            raise InputError(f"the sparse format {quoted(self._format)} is not read; save the matrix with tocsr()")
         self._path, self.names, self.is_array = path, numbered(width), True
 
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
-        with np.load(self._path, allow_pickle=False) as archive:
-            blocks = self._streamed(archive) if self._format == "csr" else self._sorted(archive)
-            yield from matrix_chunks(map(Sparse.checked, blocks), numbers, texts, {})
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
+        blocks = self._streamed() if self._format == "csr" else self._whole()
+        return matrix_chunks(map(sparse, blocks), numbers, texts, {})
 
-    def _streamed(self, archive: Any) -> Iterator[Sparse]:
-        starts = archive["indptr"]
-        with archive.zip.open("indices.npy") as columns, archive.zip.open("data.npy") as values:
-            streams = [(file, read_header(file).dtype) for file in (columns, values)]
+    def _streamed(self) -> Iterator[Sparse]:
+        with (
+            np.load(self._path, allow_pickle=False) as archive,
+            archive.zip.open("indices.npy") as columns,
+            archive.zip.open("data.npy") as values,
+        ):
+            starts, streams = archive["indptr"], [(file, read_header(file).dtype) for file in (values, columns)]
             for rows in spans(self.count, chunk_rows(starts[-1] / self.count)):
                 own = starts[rows.start : rows.stop + 1] - starts[rows.start]
-                some_columns, some_values = (_take(file, dtype, int(own[-1])) for file, dtype in streams)
-                yield Sparse(own, some_columns, some_values, len(self.names))
+                entries = (_take(file, dtype, int(own[-1])) for file, dtype in streams)
+                yield csr((*entries, own), (len(own) - 1, len(self.names)))
 
-    def _sorted(self, archive: Any) -> Iterator[Sparse]:
-        if self._format == "csc":
-            rows, columns = archive["indices"], np.repeat(np.arange(len(self.names)), np.diff(archive["indptr"]))
-        else:
-            rows, columns = archive["coords"] if "coords" in archive else (archive["row"], archive["col"])
-        order = np.argsort(rows, kind="stable")
-        whole = Sparse.of_entries(rows[order], columns[order], archive["data"][order], (self.count, len(self.names)))
+    def _whole(self) -> Iterator[Sparse]:
+        from scipy.sparse import load_npz
+
+        whole = sparse(load_npz(self._path))
         return (whole[part] for part in spans(self.count, chunk_rows(whole.size / self.count)))

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from eigenserve.arrays import Array
-from eigenserve.inputs.containers.frames import numbers_in
-from eigenserve.inputs.values import text_of
-from eigenserve.tables.source import Chunk, Source, chunk_rows
+from eigenserve.errors import InputError
+from eigenserve.inputs.containers.frames import side_by_side
+from eigenserve.schema.cells import Cells, Faults
+from eigenserve.tables.source import Source, chunk_rows
 
 _HEAD_ROWS = 64  # show how long the vectors are
 _BUFFER_BYTES = 2**16  # buffered reads keep memory flat even where the whole file is one row group
@@ -46,31 +47,33 @@ class Parquet(Source):
         worded = {field.name for field in schema if not _is_number(field.type)} - set(vectors)
         self.untyped = {at for at, name in enumerate(self.names) if name in worded}
 
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
         places, textual = [self._places[at] for at in numbers], [self._places[at][0] for at in texts]
-        first = {name: feature for feature, (name, _) in reversed(list(enumerate(places)))}
-        stored, start = [name for name in dict.fromkeys([*first, *textual]) if name not in self._ranges], 0
+        fields = dict.fromkeys(name for name, _ in places)
+        stored, start = [name for name in dict.fromkeys([*fields, *textual]) if name not in self._ranges], 0
         with self._open() as file:
             for batch in file.iter_batches(chunk_rows(len(numbers) + len(texts)), columns=stored, use_threads=False):
-                rows = slice(start, start := start + batch.num_rows)
-                cells = (self._ranges[name][rows] if name in self._ranges else _cells(batch[name]) for name in textual)
-                chunk = Chunk(np.empty((batch.num_rows, 0)), [list(map(text_of, column)) for column in cells])
-                blocks = {name: self._numbers(batch[name], name, feature, chunk) for name, feature in first.items()}
-                if places:
-                    chunk.values = np.stack([blocks[name][:, at or 0] for name, at in places], axis=1)
-                yield chunk
+                rows, faults = slice(start, start := start + batch.num_rows), Faults()
+                columns = [
+                    self._ranges[name][rows] if name in self._ranges else _cells(batch[name]) for name in textual
+                ]
+                blocks = {name: self._numbers(batch[name], name, faults) for name in fields}
+                yield Cells(
+                    side_by_side([blocks[name][:, at or 0] for name, at in places], len(batch)), columns, faults
+                )
 
-    def _numbers(self, column: Any, name: str, feature: int, chunk: Chunk) -> Array:
-        """(rows, 1 or the vector's length), with NaN for a gap. A row that does not fit also gets a fault."""
+    def _numbers(self, column: Any, name: str, faults: Faults) -> Array:
+        """(rows, 1 or the vector's length), with NaN for a null. A row that does not fit also gets a fault."""
         length, fits, column = self._lengths.get(name, 1), np.ones(len(column), bool), _stored(column)
         if name in self._lengths:
             found = pc.list_value_length(column).fill_null(0).to_numpy()
             fits = found == length
             for row in np.flatnonzero(~fits).tolist():
-                chunk.faults.setdefault(row, (feature, f"the list has {found[row]} values, but others have {length}"))
+                cause = f"the list has {found[row]} values, but others have {length}"
+                faults.setdefault(row, InputError(cause, column=name))
             column = column.filter(fits).flatten()
         if not _is_number(column.type):
-            return numbers_in(column.to_pylist(), feature, chunk.faults)[:, None]
+            return np.fromiter(_cells(column), object, len(column))[:, None]
         block = np.full((len(fits), length), np.nan, np.float32 if column.type == pa.float32() else np.float64)
         block[fits] = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False).reshape(-1, length)
         return block
@@ -97,4 +100,6 @@ def _stored(column: Any) -> Any:
 def _cells(column: Any) -> Any:
     if pa.types.is_floating(column.type):  # numpy prints a float32 with no more digits than it has
         return column.to_numpy(zero_copy_only=False)
+    if pa.types.is_duration(column.type):  # as text it would be a bare count of ticks
+        return column.cast(pa.duration("us"), safe=False).to_pylist()
     return (column.cast(pa.string()) if pa.types.is_temporal(column.type) else column).to_pylist()

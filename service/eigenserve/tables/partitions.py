@@ -7,22 +7,27 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from eigenserve.inputs.layout import Layout
-from eigenserve.inputs.sparse import dense
-from eigenserve.inputs.values import folded, number_of
-from eigenserve.tables.source import Chunk, Reading, Source
+from eigenserve.matrices import dense
+from eigenserve.schema import Schema
+from eigenserve.schema.cells import Cells
+from eigenserve.schema.spelling import folded
+from eigenserve.tables.source import Reading, Source
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def with_partition_keys(source: Source, path: Path, reading: Reading, expected: Layout | None) -> Source:
+def with_partition_keys(source: Source, path: Path, reading: Reading, expected: Schema | None) -> Source:
     """A key is how the rows were stored, so it is a feature only where the user or the model names it."""
     folders = takewhile(lambda name: "=" in name, reversed(path.absolute().parent.parts))
     pairs = (map(unquote, name.split("=", 1)) for name in folders)
     keys = {key: "" if value == _NULL else value for key, value in pairs if key not in source.names}
     if not keys:
         return source
-    return _Partition(source, keys, {*reading.categorical, *reading.numeric, *((expected and expected.columns) or ())})
+    return _Partition(
+        source,
+        keys,
+        {*reading.categorical, *reading.numeric, *reading.features, *((expected and expected.columns) or ())},
+    )
 
 
 class _Partition(Source):
@@ -33,15 +38,14 @@ class _Partition(Source):
         self.aside = inner.aside | {at for at in self._values if folded(self.names[at]) not in wanted}
         self.untyped = inner.untyped | self._values.keys()
 
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
         own = [feature for feature, at in enumerate(numbers) if at not in self._values]
         own_texts = [at for at in texts if at not in self._values]
         for chunk in self._inner.chunks([numbers[feature] for feature in own], own_texts):
-            count, read = len(chunk.values), dict(zip(own_texts, chunk.texts, strict=True))
+            count, read = chunk.numbers.shape[0], dict(zip(own_texts, chunk.texts, strict=True))
             chunk.texts = [read[at] if at in read else [self._values[at]] * count for at in texts]
             if len(own) < len(numbers):
-                values = np.tile([number_of(self._values.get(at)) for at in numbers], (count, 1))
-                values[:, own] = dense(chunk.values)
-                chunk.values = values
-                chunk.faults = {row: (at if at is None else own[at], why) for row, (at, why) in chunk.faults.items()}
+                cells = np.tile(np.array([self._values.get(at) for at in numbers], object), (count, 1))
+                cells[:, own] = dense(chunk.numbers)
+                chunk.numbers = cells
             yield chunk

@@ -6,16 +6,14 @@ import io
 import lzma
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal
 
 import numpy as np
 
-from eigenserve.arrays import Array
-from eigenserve.inputs.faults import Faults
-from eigenserve.inputs.sparse import Matrix, dense, select_columns
-from eigenserve.inputs.values import text_of
+from eigenserve.matrices import Matrix, dense, select_columns
+from eigenserve.schema.cells import Cells
 
 CHUNK_VALUES, CHUNK_ROWS = 2**18, 8192
 """At most about this many cells and rows are in memory at once, whatever the size of the file."""
@@ -42,6 +40,12 @@ class Reading:
     ignore: Sequence[str] = ()  # these three overrule the roles that `train` would give
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
+    gaps: Sequence[str] = ()  # what else marks a gap, in any column
+    features: Sequence[str] = ()  # those that a schema file names
+
+    @property
+    def decimal_mark(self) -> str | None:
+        return self.decimal and {"point": ".", "comma": ","}[self.decimal]
 
 
 @dataclass(frozen=True)
@@ -58,15 +62,9 @@ class Upload:
         return "the upload"
 
 
-@dataclass
-class Chunk:
-    values: Matrix  # (rows, numbers asked for); NaN for a gap, and where a cell could not be read
-    texts: list[list[str]]  # one list for each text column asked for
-    faults: Faults = field(default_factory=dict)
-    lines: Array | None = None  # each row's line in a text file
-
-
 class Source(ABC):
+    """A reader. It splits a file into cells, and neither drops nor rewrites one."""
+
     names: list[str]  # of every column; a file without names has 0, 1, 2, ...
     count: int  # about how many rows there are, and 0 only if there are none
     aside: Set[int] = frozenset()  # columns that the format itself marks as no features
@@ -76,21 +74,22 @@ class Source(ABC):
     holds_genes: bool = False
     key: str | None = None  # where in the file the rows were found, for a model to remember
     layer: str | None = None
+    separator: str | None = None  # between the cells of a CSV file
 
     @abstractmethod
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
-        """The rows in order, with the given columns as numbers and as text."""
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
+        """The rows in order: the columns that should hold `numbers` as one matrix, and each of `texts` by itself."""
 
 
 def matrix_chunks(
     blocks: Iterable[Matrix], numbers: list[int], texts: list[int], beside: dict[int, Any]
-) -> Iterator[Chunk]:
+) -> Iterator[Cells]:
     """For a matrix that comes in `blocks` of rows. The columns `beside` it are held whole."""
     start, wanted = 0, np.array(numbers, int)
     for block in blocks:
-        rows = slice(start, start := start + len(block))
-        cells = (beside[at][rows] if at in beside else dense(select_columns(block, [at]))[:, 0] for at in texts)
-        yield Chunk(select_columns(block, wanted), [list(map(text_of, column)) for column in cells])
+        rows = slice(start, start := start + block.shape[0])
+        columns = [beside[at][rows] if at in beside else dense(block[:, [at]])[:, 0] for at in texts]
+        yield Cells(select_columns(block, wanted), columns)
 
 
 def open_text(path: Path | Upload) -> IO[str]:

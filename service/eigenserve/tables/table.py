@@ -1,44 +1,42 @@
-"""One file of any format, as batches of rows in a given layout."""
+"""One file of any format, as batches of rows that a schema has parsed."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
-from unicodedata import normalize
+from typing import Any
 
 import numpy as np
 
-from eigenserve.errors import EigenserveError, InputError, naming
-from eigenserve.inputs.columns import MISSING, find_columns, match_columns
-from eigenserve.inputs.faults import find_faults, in_words, refuse
-from eigenserve.inputs.layout import Layout
-from eigenserve.inputs.sparse import Matrix, dense, select_columns
-from eigenserve.inputs.values import folded, is_gap, without_point_zero
+from eigenserve.arrays import Array
+from eigenserve.errors import EigenserveError, InputError
+from eigenserve.schema import Categories, ColumnType, Number, Schema
+from eigenserve.schema.cells import Batch, Cells, Faults
+from eigenserve.schema.columns import NO_SCHEMA, Match
+from eigenserve.schema.labels import parse_ids, parse_labels
+from eigenserve.schema.names import find_columns, require_short
+from eigenserve.schema.notation import NOTATIONS, UNKNOWN_MARK, Notation, proven_marks
+from eigenserve.schema.spelling import folded
 from eigenserve.tables.formats import open_source
 from eigenserve.tables.source import Reading, Source, Upload
 
 Origin = Path | Upload | Source
 
+_TOTAL_ROUNDING = 1e-3
 
-@dataclass(frozen=True)
-class Batch:
-    start: int  # the first row's number in the file
-    values: Matrix
-    ids: list[str] | None
-    labels: list[str] | None  # empty where unknown
-    groups: list[str] | None
-    invalid: dict[int, str]  # position in the batch: why the row cannot be used
+log = logging.getLogger(__name__)
 
 
 class Table:
     """With `expected`, the file is read as a model's own were, unless `reading` says otherwise."""
 
-    def __init__(self, origin: Origin, reading: Reading, expected: Layout | None = None) -> None:
-        self.origin = origin
+    def __init__(self, origin: Origin, reading: Reading, expected: Schema | None = None) -> None:
+        self.origin, self.reading = origin, reading
         with self.naming_the_file():
             self.source = origin if isinstance(origin, Source) else open_source(origin, reading, expected)
             self.names, self.count = self.source.names, self.source.count
-            known = expected or Layout(0, None)
+            require_short(self.names)
+            known = expected or NO_SCHEMA
             self.id = self._text_column(reading.id, known.id_column)
             self.label = self._text_column(reading.label, known.label_column)
             self.group = self._text_column(reading.group, known.group_column)
@@ -53,53 +51,91 @@ class Table:
     def has(self, column: str) -> bool:
         return folded(column) in map(folded, self.names)
 
-    def texts(self, columns: list[int]) -> Iterator[list[list[str]]]:
-        """The given columns' cells, a chunk of rows at a time."""
+    def cells(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
         with self.naming_the_file():
-            yield from (chunk.texts for chunk in self.source.chunks([], columns)) if self.count else ()
+            yield from self.source.chunks(numbers, texts) if self.count else ()
 
-    def batches(self, layout: Layout, *, skip_invalid: bool = False, fill_missing: bool = False) -> Iterator[Batch]:
-        """The rows in order. An unusable row is an error, or with `skip_invalid` is listed in its batch."""
+    def batches(self, schema: Schema, *, fill_missing: bool = False) -> Iterator[Batch]:
+        """The rows in order, each with its fault if it has one."""
         if not self.count:
             return
+        schema, start, sums = schema.with_gaps(self.reading.gaps), 0, np.zeros(schema.width)
         with self.naming_the_file():
-            found = match_columns(
-                [self.names[at] for at in self.candidates], layout.width, layout.columns, fill_missing
-            )
-            present = {feature: self.candidates[at] for feature, at in enumerate(found) if at != MISSING}
-            categories = {feature: present.pop(feature) for feature in layout.categories if feature in present}
-            features, sources = list(present), np.full(layout.width, MISSING)
-            sources[features] = np.arange(len(features))
-            asked = list(dict.fromkeys([*categories.values(), self.id, self.label, self.group]))
-            start, texts = 0, [at for at in asked if at is not None]
-            for chunk in self.source.chunks(list(present.values()), texts):
-                cells: dict[int | None, list[str]] = dict(zip(texts, chunk.texts, strict=True))
-                values = select_columns(chunk.values, sources)
-                if categories:
-                    values = dense(values)
-                    for feature, at in categories.items():
-                        values[:, feature] = layout.codes(feature, cells[at])
-                unread = {row: (at if at is None else features[at], why) for row, (at, why) in chunk.faults.items()}
-                faults = find_faults(values, layout, fill_missing) | unread
-                if not skip_invalid:
-                    refuse(faults, layout, start, chunk.lines)
-                ids = list(map(without_point_zero, cells[self.id])) if self.id in cells else None
-                invalid = {row: in_words(fault, layout) for row, fault in faults.items()}
-                yield Batch(start, values, ids, _known(cells.get(self.label)), _known(cells.get(self.group)), invalid)
-                start += len(values)
+            match = schema.match([self.names[at] for at in self.candidates], fill_missing)
+        numbers, texts = (
+            [self.candidates[at] for at in each] for each in (match.number_columns, match.category_columns)
+        )
+        others = [at for at in (self.id, self.label, self.group) if at is not None]
+        proven = dict.fromkeys(".,", NOTATIONS[mark]) if (mark := self.reading.decimal_mark) else {}
+        for cells in self.cells(numbers, texts + others):
+            if fill_missing:
+                cells.faults = {row: fault for row, fault in cells.faults.items() if fault.option != "fill_missing"}
+            batch = schema.parse(cells, match, fill_missing, self._notations(schema, match, cells, proven))
+            batch.start, columns = start, dict(zip(others, cells.texts[len(texts) :], strict=True))
+            self._add_texts(batch, columns, schema.label, proven)
+            batch.faults |= {row: InputError("the row is empty") for row in batch.blank if row in batch.faults}
+            if cells.lines is not None:
+                with np.errstate(all="ignore"):
+                    sums += np.nansum(batch.values, axis=0)
+                if cells.footer and _is_half_of(batch.values[-1, match.numbers], sums[match.numbers]):
+                    log.warning(
+                        "%s: line %d holds the columns' totals, so it is not a row", self.origin, cells.lines[-1]
+                    )
+                    batch = batch.without([len(batch) - 1])
+            if len(batch):
+                yield batch
+            start += len(batch)
+
+    def _add_texts(
+        self, batch: Batch, columns: dict[int, Sequence[Any] | Array], label: ColumnType, proven: dict[str, Notation]
+    ) -> None:
+        faults = Faults()
+        if self.id is not None:
+            batch.ids = parse_ids(columns[self.id], self.names[self.id], faults)
+        if self.label is not None:
+            own = label.notation if isinstance(label, Number) else NOTATIONS["."]
+            comma = any(notation.decimal == "," for notation in proven.values() or [own])
+            batch.labels = parse_labels(columns[self.label], label, self.names[self.label], faults, comma=comma)
+        if self.group is not None:
+            batch.groups = parse_labels(columns[self.group], Categories(("NA",)), self.names[self.group], faults)
+        batch.faults = faults | batch.faults
+
+    def _notations(
+        self, schema: Schema, match: Match, cells: Cells, proven: dict[str, Notation]
+    ) -> dict[str, Notation]:
+        """A CSV file may be saved with another decimal mark than the training file was. Adds to `proven`."""
+        if self.source.separator is None:
+            return proven
+        unproven: dict[str, list[tuple[Number, Array]]] = {}
+        for kind, own in schema.number_types(match.numbers):
+            if kind.notation.decimal not in proven:
+                unproven.setdefault(kind.notation.decimal, []).append((kind, cells.numbers[:, own]))
+        doubted = {}
+        for decimal, members in unproven.items():
+            marks = {mark for _, texts in members for mark in proven_marks(texts.ravel().tolist())}
+            if len(marks) == 1:
+                proven[decimal] = NOTATIONS[marks.pop()]
+            elif self.source.separator == ";" and not marks and not any(kind.notation.thousands for kind, _ in members):
+                doubted[decimal] = UNKNOWN_MARK  # such files mostly have decimal commas
+        return proven | {decimal: notation for decimal, notation in doubted.items() if decimal == "."}
 
     @contextmanager
     def naming_the_file(self) -> Iterator[None]:
+        """Any failure to read it becomes an `InputError` that says which file it was."""
         origin = self.origin
         try:
-            with nullcontext() if isinstance(origin, Source) else naming(origin):
-                yield
-        except UnicodeDecodeError as error:
-            raise InputError(f"{origin} is not UTF-8 text; save it as UTF-8 (in Excel, 'CSV UTF-8')") from error
+            yield
         except Exception as error:  # each format's library has errors of its own
-            if isinstance(error, (EigenserveError, MemoryError)) or isinstance(origin, Source):
+            if isinstance(error, InputError):
+                named = error
+            elif isinstance(error, (EigenserveError, MemoryError)) or isinstance(origin, Source):
                 raise
-            raise InputError(f"{origin} cannot be read as {origin.suffix}: {error}") from error
+            elif isinstance(error, UnicodeDecodeError):
+                named = InputError("it is not UTF-8 text", "save it as UTF-8 (in Excel, 'CSV UTF-8')")
+            else:
+                named = InputError(f"it cannot be read as {origin.suffix}: {error}")
+            named.file = str(origin) if isinstance(origin, Path) else None
+            raise named from (None if named is error else error)
 
     def _text_column(self, asked: str | None, remembered: str | None) -> int | None:
         if asked is None or not self.count:
@@ -107,9 +143,7 @@ class Table:
         return None if asked is None else find_columns(self.names, [asked])[0]
 
 
-def _known(cells: Sequence[str] | None) -> list[str] | None:
-    return (
-        None
-        if cells is None
-        else ["" if is_gap(cell) else without_point_zero(normalize("NFC", cell)) for cell in cells]
-    )
+def _is_half_of(row: Array, sums: Array) -> bool:
+    """A row of totals may leave some cells empty."""
+    given = ~np.isnan(row)
+    return bool(given.any()) and np.allclose(row[given], sums[given] / 2, rtol=_TOTAL_ROUNDING)

@@ -8,11 +8,12 @@ import numpy as np
 
 from eigenserve.bulk.embedding import VOTERS, Job, embedded_rows
 from eigenserve.bulk.output import text_writer
-from eigenserve.bulk.reading import Checked, checked_batches
+from eigenserve.bulk.reading import checked_batches
 from eigenserve.errors import InputError
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.results import EngineChoice
+from eigenserve.schema.cells import Batch
 from eigenserve.tables import Table, Upload
 from eigenserve.web.sample import packed, points, training_points
 from eigenserve.web.uploads import MOST_ROWS, TOO_MANY, open_upload, readable
@@ -29,11 +30,11 @@ def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
         table = open_upload(model, upload)
         batches = _batches(model, table, fill_missing)
     except InputError as error:
-        raise InputError(for_the_page(str(error), model, added_lines)) from None
-    rows = Queries.joined([each.queries for each in batches])
+        raise for_the_page(error, added_lines) from None
+    rows = Queries.joined([queries for _, queries in batches])
     answer, found = model.embed(rows), model.neighbors(rows, min(VOTERS, model.catalog.in_graph))
-    ids = [text for each in batches for text in each.batch.ids or []]
-    own_labels = [text or None for each in batches for text in each.batch.labels or []]
+    ids = [text for batch, _ in batches for text in batch.ids or []]
+    own_labels = [text or None for batch, _ in batches for text in batch.labels or []]
     neighbours, positions = np.unique(found.rows, return_inverse=True)
     by_engine = model.has_network and {name: packed(model.embed(rows, name).embeddings) for name in _COMPARED}
     return {
@@ -58,11 +59,11 @@ def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
     }
 
 
-def _batches(model: Model, table: Table, fill_missing: bool) -> list[Checked]:
+def _batches(model: Model, table: Table, fill_missing: bool) -> list[tuple[Batch, Queries]]:
     batches, count = [], 0
-    for each in checked_batches(model, table, fill_missing=fill_missing):
-        batches.append(each)
-        if (count := count + len(each.queries)) > MOST_ROWS:
+    for batch, queries in checked_batches(model, table, fill_missing=fill_missing):
+        batches.append((batch.without(list(batch.faults)), queries))  # blank rows that have no place on the map
+        if (count := count + len(batch)) > MOST_ROWS:
             raise InputError(TOO_MANY)
     if not count:
         raise InputError("there are no rows, or only a line of names")

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 
 from eigenserve.bulk.reading import open_for
 from eigenserve.errors import InputError
-from eigenserve.inputs.columns import numbered
-from eigenserve.inputs.values import folded
 from eigenserve.model import Model
+from eigenserve.schema.names import numbered
+from eigenserve.schema.notation import is_number
+from eigenserve.schema.spelling import folded
 from eigenserve.tables import Reading, Table, Upload
-from eigenserve.tables.text.numerals import is_number
+from eigenserve.tables.text.dialect import SEPARATORS
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".json", ".jsonl", ".npy")
 """Pasted text is sent as .txt."""
@@ -23,11 +24,15 @@ MOST_ROWS = 2000
 TOO_MANY = f"the explorer takes up to {MOST_ROWS:,} rows at once; for more, run eigenserve embed on the file"
 
 _CONTAINERS_IN_A_ROW = 8  # of JSON. Millions of empty lists would cost thirty times their bytes, so they are counted.
-_WORKBOOK_BYTES, _WORKBOOK_CELLS = 2**26, 2**22  # once unpacked, and up to the last row and column in use
+_WORKBOOK_BYTES = 2**26  # once unpacked
+_MOST_CELLS = 2**22  # up to the last row and column in use, unless the model's own columns are more
 _SEPARATORS = "\t;,"
 _OPENS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\{\s*\"|\[\s*[\[{\]\"\d-])")
-_CELL_COLUMN, _CELL_ROW = (
-    re.compile(rb"""\sr\s*=\s*["']%s""" % part) for part in (rb"([A-Za-z]+)", rb"[A-Za-z]*(\d+)")
+_CELL_COLUMN, _CELL_ROW = (  # of a cell that holds something. One that is only formatted closes itself.
+    re.compile(rb"""\sr\s*=\s*["']%s[^<>]{0,200}+(?<!/)""" % part) for part in (rb"([A-Za-z]++)", rb"[A-Za-z]++(\d++)")
+)
+_ROW_WITHOUT_PLACES = re.compile(
+    rb"""row\s[^<>]{0,200}?r\s*=\s*["'](\d++)[^<>]{0,200}+>\s*<(?:\w+:)?c(?![^<>]{0,200}\sr\s*=)"""
 )
 
 
@@ -35,11 +40,18 @@ def readable(model: Model, upload: Upload) -> tuple[Upload, int]:
     """The upload in a form that `embed` would read, and the number of lines that were put above its own."""
     if upload.suffix not in SUFFIXES:
         raise InputError(f"the file must be one of {', '.join(SUFFIXES)}")
+    if upload.suffix == ".npy":
+        return upload, 0
     if upload.suffix == ".xlsx":
         _require_small_workbook(upload.data)
-    elif upload.suffix in (".json", ".jsonl") or _OPENS_JSON.match(upload.data):
+        return upload, 0
+    if max(upload.data.count(mark) for mark in (SEPARATORS + "\n\r").encode()) > max(
+        _MOST_CELLS, 2 * MOST_ROWS * model.width
+    ):
+        raise InputError(TOO_MANY)
+    if upload.suffix in (".json", ".jsonl") or _OPENS_JSON.match(upload.data):
         return _as_records(model, upload.data), 0
-    elif upload.suffix != ".npy" and (header := _missing_header(model, upload.data)):
+    if header := _missing_header(model, upload.data):
         return Upload(upload.suffix, header + upload.data.removeprefix(BOM_UTF8)), 1
     return upload, 0
 
@@ -81,7 +93,7 @@ def _missing_header(model: Model, text: bytes) -> bytes | None:
     except csv.Error:
         return None
     # Rows of numbers alone need no help. One with text and gaps could pass for a title.
-    layouts = _whole_row(model), model.columns if model.layout.categories else []
+    layouts = _whole_row(model), model.columns if model.schema.categories else []
     names = next((each for each in layouts if len(each) == len(cells)), None)
     if not names or _is_header(cells, names, model.width):
         return None
@@ -91,7 +103,7 @@ def _missing_header(model: Model, text: bytes) -> bytes | None:
 
 def _whole_row(model: Model) -> list[str]:
     """The training file's columns, if they are more than the model's."""
-    names = model.manifest.file_columns or []
+    names = model.schema.file_columns or []
     return names if model.columns and len(names) > model.width else []
 
 
@@ -107,7 +119,7 @@ def _require_small_workbook(data: bytes) -> None:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as book:
             small = sum(part.file_size for part in book.infolist()) <= _WORKBOOK_BYTES
-            small = small and sum(_block_size(book.read(part)) for part in book.infolist()) <= _WORKBOOK_CELLS
+            small = small and sum(_block_size(book.read(part)) for part in book.infolist()) <= _MOST_CELLS
     except Exception as error:  # each kind of damage has its own
         raise InputError("the file is not an Excel workbook; save it again as .xlsx or CSV") from error
     if not small:
@@ -117,4 +129,5 @@ def _require_small_workbook(data: bytes) -> None:
 def _block_size(sheet: bytes) -> int:
     last_column = max(map(bytes.upper, set(_CELL_COLUMN.findall(sheet))), key=lambda at: (len(at), at), default=b"")
     columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(last_column)))
-    return int(columns * max(map(int, set(_CELL_ROW.findall(sheet))), default=0))
+    rows = {*_CELL_ROW.findall(sheet), *_ROW_WITHOUT_PLACES.findall(sheet)}
+    return int(max(columns, 1) * max(map(int, rows), default=0))

@@ -7,7 +7,7 @@ from eigenserve.errors import quoted
 _SCALES = {
     "none": "the values as they are",
     "standard": "each number over its standard deviation",
-    "auto": "each number, or numbered series, over its standard deviation",
+    "auto": "column by column, as `eigenserve schema` shows. Columns in one unit keep their proportions",
     "unit": "each row over its length",
     "counts": "normalised by total count, log1p, variable genes, principal axes",
 }

@@ -77,7 +77,7 @@ def test_every_matrix_is_found_by_its_name(path):
         assert np.array_equal(read(path, Reading(key=key))[0], wanted)
     assert read(path, Reading(key="frame"))[1] == list("pqrs")
     assert obsm_keys(path) == ["X_pca", "frame", "item_0"]
-    with pytest.raises(InputError, match="holds 'X_pca', 'frame', 'item_0', or with --layer from 'twice'"):
+    with pytest.raises(InputError, match="holds 'X_pca', 'frame', 'item_0', and its layers 'twice'"):
         read(path, Reading(key="keys"))
 
 

@@ -155,6 +155,6 @@ def test_new_categories_are_expected_as_often_as_the_reference_had_lone_ones():
         return table.assign(town=[f"farm {seed} {at}" for at in range(lone)] + table.town[lone:].tolist())
 
     model = fit(towns(600, 0, 60), dim=2)
-    assert model.layout.categories
+    assert model.schema.categories
     named = [[each.kind for each in model.shift(towns(600, 1, lone)).columns] for lone in (0, 60, 200)]
     assert ["new category" in kinds for kinds in named] == [False, False, True]

@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 
 from eigenserve.errors import InputError
-from eigenserve.inputs.layout import Layout
 from eigenserve.tables import Reading, data_files
-from reading import read
+from reading import numbers, read
 
 TABLE = pd.DataFrame({"x": np.arange(6.0), "y": 0.5, "kind": ["red/dry", "white"] * 3, "size": [1, 1, 1, 2, 2, 2]})
 
@@ -35,7 +34,7 @@ def test_hive_keys_are_columns_but_features_only_by_name(tmp_path):
     files = data_files(tmp_path)
     assert [read(file, Reading(label="kind"))[3] for file in files[:2]] == [["red/dry"] * 2, ["red/dry"]]
     assert read(files[0])[1] == ["x", "y"]
-    values = np.vstack([read(file, expected=Layout(2, ["size", "x"]))[0] for file in files])
+    values = np.vstack([read(file, expected=numbers(["size", "x"]))[0] for file in files])
     assert sorted(values.tolist()) == TABLE[["size", "x"]].to_numpy().tolist()
 
 

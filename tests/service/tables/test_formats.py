@@ -15,9 +15,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from eigenserve.errors import InputError
-from eigenserve.inputs.layout import Layout
 from eigenserve.tables import Reading
-from reading import read
+from reading import numbers, read
 
 VALUES = np.random.default_rng(0).normal(size=(6, 4))
 TABLE = pd.DataFrame(VALUES, columns=list("abcd"))
@@ -37,7 +36,7 @@ def test_a_parquet_tensor_is_a_vector(tmp_path):
     pq.write_table(pa.table({"v": tensors}), tmp_path / "rows.parquet")
     assert np.array_equal(read(tmp_path / "rows.parquet")[0], VALUES)
     with pytest.raises(InputError, match="'v' has more than the 3 values"):
-        read(tmp_path / "rows.parquet", expected=Layout(3, ["v[0]", "v[1]", "v[2]"]))
+        read(tmp_path / "rows.parquet", expected=numbers(["v[0]", "v[1]", "v[2]"]))
 
 
 def test_every_format_spells_a_number_alike(tmp_path):
@@ -87,9 +86,9 @@ def test_h5ad_layers_frames_in_obsm_and_repeated_genes(tmp_path):
     values, genes, *_ = read(path, Reading(layer="twice"))
     assert np.array_equal(values, 2 * VALUES)
     assert genes == list(anndata.utils.make_index_unique(cells.var_names))
-    assert np.array_equal(read(path, expected=Layout(4, list("abcd"), key="frame"))[0], VALUES)
-    with pytest.raises(InputError, match=r"no 'obsm/X_pca'.*holds 'frame'.*from 'twice'"):
-        read(path, expected=Layout(4, None, key="X_pca"))
+    assert np.array_equal(read(path, expected=numbers(list("abcd"), key="frame"))[0], VALUES)
+    with pytest.raises(InputError, match=r"no 'obsm/X_pca'.*holds 'frame'.*layers 'twice'"):
+        read(path, expected=numbers(4, key="X_pca"))
 
 
 @given(st.sampled_from(["csr", "csc", "coo"]), st.integers(0, 99), st.booleans())
@@ -103,7 +102,7 @@ def test_scipys_own_files(tmp_path_factory, kind, seed, compressed):
 def test_json_records_may_leave_out_keys_and_hold_anything_else(tmp_path):
     records = [{"a": 1, "tags": ["x"]}, {"A": 2.5, "b": True, "tags": []}, {"a": "3", "b": None, "more": {"c": 1}}]
     (path := tmp_path / "rows.json").write_text(json.dumps(records))
-    values = read(path, expected=Layout(3, ["a", "b", "c"], gaps_allowed=True))[0]
+    values = read(path, expected=numbers(["a", "b", "c"], gaps_allowed=True))[0]
     assert np.array_equal(values, [[1, np.nan, np.nan], [2.5, 1, np.nan], [3, np.nan, np.nan]], equal_nan=True)
     path.write_text(TABLE.to_json())
     with pytest.raises(InputError, match='orient="records"'):
@@ -114,7 +113,7 @@ def test_a_workbook_of_several_sheets_needs_a_choice(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "book.xlsx", engine="xlsxwriter") as book:
         TABLE.to_excel(book, sheet_name="first", index=False)
         (-TABLE).astype(object).mask(VALUES[2, 1] == TABLE, "13.O5").to_excel(book, sheet_name="second", startrow=3)
-    with pytest.raises(InputError, match="--key; it has 'first', 'second'"):
+    with pytest.raises(InputError, match="sheets 'first', 'second'.*--key"):
         read(path)
     assert np.allclose(read(path, Reading(key="first"))[0], VALUES, rtol=1e-14)
     with pytest.raises(InputError, match=r"row 2 \(line 7\), column 'b': '13.O5'"):

@@ -11,13 +11,12 @@ from scipy import sparse
 from sklearn.datasets import load_wine
 
 from eigenserve.errors import InputError
-from eigenserve.inputs.layout import Layout
 from eigenserve.tables import Reading, data_files
-from reading import read
+from reading import numbers, read
 
 WINE = load_wine(as_frame=True).data
 NAMED = WINE.assign(sample=[f"{at:03d}" for at in range(len(WINE))], kind=["red, dry", "white"] * 89)
-LAYOUT = Layout(13, list(WINE.columns), "sample", "kind")
+SCHEMA = numbers(WINE.columns, id_column="sample", label_column="kind")
 
 
 def csv(table=NAMED, **options):
@@ -35,7 +34,7 @@ SAVED = {
     "title": "Wine samples, 2024\n\n" + csv(),
     "padded title": "Wines" + ";" * 14 + "\nExported;2024" + ";" * 13 + "\n" + csv(sep=";"),
     "sep line": "sep=;\n" + csv(sep=";"),
-    "blank rows": csv().replace("\n", "\n\n" + "," * 14 + "\n", 4) + "\n \n",
+    "blank rows": csv().replace("\n", "\n\n", 4) + "," * 14 + "\n \n",
     "trailing separators": csv().replace("\n", ",\n"),
     "pandas index": csv(index=True),
     "index saved twice": csv(NAMED.reset_index(names="Unnamed: 0"), index=True),
@@ -47,7 +46,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("name", SAVED)
-@pytest.mark.parametrize("options", [(Reading("sample", "KIND"), None), (Reading(), LAYOUT)], ids=["train", "embed"])
+@pytest.mark.parametrize("options", [(Reading("sample", "KIND"), None), (Reading(), SCHEMA)], ids=["train", "embed"])
 def test_a_table_reads_the_same_however_it_was_saved(name, options):
     values, columns, ids, labels = read(SAVED[name], *options)
     assert np.array_equal(values, WINE)
@@ -56,9 +55,9 @@ def test_a_table_reads_the_same_however_it_was_saved(name, options):
 
 def test_columns_are_matched_by_name():
     reordered = NAMED[NAMED.columns[::-1]].rename(columns=str.upper).assign(comment="extra")
-    assert np.array_equal(read(csv(reordered), expected=LAYOUT)[0], WINE)
+    assert np.array_equal(read(csv(reordered), expected=SCHEMA)[0], WINE)
     with pytest.raises(InputError, match="missing column 'ash'"):
-        read(csv(NAMED.drop(columns="ash")), expected=LAYOUT)
+        read(csv(NAMED.drop(columns="ash")), expected=SCHEMA)
 
 
 @given(
@@ -100,7 +99,7 @@ def test_a_first_row_of_ones_and_zeros_is_a_row():
     circle = np.column_stack([np.cos(turn), np.sin(turn)])
     text = csv(pd.DataFrame(circle), header=False, float_format="%g")
     assert text.startswith("1,0\n")
-    assert np.allclose(read(text, expected=Layout(2, ["x", "y"]))[0], circle, atol=1e-5)
+    assert np.allclose(read(text, expected=numbers(["x", "y"]))[0], circle, atol=1e-5)
 
 
 @pytest.mark.parametrize("names", [range(400, 530, 10), np.geomspace(4000, 400, 13).round(1), range(2001, 2014)])
@@ -125,7 +124,7 @@ def test_a_first_row_with_gaps_is_not_taken_for_a_title():
 
 
 def test_gaps_and_adorned_numbers():
-    layout = Layout(2, ["a", "b"], gaps_allowed=True)
+    layout = numbers(["a", "b"], gaps_allowed=True)
     values = read('a,b\n"$1,200.50",12.5%\nNA,n/a\nnull,\n#N/A,NaN\n', expected=layout)[0]
     assert values[0].tolist() == [1200.5, 0.125]
     assert np.isnan(values[1:]).all()
@@ -150,7 +149,7 @@ def test_numpy_savetxt(tmp_path):
         ("a,b,c\n1,2,3\n4,5,6\n7,8\n", "2 cells, but the table has 3"),
         ("a,b,c\n1,2,3\n4,5,6\n7,8,9,10\n", "4 cells, but the table has 3"),
         ("a;b\n1,234;5\n2,500;6\n", "'1,234' may hold a decimal mark or a thousands separator.*--decimal"),
-        ("a;b\n1,5;5\n2.5;6\n", "'2.5' is no number with the decimal mark ','"),
+        ("a;b\n1.234;5\n2.500;6\n", "'1.234' may hold a decimal mark"),
         ("0,1,2\n5,6,7\n", "--header or --no-header"),
         ("a,b,c\nkg,m,s\n1,2,3\n4,5,6\n", r"\(line 2\), column 'a': 'kg' is not a number"),
         ("a,a\n1,2\n", "more than one column is named 'a'"),
@@ -168,6 +167,7 @@ def test_what_cannot_be_read_is_named(text, message):
 def test_options_settle_what_is_ambiguous():
     assert read("a;b\n1,234;5\n", Reading(decimal="comma"))[0].tolist() == [[1.234, 5]]
     assert read("a;b\n1,234;5\n", Reading(decimal="point"))[0].tolist() == [[1234, 5]]
+    assert read("a;b\n1,5;5\n2.5;6\n")[0].tolist() == [[1.5, 5], [2.5, 6]]
     assert read("a;b\n1.234,5;1.000\n")[0].tolist() == [[1234.5, 1000]]
     assert len(read("0,1,2\n5,6,7\n", Reading(header=False))[0]) == 2
 

@@ -76,7 +76,7 @@ def test_a_first_row_that_is_mostly_gaps_is_not_taken_for_a_title(birds):
 
 
 REFUSED = {
-    "1\t2\t3": "3 cells, but the model takes 6: 'island', 'bill_length_mm'",
+    "1\t2\t3": "3 feature columns, but the model takes 6: 'island', 'bill_length_mm'",
     "Biscoe\t40\tdeep\t190\t4000\tmale": "line 1, column 'bill_depth_mm': 'deep' is not a number",
     "Biscoe\t40\t\t190\t4000\tmale": "column 'bill_depth_mm': the value is missing .* tick “Fill in gaps”",
     "Biscoe\t40\t18\t190\t4,000\tmale": "write the numbers with a decimal point",

@@ -109,4 +109,4 @@ def test_skipped_rows_keep_their_place(tmp_path):
     assert np.flatnonzero(np.isnan(model.coordinates[:, 0])).tolist() == [3, 150]
     close(np.delete(model.coordinates, [3, 150], 0), fit(np.delete(ROWS, [3, 150], 0), dim=2).coordinates, 1e-3)
     assert model.neighbors(ROWS[151] + 100, 1).ids.item() == 151
-    assert not model.layout.gaps_allowed.any()
+    assert not model.schema.gaps_allowed.any()

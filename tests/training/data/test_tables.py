@@ -104,28 +104,6 @@ def test_filled_values_and_unseen_categories_make_no_row_more_typical(parts, mod
     assert np.mean(mauve <= usual) > 0.95 and mauve.mean() < usual.mean() / 2
 
 
-@pytest.mark.parametrize(
-    ("names", "stretch", "scale"),
-    [
-        (list("abcdef"), [100, 1, 1, 1, 1, 1], "standard"),
-        (list("abcdef"), 1, "none"),
-        ([f"p{at}" for at in range(6)], [100, 1, 1, 1, 1, 1], "none"),
-        (None, [100, 1, 1, 1, 1, 1], "none"),
-    ],
-)
-def test_auto_standardises_only_named_columns_of_unlike_spreads(names, stretch, scale):
-    rows = np.random.default_rng(0).normal(size=(60, 6)) * stretch
-    assert fit(pd.DataFrame(rows, columns=names), dim=2).info()["settings"]["scale"] == scale
-
-
-def test_a_series_among_other_columns_keeps_its_proportions():
-    rows = np.random.default_rng(0).normal(size=(60, 4)) * [1, 2, 3, 1000]
-    gain = fit(pd.DataFrame(rows, columns=["p0", "p1", "p2", "mass"]), dim=2).preprocessing.gain
-    assert np.allclose(
-        gain * np.sqrt([*[rows[:, :3].var(axis=0).mean()] * 3, rows[:, 3].var()]), gain[3] * rows[:, 3].std()
-    )
-
-
 def test_a_measurement_is_predicted_as_a_number():
     rows, new = sheet(300), sheet(40, seed=1)
     prices = np.round(1000 + 500 * rows[:, 0], 2)
@@ -163,7 +141,7 @@ def test_a_refit_keeps_the_roles_and_learns_new_categories(tmp_path):
     command("train", tmp_path / "new.csv", "-o", tmp_path / "new", "--align-to", tmp_path / "old")
     old, new = Model.load(tmp_path / "old"), Model.load(tmp_path / "new")
     assert (new.columns, new.manifest.id_column) == (old.columns, "code")
-    assert list(new.layout.categories.values()) == [["green", "red", "blue"]]
+    assert [kind.keys for kind in new.schema.categories.values()] == [["green", "red", "blue"]]
     close(new.embed(PARTS[:225]).embeddings, old.coordinates, 0.5)
 
 

@@ -98,7 +98,7 @@ def _numbered_rows(bundle: Path, model_id: str, file: Path, job: Job) -> int | N
     table = open_for(model, file, job.reading)
     if not table.count or table.id is not None:
         return 0 if table.count else None
-    return sum(len(batch.values) for batch in table.batches(model.layout, skip_invalid=True, fill_missing=True))
+    return sum(map(len, table.batches(model.schema, fill_missing=True)))
 
 
 def _embed(bundle: Path, model_id: str, file: Path, target: Path, job: Job, first_row: int) -> Counter[str]:

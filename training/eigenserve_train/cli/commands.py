@@ -14,11 +14,13 @@ from eigenserve.cli import options
 from eigenserve.cli.terminal import console
 from eigenserve.errors import needs_extra
 from eigenserve.tables import Reading, data_files
+from eigenserve_train.cli.schema import schema
 from eigenserve_train.cli.train import WithMethodOptions, train
 
 app = typer.Typer()
 
 app.command(cls=WithMethodOptions)(train)
+app.command()(schema)
 
 
 @app.command()
@@ -33,12 +35,13 @@ def evaluate(
     layer: options.Layer = None,
     decimal: options.Decimal = None,
     header: options.Header = None,
+    gap: options.Gap = None,
 ) -> None:
     """Measure every engine on your own new rows: agreement, calibration, outliers, shift and speed."""
     from eigenserve_train.output import evaluation
 
     loaded = Model.load(model)
-    files, reading = data_files(data), Reading(id_column, label, key, decimal, header, layer=layer)
+    files, reading = data_files(data), Reading(id_column, label, key, decimal, header, layer=layer, gaps=gap or ())
     rows, labels = sample_files(loaded, files, reading, evaluation.EVALUATED_ROWS, fill_missing=fill_missing)
     report = evaluation.evaluate(loaded, rows, labels)
     print(json.dumps(report, indent=1) if as_json else evaluation.in_words(report))

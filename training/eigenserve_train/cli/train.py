@@ -99,6 +99,8 @@ def train(
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     numeric: options.Numeric = None,
+    gap: options.Gap = None,
+    schema: options.SchemaFile = None,
     skip_invalid: options.SkipInvalid = False,
     key: options.Key = None,
     layer: options.Layer = None,
@@ -114,9 +116,19 @@ def train(
 
         settings = config.settings_from({field.name: given[field.name] for field in fields(config.Settings)} | ctx.obj)
         reading = Reading(
-            id_column, label, key, decimal, header, group, layer, ignore or (), categorical or (), numeric or ()
+            id_column,
+            label,
+            key,
+            decimal,
+            header,
+            group,
+            layer,
+            ignore or (),
+            categorical or (),
+            numeric or (),
+            gap or (),
         )
-        files = Files(data_files(data), reading, skip_invalid)
+        files = Files(data_files(data), reading, skip_invalid, schema)
         manifest = pipeline.train(files, out, settings, Progress(bars), scheduler)
     console.print("\n" + summary.describe({**manifest.model_dump(), "model": manifest.id, "degraded": False}))
     console.print(f"\nWrote {out}. Open {out / 'report.html'}, or run: eigenserve serve {out}")

@@ -1,17 +1,19 @@
 """Reading `--coordinates`: an embedding that was made elsewhere."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.sparse import dense
+from eigenserve.matrices import dense
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.formats import format_of
 from eigenserve_train.data.dataset import Dataset
-from eigenserve_train.data.roles import count_texts, decide_roles
+from eigenserve_train.schema.census import count_file
+from eigenserve_train.schema.inference import infer_schema
 
 _MAGNITUDE = 1e15  # coordinates this large, or small, can still be squared in float32
 
@@ -27,16 +29,23 @@ def read_coordinates(path: Path, key: str | None, dataset: Dataset) -> Array:
         raise InputError(f"{path}: choose the coordinates with --coordinates-key from obsm, which holds {keys}")
     reading = Reading(key=key)
     try:
-        table = Table(path, reading, replace(dataset.layout, columns=None, key=None, layer=None, sparse=False))
+        table = Table(path, reading, replace(dataset.schema, columns=None, key=None, layer=None, sparse=False))
     except InputError as error:
-        raise InputError(str(error).replace("--key", "--coordinates-key")) from None
+        error.option = "coordinates_key" if error.option in ("key", "matrix") else error.option
+        raise
     if not table.count:
         raise InputError(f"{path} has no rows")
-    layout = decide_roles(table, reading, lambda names: count_texts(path, reading, names)).layout
-    if layout.categories:
-        raise InputError(f"{path}: {layout.name(min(layout.categories))} holds text; keep only ids and coordinates")
-    batches = list(Table(path, reading, layout).batches(layout))
-    if (count := sum(len(batch.values) for batch in batches)) != dataset.size:
+    schema = infer_schema(table, {}, partial(count_file, path, reading)).schema
+    with (table := Table(path, reading, schema)).naming_the_file():
+        if schema.categories:
+            raise InputError(
+                "it holds text", "keep only ids and coordinates", column=schema.name(min(schema.categories))
+            )
+        batches = list(table.batches(schema))
+        for batch in batches:
+            batch.blank = ()
+            batch.require_valid()
+    if (count := sum(map(len, batches))) != dataset.size:
         raise InputError(f"{path} has {count} rows, but the data has {dataset.size}; give one for each")
     coordinates = np.concatenate([dense(batch.values) for batch in batches]).astype(np.float64)
     if not 1 / _MAGNITUDE < np.abs(coordinates).max() < _MAGNITUDE:

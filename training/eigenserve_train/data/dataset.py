@@ -8,10 +8,10 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Labels
-from eigenserve.inputs.columns import Columns
 from eigenserve.inputs.encoding import Encoding
-from eigenserve.inputs.layout import Layout
-from eigenserve.inputs.sparse import Matrix, Sparse
+from eigenserve.matrices import Matrix, Sparse
+from eigenserve.schema import Schema
+from eigenserve.schema.names import Columns
 from eigenserve.tables import Reading
 from eigenserve_train.execution.mapping import mapped
 
@@ -23,6 +23,7 @@ class Files:
     paths: list[Path]
     reading: Reading
     skip_invalid: bool = False
+    schema: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class InMemory:
     columns: list[str] | None = None  # of an array
     groups: list[str] | None = None
     reading: Reading = field(default_factory=Reading)
+    schema: Path | None = None
 
 
 Data = Files | InMemory
@@ -71,9 +73,9 @@ def sample_rows(size: int, left_out: Array, count: int, seed: int) -> Array:
 @dataclass(frozen=True)
 class Dataset:
     parts: list[Part]  # encoded
-    layout: Layout  # of the user's own columns
+    schema: Schema
     encoding: Encoding
-    scale: Scale  # auto stays only where it means: standardise, but each numbered series as a whole
+    scale: Scale  # auto stays only where it means: each column as the schema says
     pca: int | None
     roles: list[dict[str, Any]]  # what became of each column
     ids: list[str] | None
@@ -87,7 +89,7 @@ class Dataset:
     with_gaps: Matrix | None  # a sample of the rows before they were encoded, if any row has a gap
     digest: str
     file_names: list[str]  # without their folders
-    header: list[str] | None  # every column of the first file, unless it holds an array
+    left_out: dict[str, str]  # name: why
 
     @property
     def size(self) -> int:
@@ -101,7 +103,7 @@ class Dataset:
     @property
     def names(self) -> Columns:
         """Of the encoded columns."""
-        return self.encoding.names(self.layout.columns) if self.layout.columns else None
+        return self.encoding.names(self.schema) if self.schema.columns else None
 
     def take(self, rows: Array) -> Array:
         """The given rows, which must be sorted, encoded."""

@@ -1,4 +1,4 @@
-"""Fitting the encoding of the user's columns, and deciding what `--scale auto` means for them."""
+"""Fitting the encoding of the user's columns, and deciding each one's scale."""
 
 from dataclasses import dataclass, replace
 
@@ -7,26 +7,22 @@ import numpy as np
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError
-from eigenserve.inputs.encoding import Category, Encoding
-from eigenserve.inputs.layout import Layout
-from eigenserve.inputs.sparse import Matrix, Sparse, dense
+from eigenserve.inputs.encoding import Encoding, Indicators
+from eigenserve.matrices import Matrix, dense, is_sparse, sparse
+from eigenserve.schema import Categories, Schema
 from eigenserve.tables import Table
 from eigenserve_train.data.dataset import Scale
-from eigenserve_train.data.kinds import series_of
 from eigenserve_train.data.projection import fit_projection
 from eigenserve_train.execution.progress import Progress
-
-MISMATCH = float(np.sqrt(2))
-"""The distance between two categories' indicators, in units of one indicator."""
+from eigenserve_train.schema.scaling import MISMATCH, infer_scales
 
 _DENSE_WIDTH = 2000  # wider sparse rows are projected even without --pca
 _COUNT_AXES, _SPARSE_AXES = 50, 64  # scanpy's default; and what suits text
 _LEAST_GENES = 100  # with fewer columns, whole numbers in an .h5ad are not taken for counts
-_UNLIKE_SPREADS = 3.0  # the ratio of the widest column to the narrowest, above which `auto` standardises
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadingPlan:
     """What the first rows say about how all must be read."""
 
     scale: Scale
@@ -40,16 +36,16 @@ class Plan:
 
 
 def plan_reading(
-    table: Table, layout: Layout, scale: Scale, pca: int | None, old: Model | None, progress: Progress
-) -> Plan:
-    first_rows = Sparse.of(head) if (head := _first_rows(table)) is not None else None
-    sparse = isinstance(head, Sparse)
-    if scale == "auto" and first_rows is not None:
-        values = first_rows.values
-        counts = table.source.holds_genes and layout.width >= _LEAST_GENES and np.all(values == np.abs(np.rint(values)))
-        scale = "counts" if counts else "none"
+    table: Table, schema: Schema, scale: Scale, pca: int | None, old: Model | None, progress: Progress
+) -> ReadingPlan:
+    head = _first_rows(table)
+    stored_sparse = is_sparse(head)
+    if scale == "auto" and table.source.holds_genes and schema.width >= _LEAST_GENES:
+        values = sparse(head).data
+        scale = "counts" if np.all(values == np.abs(np.rint(values))) else scale
     if old:
         projection, settings = old.encoder.encoding.projection, old.manifest.settings
+        scale = "none" if projection and scale == "auto" else scale
         if (projection or scale == "counts") and (scale, pca or settings["pca"]) != (
             settings["scale"],
             settings["pca"],
@@ -57,35 +53,63 @@ def plan_reading(
             raise InputError(
                 "--align-to keeps the old model's axes for counts and sparse rows; leave out --scale and --pca"
             )
-        return Plan(scale, old.layout.sparse, projection.basis.shape[1] if projection else None)
+        return ReadingPlan(scale, old.schema.sparse, projection.basis.shape[1] if projection else None)
     if scale == "counts":
-        if layout.categories:
-            raise InputError(f"{layout.name(min(layout.categories))} holds no counts; give it to --label or --ignore")
-        return Plan(scale, True, pca or _COUNT_AXES)
-    if not sparse or layout.categories or (layout.width <= _DENSE_WIDTH and not (pca and pca < layout.width)):
-        return Plan(scale, sparse, None)
+        if schema.categories:
+            raise InputError(
+                "it holds no counts", "make it the label, or ignore it", column=schema.name(min(schema.categories))
+            )
+        return ReadingPlan(scale, True, pca or _COUNT_AXES)
+    if schema.categories or not stored_sparse:
+        return ReadingPlan(scale, False, None)
+    if schema.width <= _DENSE_WIDTH and not (pca and pca < schema.width):
+        return ReadingPlan(scale, True, None)
     if pca is None:
-        progress.note(f"The {layout.width:,} sparse columns are projected on {_SPARSE_AXES} axes; --pca sets how many.")
-    return Plan(scale, True, pca or _SPARSE_AXES)
+        progress.note(f"The {schema.width:,} sparse columns are projected on {_SPARSE_AXES} axes; --pca sets how many.")
+    return ReadingPlan("none" if scale == "auto" else scale, True, pca or _SPARSE_AXES)
 
 
-def fit_encoding(sample: Matrix, layout: Layout, gaps: Array, plan: Plan, seed: int, old: Model | None) -> Encoding:
-    """A gap takes its column's median. A mismatch of categories weighs as a typical column's standard deviation."""
+def fit_encoding(sample: Matrix, schema: Schema, plan: ReadingPlan, seed: int, old: Model | None) -> Encoding:
+    """A gap takes its column's median."""
     if plan.axes:
         inherited = old and old.encoder.encoding.projection
-        projection = inherited or fit_projection(Sparse.of(sample), plan.scale, plan.axes, seed)
-        return Encoding(np.zeros(layout.width), gaps > 0, np.ones(projection.basis.shape[1]), (), 1, True, projection)
+        projection = inherited or fit_projection(sparse(sample), plan.scale, plan.axes, seed)
+        return Encoding(np.zeros(schema.width), np.ones(projection.basis.shape[1]), projection=projection)
     rows = dense(sample).astype(np.float64)
-    categories = tuple(
-        Category(feature, list(values), _shares(rows[:, feature], len(values)))
-        for feature, values in layout.categories.items()
+    categories = tuple(Indicators(at, _shares(rows[:, at], len(kind.values))) for at, kind in schema.categories.items())
+    encoding = Encoding(_medians(rows), np.empty(0), categories)
+    return replace(encoding, spreads=_spreads(encoding.encode(rows)))
+
+
+def with_scales(
+    schema: Schema, encoding: Encoding, sample: Matrix, scale: Scale, *, is_array: bool
+) -> tuple[Schema, Scale]:
+    """Each column's scale, and the word for them all: `auto` stays only where they differ. An array is in one unit."""
+    if encoding.projection or scale == "unit":
+        return schema.retyped([replace(kind, scale=None) for kind in schema.column_types]), scale
+    numbers, types = encoding.numbers, schema.column_types
+    words: list[str] = ["standard" if scale == "standard" else "none"] * len(numbers)
+    if scale == "auto" and not is_array and len(numbers):
+        rows = np.where(np.isnan(rows := dense(sample)), encoding.fill, rows)[:, numbers]
+        words = infer_scales(rows, encoding.spreads[: len(numbers)], [str(schema.name(at)) for at in numbers.tolist()])
+    inferred = dict(zip(numbers.tolist(), words, strict=True))
+    types = [
+        replace(kind, scale=(scale == "auto" and kind.scale) or inferred.get(at, "standard"))
+        for at, kind in enumerate(types)
+    ]
+    chosen = {kind.scale for kind in types if not isinstance(kind, Categories) or isinstance(kind.scale, float)}
+    overall: Scale = (
+        "standard" if chosen == {"standard"} or scale == "standard" else "auto" if chosen - {"none"} else "none"
     )
-    encoding = Encoding(_medians(rows), gaps > 0, np.empty(0), categories, sparse=plan.sparse)
-    encoding = replace(encoding, spreads=_spreads(encoding.encode(rows)))
+    return schema.retyped(types), overall
+
+
+def with_indicator(encoding: Encoding, scale: Scale, old: Model | None) -> Encoding:
+    """Where the numbers stay as they are, a mismatch of categories weighs as a typical one's standard deviation."""
     numbers = encoding.spreads[: len(encoding.numbers)]
     if old:
         indicator = old.encoder.encoding.indicator
-    elif choose_scale(plan.scale, encoding, layout) in ("none", "unit") and numbers.any():
+    elif scale in ("none", "unit") and not encoding.projection and numbers.any():
         indicator = float(np.median(numbers[numbers > 0])) / MISMATCH
     else:
         return encoding
@@ -94,33 +118,11 @@ def fit_encoding(sample: Matrix, layout: Layout, gaps: Array, plan: Plan, seed: 
     )
 
 
-def choose_scale(scale: Scale, encoding: Encoding, layout: Layout) -> Scale:
-    """`auto` standardises named columns of unlike spreads. It stays `auto` if some of them form a numbered series."""
-    if scale != "auto" or layout.columns is None:
-        return "none" if scale == "auto" else scale
-    own = encoding.spreads[: len(encoding.numbers)]
-    shared = pooled_by_series(own, [layout.columns[at] for at in encoding.numbers])
-    if not own.any() or shared.max() <= _UNLIKE_SPREADS * shared[shared > 0].min():
-        return "none"
-    return "standard" if np.array_equal(shared, own) else "auto"
-
-
-def pooled_by_series(spreads: Array, names: list[str]) -> Array:
-    """The columns of a numbered series are in one unit, so they share their RMS spread."""
-    if not spreads.any():
-        return spreads
-    series, largest = series_of(names), spreads.max()
-    sizes = np.bincount(series)
-    pooled = largest * np.sqrt(np.bincount(series, (spreads / largest) ** 2) / sizes)
-    return np.where(sizes[series] > 1, pooled[series], spreads)
-
-
 def _first_rows(table: Table) -> Matrix | None:
     """Of a file that holds one matrix."""
     if not table.source.is_array:
         return None
-    with table.naming_the_file():
-        return next(table.source.chunks(table.candidates, [])).values
+    return next(table.cells(table.candidates, [])).numbers
 
 
 def _medians(rows: Array) -> Array:

@@ -8,7 +8,7 @@ from eigenserve import Model
 def describe_input(model: Model) -> tuple[str, dict[str, Any]]:
     """In words, and as the ONNX file's metadata. The network takes encoded rows, which a table's own may not be."""
     encoding = model.encoder.encoding
-    names = encoding.names(model.columns)
+    names = encoding.names(model.schema)
     words = f"Its input is float32 of shape (n, {len(names)}): "
     metadata: dict[str, Any] = {"columns": names if model.columns or encoding.projection else None}
     if encoding.projection:

@@ -9,13 +9,13 @@ from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.bundle.catalog import BLANK, SKIPPED
 from eigenserve.errors import InputError, quoted
 from eigenserve.files import replacing
-from eigenserve.inputs.columns import Columns
 from eigenserve.inputs.preprocessing import Preprocessing, unit_length
+from eigenserve.schema.names import Columns
 from eigenserve_train.data.dataset import Dataset, Part
-from eigenserve_train.data.encoding import MISMATCH, pooled_by_series
 from eigenserve_train.data.pca import principal_axes
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
+from eigenserve_train.schema.scaling import units
 
 DOMINANT_SHARE = 0.9
 """A column with more of the variance than this gets a note."""
@@ -63,7 +63,9 @@ def fit_preprocessing(dataset: Dataset, seed: int, workers: Workers, progress: P
     spreads = np.where(varies, rows.std(axis=0), 1) * reach
     by_column = scale in ("standard", "auto")
     if by_column:
-        factors = _standardising(spreads, dataset)
+        divisors = units(dataset.schema, spreads)
+        divisors[len(dataset.encoding.numbers) :] *= dataset.encoding.indicator
+        factors = 1 / np.where(divisors > _SMALLEST, divisors, 1)
     else:
         factors = np.full(len(center), 1 / (reach.max() or 1))
         if not dataset.encoding.projection:
@@ -79,16 +81,6 @@ def fit_preprocessing(dataset: Dataset, seed: int, workers: Workers, progress: P
         progress.note(f"--pca {pca} is not below the data's {len(center)} columns, so it changes nothing.")
         return preprocessing
     return replace(preprocessing, basis=principal_axes(rows, pca, seed)[0])
-
-
-def _standardising(spreads: Array, dataset: Dataset) -> Array:
-    """Factors that give each number a standard deviation of 1, and each mismatch of categories a length of 1."""
-    numbers = len(dataset.encoding.numbers)
-    units = np.full(len(spreads), dataset.encoding.indicator * MISMATCH)
-    units[:numbers] = spreads[:numbers]
-    if dataset.scale == "auto":
-        units[:numbers] = pooled_by_series(units[:numbers], list(dataset.names or ())[:numbers])
-    return np.asarray(1 / np.where(units > _SMALLEST, units, 1))
 
 
 def _note_dominant_column(spreads: Array, columns: Columns, progress: Progress) -> None:

@@ -1,14 +1,12 @@
 """Fitting the way from sparse rows to their principal axes, and scanpy's usual recipe for counts."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.sparse import csr_array
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError
 from eigenserve.inputs.projection import Normalisation, Projection, normalised
-from eigenserve.inputs.sparse import Sparse
+from eigenserve.matrices import Sparse, entries_where, with_values
 from eigenserve_train.data.dataset import Scale
 from eigenserve_train.data.pca import signs
 
@@ -19,35 +17,35 @@ _CAP = 10  # standard deviations: one cell with a rare gene must not take an axi
 
 
 def fit_projection(sample: Sparse, scale: Scale, axes: int, seed: int) -> Projection:
-    sample = sample.where((sample.values != 0) & ~np.isnan(sample.values))
+    sample = entries_where(sample, (sample.data != 0) & ~np.isnan(sample.data))
     normalisation: Normalisation = "counts" if scale == "counts" else "unit" if scale == "unit" else "none"
     if normalisation != "none":
-        sample = sample[np.flatnonzero(np.diff(sample.starts))]
-    whole = scale == "counts" and np.array_equal(sample.values, np.rint(sample.values))
+        sample = sample[np.flatnonzero(np.diff(sample.indptr))]
     rows = normalised(sample, normalisation)
     means, variances = _moments(rows)
     if scale == "counts":
-        abundance, spread = _moments(replace(rows, values=np.expm1(rows.values)))
-        seen = np.bincount(rows.columns, minlength=rows.width) >= _LEAST_CELLS
+        abundance, spread = _moments(rows.expm1())
+        seen = np.bincount(rows.indices, minlength=len(means)) >= _LEAST_CELLS
         used = _variable_genes(abundance, spread, np.flatnonzero(seen & (variances > 0)))
     else:
         abundance, used = variances + means**2, np.flatnonzero(variances > 0)
-    if min(len(used), len(rows)) < 2:
+    if min(len(used), rows.shape[0]) < 2:
         raise InputError("too few rows, or columns that vary, to find principal axes")
-    rows, means, deviations = rows.select(used), means[used], np.sqrt(variances[used])
+    rows, means, deviations = rows[:, used], means[used], np.sqrt(variances[used])
     gains = 1 / deviations if scale in ("counts", "standard") else np.ones(len(used))
     caps = means + _CAP * deviations if scale == "counts" else np.full(len(used), np.finfo(np.float64).max)
-    scaled = np.minimum(rows.values, caps[rows.columns]) * gains[rows.columns]
-    basis = _principal_axes(csr_array((scaled, rows.columns, rows.starts), (len(rows), len(used))), axes, seed)
-    return Projection(normalisation, abundance / abundance.sum(), used, means, gains, caps, basis, bool(whole))
+    scaled = np.minimum(rows.data, caps[rows.indices]) * gains[rows.indices]
+    basis = _principal_axes(with_values(rows, scaled), axes, seed)
+    return Projection(normalisation, abundance / abundance.sum(), used, means, gains, caps, basis)
 
 
 def _moments(rows: Sparse) -> tuple[Array, Array]:
     """Each column's mean and variance, zeros included."""
-    means = np.bincount(rows.columns, rows.values, rows.width) / max(len(rows), 1)
-    zeros = len(rows) - np.bincount(rows.columns, minlength=rows.width)
-    squares = np.bincount(rows.columns, (rows.values - means[rows.columns]) ** 2, rows.width) + zeros * means**2
-    variances = squares / max(len(rows) - 1, 1)
+    count, width = rows.shape
+    means = np.bincount(rows.indices, rows.data, width) / max(count, 1)
+    zeros = count - np.bincount(rows.indices, minlength=width)
+    squares = np.bincount(rows.indices, (rows.data - means[rows.indices]) ** 2, width) + zeros * means**2
+    variances = squares / max(count - 1, 1)
     return means, np.where(variances > (np.finfo(np.float32).eps * means) ** 2, variances, 0)
 
 

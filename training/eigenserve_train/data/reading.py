@@ -1,8 +1,7 @@
-"""From the user's data to a `Dataset`: decide the columns' roles, copy the rows, fit the encoding, and apply it."""
+"""From the user's data to a `Dataset`: infer the schema, copy the rows, fit the encoding, and apply it."""
 
 import hashlib
 import logging
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,26 +11,30 @@ import numpy as np
 
 from eigenserve import Model
 from eigenserve.arrays import Array, spans
-from eigenserve.bundle.catalog import Labels
 from eigenserve.errors import InputError
-from eigenserve.inputs.columns import find_columns
 from eigenserve.inputs.encoding import Encoding
-from eigenserve.inputs.faults import refuse
 from eigenserve.inputs.queries import Queries
-from eigenserve.inputs.sparse import Sparse, dense, select_columns
-from eigenserve.inputs.values import folded
+from eigenserve.matrices import Matrix, dense, is_sparse, select_columns, sparse
+from eigenserve.schema import Categories, Number, Schema
+from eigenserve.schema.spelling import is_gap
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.memory import source_of
 from eigenserve.tables.source import chunk_rows
 from eigenserve.tables.table import Origin
 from eigenserve.wording.roles import roles_in_words
-from eigenserve_train.data import roles as column_roles
 from eigenserve_train.data.dataset import Data, Dataset, Files, InMemory, Scale
-from eigenserve_train.data.encoding import choose_scale, fit_encoding, plan_reading
-from eigenserve_train.data.labels import code_labels
+from eigenserve_train.data.encoding import ReadingPlan, fit_encoding, plan_reading, with_indicator, with_scales
 from eigenserve_train.data.staging import Staged, Written, in_sequence, join_files, stage_file, write_part
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
+from eigenserve_train.schema import inference
+from eigenserve_train.schema.census import Census, Questions, Tally, count_file
+from eigenserve_train.schema.declared import read_schema, with_roles
+from eigenserve_train.schema.describing import describe_roles
+from eigenserve_train.schema.inference import Draft
+from eigenserve_train.schema.kinds import kind_of
+from eigenserve_train.schema.labels import code_labels
+from eigenserve_train.schema.markers import find_markers
 
 _UNPROJECTED_ROWS = 1000  # that are kept for the report
 
@@ -39,99 +42,153 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Request:
+class Shaping:
     """The settings that shape the rows."""
 
-    scale: Scale
-    pca: int | None
-    seed: int
-    old: Model | None  # under --align-to
+    scale: Scale = "auto"
+    pca: int | None = None
+    seed: int = 0
+    old: Model | None = None  # under --align-to
 
 
-def read_dataset(data: Data, request: Request, folder: Path, workers: Workers, progress: Progress) -> Dataset:
-    old, reading = request.old, data.reading
-    origins = _origins(data, request, workers)
-    first = _first_with_rows(origins, reading, request)
+def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, progress: Progress) -> Dataset:
+    first, draft, plan, staged = _staged(data, shaping, folder, workers, progress)
+    numbers, sample = staged.sample(*plan.sample_size, shaping.seed)
+    gaps, kept, usable = staged.gaps, list(range(draft.schema.width)), staged.size - len(staged.skipped)
+    if not plan.sparse:
+        draft, marked = _with_markers(draft, staged, sample)
+        sample, gaps = draft.schema.without_markers(sample), gaps + marked
+    parsed = draft.schema
+    if parsed.columns and not (first.source.is_array or plan.axes):
+        draft, kept = inference.without_useless_numbers(draft, numbers, dense(sample), gaps, usable)
+    sample, gaps = select_columns(sample, kept), gaps[kept]
 
-    def on_each(task: Callable[..., Any], arguments: Callable[[int], tuple[Any, ...]]) -> list[Any]:
-        if isinstance(data, InMemory):
-            return [task(origins[0], reading, *arguments(0))]
-        return workers.gather([workers.submit(task, each, reading, *arguments(at)) for at, each in enumerate(origins)])
-
-    def census(names: list[str]) -> list[Counter[str]]:
-        by_file = on_each(column_roles.count_texts, lambda _: (names, old and old.layout)) if names else []
-        return [sum(counts, Counter[str]()) for counts in zip(*by_file, strict=True)]
-
-    if old:
-        roles = column_roles.inherit_roles(first, reading, old.layout, census)
-    else:
-        roles = column_roles.decide_roles(first, reading, census)
-    plan = plan_reading(first, roles.layout, request.scale, request.pca, old, progress)
-    layout = replace(roles.layout, gaps_allowed=True, sparse=plan.sparse, counts=plan.scale == "counts")
-    options = isinstance(data, Files) and data.skip_invalid, plan.axes is not None
-    staged = join_files(on_each(stage_file, lambda at: (layout, folder / str(at), *options)))
-    if len(staged.skipped) == staged.size:
-        raise InputError(f"no row can be used. {next(iter(staged.skipped.values()), '')}")
-    if isinstance(data, InMemory):
-        _attach(staged, data)
-        roles = replace(
-            roles, layout=replace(roles.layout, label_column="label" if data.labels else layout.label_column)
+    encoding = replace(fit_encoding(sample, draft.schema, plan, shaping.seed, shaping.old), gap_shares=gaps / usable)
+    schema, scale = with_scales(draft.schema, encoding, sample, plan.scale, is_array=first.source.is_array)
+    encoding, labels = with_indicator(encoding, scale, shaping.old), None
+    if staged.labels:
+        spreads = encoding.spreads if scale in ("standard", "auto") else np.full(1, encoding.spreads.max())
+        labels, kind = code_labels(
+            staged.labels,
+            schema.label,
+            draft.label,
+            lambda: (numbers, encoding.encode(sample) / np.where(spreads > 0, spreads, 1)),
         )
-
-    numbers, sample = staged.sample(*plan.sample_size, request.seed)
-    roles, gaps, kept = column_roles.with_checked_id(roles, staged.ids), staged.gaps, list(range(layout.width))
-    if layout.columns and not (first.source.is_array or plan.axes):
-        roles = column_roles.without_useless_numbers(roles, numbers, dense(sample), gaps, staged.size)
-        kept = find_columns(layout.columns, roles.layout.columns or [])
-    features = select_columns(sample, kept)
-    encoding = fit_encoding(features, roles.layout, gaps[kept], plan, request.seed, old)
-    encoding = replace(encoding, gap_shares=gaps[kept] / (staged.size - len(staged.skipped)))
-    scale = choose_scale(plan.scale, encoding, roles.layout)
+        schema = replace(schema, label=kind)
+    schema = _as_served(schema, gaps, sample)
 
     parts = staged.parts
-    if encoding.categories or encoding.projection or len(kept) < layout.width or gaps.any() or staged.skipped:
+    if encoding.categories or encoding.projection or len(kept) < parsed.width or gaps.any() or staged.skipped:
         tasks = [
-            workers.submit(_encode, each, kept, encoding, folder / f"encoded-{at}") for at, each in enumerate(parts)
+            workers.submit(_encode, each, parsed, kept, encoding, folder / f"encoded-{at}")
+            for at, each in enumerate(parts)
         ]
         parts = in_sequence(workers.gather(tasks))
-    labels = _labels(staged, roles.layout.label_column, reading, first)
     skipped, blank = np.array(sorted(staged.skipped), int), np.empty(0, int)
     if scale in ("unit", "counts"):
         blank = np.setdiff1d(np.concatenate([each.part.start + each.zero_rows for each in parts]), skipped)
-    decisive = roles.layout, staged.digest, staged.groups, staged.skipped.keys()
+    decisive = (
+        schema.columns,
+        schema.column_types,
+        schema.id_column,
+        staged.digest,
+        staged.groups,
+        staged.skipped.keys(),
+    )
     dataset = Dataset(
         parts=[each.part for each in parts],
-        layout=roles.layout,
+        schema=schema,
         encoding=encoding,
         scale=scale,
-        pca=plan.axes or request.pca,
-        roles=column_roles.describe_roles(roles, gaps[kept], _label_detail(labels)),
-        ids=None if roles.layout.id_column is None else staged.ids,
+        pca=plan.axes or shaping.pca,
+        roles=describe_roles(schema, draft.left_out, gaps, labels),
+        ids=None if schema.id_column is None else staged.ids,
         labels=labels,
         groups=staged.groups or None,
         low=np.min([each.low for each in parts], axis=0),
         high=np.max([each.high for each in parts], axis=0),
         blank=blank,
         skipped=skipped,
-        unprojected=Sparse.of(sample[:: -(-len(sample) // _UNPROJECTED_ROWS)]) if encoding.projection else None,
-        with_gaps=features if encoding.had_gaps.any() else None,
+        unprojected=sparse(sample[:: -(-len(numbers) // _UNPROJECTED_ROWS)]) if encoding.projection else None,
+        with_gaps=sample if gaps.any() else None,
         digest=hashlib.sha256(repr(decisive).encode()).hexdigest(),
-        file_names=[origin.name for origin in origins if isinstance(origin, Path)],
-        header=None if first.source.is_array else first.names,
+        file_names=[path.name for path in data.paths] if isinstance(data, Files) else [],
+        left_out=draft.left_out,
     )
     _tell(dataset, staged, progress)
     return dataset
 
 
-def _origins(data: Data, request: Request, workers: Workers) -> Sequence[Origin]:
+def _staged(
+    data: Data, shaping: Shaping, folder: Path, workers: Workers, progress: Progress
+) -> tuple[Table, Draft, ReadingPlan, Staged]:
+    """The first file, the schema as far as the cells' spelling decides it, and all rows as that parses them."""
+    if data.schema and shaping.old:
+        raise InputError("--align-to keeps the old model's schema; leave out one of --schema and --align-to")
+    declared = read_schema(data.schema) if data.schema else {}
+    reading, origins = with_roles(data.reading, declared), _origins(data, shaping, workers)
+    first = _first_with_rows(origins, reading, shaping)
+
+    def on_each(task: Callable[..., Any], arguments: Callable[[int], tuple[Any, ...]]) -> list[Any]:
+        if isinstance(data, InMemory):
+            return [task(origins[0], reading, *arguments(0))]
+        return workers.gather([workers.submit(task, each, reading, *arguments(at)) for at, each in enumerate(origins)])
+
+    def counting(asked: Questions) -> Census:
+        return sum(on_each(count_file, lambda _: (asked,)), Census()) if asked.tallied or asked.checked else Census()
+
+    if shaping.old:
+        draft = inference.inherit_schema(first, shaping.old.schema, counting)
+    else:
+        draft = inference.infer_schema(first, declared, counting)
+    plan = plan_reading(first, draft.schema, shaping.scale, shaping.pca, shaping.old, progress)
+    schema = replace(draft.schema, sparse=plan.sparse, amounts="counts" if plan.scale == "counts" else "any")
+    lenient = replace(schema, gaps_allowed=np.ones(schema.width, bool))
+    options = isinstance(data, Files) and data.skip_invalid, plan.axes is not None
+    staged = join_files(on_each(stage_file, lambda at: (lenient, folder / str(at), *options)))
+    if len(staged.skipped) == staged.size:
+        raise InputError(f"no row can be used. {next(iter(staged.skipped.values()), '')}")
+    if isinstance(data, InMemory):
+        _attach(staged, data)
+        if data.labels:
+            numeric = kind_of(Tally.of(data.labels)) == "number"
+            schema = replace(schema, label_column="label", label=Number() if numeric else Categories())
+    ids = [text for row, text in enumerate(staged.ids) if row not in staged.skipped] if draft.guessed_id else []
+    return first, inference.with_checked_id(replace(draft, schema=schema), ids), plan, staged
+
+
+def _with_markers(draft: Draft, staged: Staged, sample: Array) -> tuple[Draft, Array]:
+    """With the numbers that stand for gaps, and how many of those each feature has."""
+    schema, marked = draft.schema, np.zeros(draft.schema.width, int)
+    low, high = (
+        np.fmin.reduce([each.low for each in staged.parts]),
+        np.fmax.reduce([each.high for each in staged.parts]),
+    )
+    features = [at for at in range(schema.width) if at not in schema.categories and draft.said(at).gaps is None]
+    types = schema.column_types
+    for at, counts in find_markers(sample, low, high, features, staged.column).items():
+        types[at], marked[at] = replace(types[at], gaps=(*types[at].gaps, *counts)), sum(counts.values())
+    return replace(draft, schema=schema.retyped(types)), marked
+
+
+def _as_served(schema: Schema, gaps: Array, sample: Matrix) -> Schema:
+    """With what new rows may hold. pandas reads the category NA as a gap, so its column accepts those too."""
+    allowed = gaps > 0
+    allowed[[at for at, kind in schema.categories.items() if any(map(is_gap, kind.values))]] = True
+    if schema.amounts == "counts" and is_sparse(sample) and not np.any(sample.data > np.floor(sample.data)):
+        schema = replace(schema, amounts="whole counts")
+    return replace(schema, gaps_allowed=allowed)
+
+
+def _origins(data: Data, shaping: Shaping, workers: Workers) -> Sequence[Origin]:
     if isinstance(data, Files):
         return [path.absolute() if workers.remote else path for path in data.paths]
-    return [source_of(data.rows, data.columns, data.reading, request.old.layout if request.old else None)]
+    return [source_of(data.rows, data.columns, data.reading, shaping.old.schema if shaping.old else None)]
 
 
-def _first_with_rows(origins: Sequence[Origin], reading: Reading, request: Request) -> Table:
+def _first_with_rows(origins: Sequence[Origin], reading: Reading, shaping: Shaping) -> Table:
     for origin in origins:
-        if (table := Table(origin, reading, request.old.layout if request.old else None)).count:
+        if (table := Table(origin, reading, shaping.old.schema if shaping.old else None)).count:
             return table
     what = origins[0] if len(origins) == 1 and isinstance(origins[0], Path) else "the data"
     raise InputError(f"{what} has no rows: it is empty, or holds only a header")
@@ -145,32 +202,19 @@ def _attach(staged: Staged, data: InMemory) -> None:
             setattr(staged, name, list(given))
 
 
-def _encode(written: Written, kept: list[int], encoding: Encoding, stem: Path) -> Written:
-    rows = select_columns(written.load(), kept)
-    pieces = spans(len(rows), chunk_rows(rows.size / len(rows)))
+def _encode(written: Written, schema: Schema, kept: list[int], encoding: Encoding, stem: Path) -> Written:
+    rows = written.load()
+    rows = select_columns(rows if is_sparse(rows) else schema.without_markers(rows), kept)
+    pieces = spans(written.part.count, chunk_rows(rows.size / written.part.count))
     return write_part(np.concatenate([encoding.encode(rows[piece]) for piece in pieces]), stem)
 
 
-def _labels(staged: Staged, column: str | None, reading: Reading, table: Table) -> Labels | None:
-    if not staged.labels:
-        return None
-    numeric, categorical = (
-        folded(column or "") in map(folded, column_roles.named(asked, table.names))
-        for asked in (reading.numeric, reading.categorical)
-    )
-    return code_labels(staged.labels, numeric if numeric or categorical else None)
-
-
-def _label_detail(labels: Labels | None) -> str:
-    return "" if labels is None else "a measurement" if labels.measured else f"{len(labels.names):,} classes"
-
-
 def _tell(dataset: Dataset, staged: Staged, progress: Progress) -> None:
-    if dataset.layout.columns or dataset.encoding.had_gaps.any():
+    if dataset.schema.columns or dataset.with_gaps is not None or dataset.scale in ("standard", "auto"):
         log.info("%s\n", roles_in_words(dataset.roles, dataset.scale))
     if staged.skipped:
         first = min(staged.skipped)
-        progress.note(f"Skipped {len(staged.skipped):,} invalid row(s), the first of them row {first:,}.")
+        progress.note(f"Skipped {len(staged.skipped):,} invalid or empty row(s), the first of them row {first:,}.")
         log.warning("%s", staged.skipped[first])  # it quotes the user's file, so it stays out of the bundle
     if len(dataset.blank) + len(dataset.skipped) == dataset.size:
         raise InputError(f"every row is all zeros, and so has no direction under --scale {dataset.scale}")
@@ -183,8 +227,11 @@ def _tell(dataset: Dataset, staged: Staged, progress: Progress) -> None:
 
 def as_old_model_takes(dataset: Dataset, rows: Array, old: Model) -> Queries:
     """The given rows, which must be sorted, without the indicators of categories that the old model had not seen."""
-    position = {name: at for at, name in enumerate(dataset.encoding.names(old.columns))}
-    known = [position[name] for name in old.encoder.encoding.names(old.columns)]
-    queries = old.encoder.encoded(dataset.take(rows)[:, known])
-    refuse(old.encoder.out_of_range(queries), old.layout)
-    return queries
+    features, known = dataset.encoding.features, np.bincount(old.encoder.encoding.features)
+    encoded = dataset.take(rows)
+    if dataset.encoding.categories:  # new values come after the old ones
+        encoded = encoded[
+            :, np.concatenate([np.flatnonzero(features == at)[: known[at]] for at in dict.fromkeys(features.tolist())])
+        ]
+    old.preprocessing.standardize(encoded)  # refuses what is out of its range
+    return old.encoder.encoded(encoded)

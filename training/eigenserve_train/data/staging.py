@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.errors import InputError
+from eigenserve.errors import ON_THE_COMMAND_LINE, InputError
 from eigenserve.files import replacing
-from eigenserve.inputs.layout import Layout
-from eigenserve.inputs.sparse import Matrix, Sparse, dense
-from eigenserve.tables import Batch, Reading, Table
+from eigenserve.matrices import Matrix, count_where, csr, dense, is_sparse, sparse, stacked
+from eigenserve.schema import Schema
+from eigenserve.schema.cells import Batch
+from eigenserve.tables import Reading, Table
 from eigenserve.tables.table import Origin
 from eigenserve_train.data.dataset import Part, sample_rows
 from eigenserve_train.execution.mapping import unpacked
@@ -36,27 +37,26 @@ class Written:
         if self.part.path.suffix == ".npy":
             return self.part.load()
         arrays = unpacked(self.part.path)
-        return Sparse(arrays["starts"], arrays["columns"], arrays["values"], self.part.width)
+        return csr((arrays["data"], arrays["indices"], arrays["indptr"]), (self.part.count, self.part.width))
 
 
 def write_part(rows: Matrix, stem: Path) -> Written:
-    sparse = isinstance(rows, Sparse)
-    path = stem.with_name(stem.name + (".npz" if sparse else ".npy"))
+    path = stem.with_name(stem.name + (".npz" if is_sparse(rows) else ".npy"))
     with replacing(path) as draft, draft.open("wb") as file:
-        if isinstance(rows, Sparse):
-            np.savez(file, starts=rows.starts, columns=rows.columns.astype(np.int32), values=rows.values)
-            gaps = np.bincount(rows.columns[np.isnan(rows.values)], minlength=rows.width)
-            occupied, low, high = rows.row_sums(rows.values != 0) > 0, np.empty(0), np.empty(0)
+        if is_sparse(rows):
+            np.savez(file, indptr=rows.indptr, indices=rows.indices.astype(np.int32), data=rows.data)
+            gaps = np.bincount(rows.indices[np.isnan(rows.data)], minlength=rows.shape[1])
+            occupied, low, high = count_where(rows, rows.data != 0) > 0, np.empty(0), np.empty(0)
         else:
             np.save(file, rows)
             gaps, occupied = np.isnan(rows).sum(axis=0), np.asarray(rows.any(axis=1))
             low, high = np.fmin.reduce(rows).astype(float), np.fmax.reduce(rows).astype(float)
-    return Written(Part(path, len(rows), len(gaps)), rows.size, gaps, np.flatnonzero(~occupied), low, high)
+    return Written(Part(path, *rows.shape), rows.size, gaps, np.flatnonzero(~occupied), low, high)
 
 
 @dataclass
 class Staged:
-    """Rows in the layout of the user's columns, not yet encoded. A skipped row is all gaps."""
+    """Rows as the schema parsed them, not yet encoded. A skipped row is all gaps."""
 
     parts: list[Written] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
@@ -74,23 +74,28 @@ class Staged:
         """(width,) how many each column has, in the rows that were not skipped."""
         return np.asarray(np.sum([written.gaps for written in self.parts], axis=0) - len(self.skipped))
 
+    def column(self, feature: int) -> Array:
+        """Of dense parts."""
+        return np.concatenate([written.load()[:, feature] for written in self.parts])
+
     def sample(self, rows: int, values: int, seed: int) -> tuple[Array, Matrix]:
         """Up to that many rows and stored values: their numbers, and the rows."""
         rows = min(rows, max(1, values * self.size // max(1, sum(written.values for written in self.parts))))
         numbers = sample_rows(self.size, np.array(sorted(self.skipped), int), rows, seed)
         wanted = ((written, written.part.own(numbers)) for written in self.parts)
-        return numbers, _joined([written.load()[own] for written, own in wanted if len(own)])
+        return numbers, stacked([written.load()[own] for written, own in wanted if len(own)])
 
 
 def stage_file(
-    origin: Origin, reading: Reading, layout: Layout, stem: Path, skip_invalid: bool, keep_sparse: bool
+    origin: Origin, reading: Reading, schema: Schema, stem: Path, skip_invalid: bool, keep_sparse: bool
 ) -> Staged:
     before = _stamp(origin)
-    batches = Table(origin, reading, layout).batches(layout, skip_invalid=skip_invalid)
-    staged = _stage(batches, stem, Sparse.of if keep_sparse else dense)
+    table = Table(origin, reading, schema)
+    with table.naming_the_file():
+        staged = _stage(table.batches(schema), stem, sparse if keep_sparse else dense, skip_invalid)
     if _stamp(origin) != before:
         raise InputError(f"{origin} changed while it was read; wait until it is written, and train again")
-    return replace(staged, skipped={row: f"{origin}: row {row}, {why}" for row, why in staged.skipped.items()})
+    return replace(staged, skipped={row: f"{origin}: {why}" for row, why in staged.skipped.items()})
 
 
 def in_sequence(parts: Sequence[Written]) -> list[Written]:
@@ -114,24 +119,27 @@ def join_files(files: Sequence[Staged]) -> Staged:
     )
 
 
-def _stage(batches: Iterable[Batch], stem: Path, form: Callable[[Matrix], Matrix]) -> Staged:
+def _stage(batches: Iterable[Batch], stem: Path, form: Callable[[Matrix], Matrix], skip_invalid: bool) -> Staged:
     staged, digest = Staged(), hashlib.sha256()
     waiting: list[Matrix] = []
 
     def flush() -> None:
-        staged.parts.append(write_part(_joined(waiting), stem.with_name(f"{stem.name}-{len(staged.parts)}")))
+        staged.parts.append(write_part(stacked(waiting), stem.with_name(f"{stem.name}-{len(staged.parts)}")))
         waiting.clear()
 
     for batch in batches:
-        rows = form(_without(batch.values, list(batch.invalid)) if batch.invalid else batch.values)
-        for array in (rows.starts, rows.columns, rows.values) if isinstance(rows, Sparse) else (rows,):
+        batch.faults |= {row: InputError("the row is empty") for row in batch.blank}
+        if not skip_invalid:
+            batch.require_valid()
+        rows = form(_without(batch.values, list(batch.faults)) if batch.faults else batch.values)
+        for array in (rows.indptr, rows.indices, rows.data) if is_sparse(rows) else (rows,):
             digest.update(array.dtype.str.encode() + array.tobytes())
-        staged.skipped |= {batch.start + row: why for row, why in batch.invalid.items()}
+        staged.skipped |= {batch.start + row: batch.fault(row).worded(ON_THE_COMMAND_LINE) for row in batch.faults}
         staged.ids += batch.ids or []
         staged.labels += batch.labels or []
         staged.groups += batch.groups or []
         waiting.append(rows)
-        if sum(block.size + len(block) for block in waiting) >= PART_VALUES:
+        if sum(block.size + block.shape[0] for block in waiting) >= PART_VALUES:
             flush()
     if waiting:
         flush()
@@ -140,15 +148,9 @@ def _stage(batches: Iterable[Batch], stem: Path, form: Callable[[Matrix], Matrix
 
 def _without(rows: Matrix, invalid: list[int]) -> Matrix:
     """The invalid rows as gaps, which every later step can handle."""
-    gapped = dense(rows).astype(np.result_type(dense(rows[:0]), np.float32))
+    gapped = dense(rows).astype(np.result_type(rows.dtype, np.float32))
     gapped[invalid] = np.nan
     return gapped
-
-
-def _joined(blocks: list[Matrix]) -> Matrix:
-    if isinstance(blocks[0], Sparse):
-        return Sparse.joined(list(map(Sparse.of, blocks)))
-    return np.concatenate(list(map(dense, blocks)))
 
 
 def _stamp(origin: Origin) -> tuple[int, int, int] | None:

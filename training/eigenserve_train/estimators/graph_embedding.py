@@ -17,8 +17,8 @@ from eigenserve.arrays import Array
 from eigenserve.errors import InputError
 from eigenserve.inputs.containers.annotated import is_annotated
 from eigenserve.inputs.containers.frames import is_frame
-from eigenserve.inputs.values import text_of
 from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice
+from eigenserve.schema.spelling import text_of
 from eigenserve.tables import Reading
 from eigenserve_train.config import Effort, Settings, settings_from
 from eigenserve_train.data.dataset import InMemory, Scale
@@ -57,6 +57,8 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         ignore: Sequence[str] = (),
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
+        gap: str | float | Sequence[str | float] = (),
+        schema: str | PathLike[str] | None = None,
         layer: str | None = None,
         fill_missing: bool = False,
         random_state: Any = 0,
@@ -79,6 +81,8 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.ignore = ignore
         self.categorical = categorical
         self.numeric = numeric
+        self.gap = gap
+        self.schema = schema
         self.layer = layer
         self.fill_missing = fill_missing
         self.random_state = random_state
@@ -92,9 +96,15 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             raise InputError(f"groups must hold one value for each row, not an array of shape {np.shape(groups)}")
         rows = self._validated(X, reset=True)
         settings = self._settings()
-        reading = Reading(layer=self.layer, ignore=self.ignore, categorical=self.categorical, numeric=self.numeric)
+        gaps = list(map(text_of, np.array(self.gap, object, ndmin=1)))
+        reading = Reading(
+            layer=self.layer, ignore=self.ignore, categorical=self.categorical, numeric=self.numeric, gaps=gaps
+        )
+        data = InMemory(
+            rows, _label_texts(y), None, _label_texts(groups), reading, Path(self.schema) if self.schema else None
+        )
         with tempfile.TemporaryDirectory() as folder:
-            train(InMemory(rows, _label_texts(y), None, _label_texts(groups), reading), Path(folder, "model"), settings)
+            train(data, Path(folder, "model"), settings)
             self.bundle_ = {path.name: path.read_bytes() for path in Path(folder, "model").iterdir()}
         self._open()
         self.embedding_ = self.model_.coordinates

@@ -55,7 +55,7 @@ def _usual_gaps(dataset: Dataset, preprocessing: Preprocessing) -> float | None:
     """The share of the variance that lies in a row's gaps, at most, for all but the false alarms and empty rows."""
     if dataset.with_gaps is None:
         return None
-    unknown = Encoder(dataset.layout, dataset.encoding, preprocessing).encode(dataset.with_gaps).unknown
+    unknown = Encoder(dataset.schema, dataset.encoding, preprocessing).encode(dataset.with_gaps).unknown
     if unknown is None or not (partial := ~np.isclose(unknown, 1)).any():
         return None
     return float(np.quantile(unknown[partial], 1 - FALSE_ALARMS, method="higher"))

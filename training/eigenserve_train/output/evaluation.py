@@ -11,6 +11,8 @@ from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
 from eigenserve.outliers.shift import LEAST_ROWS
 from eigenserve.results import Embedded
+from eigenserve.schema import Number
+from eigenserve.schema.notation import NOTATIONS
 from eigenserve.wording.summary import aligned, errors_in_words
 
 VOTERS = 10
@@ -78,10 +80,10 @@ def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, 
 
 def _measurement_error(predicted: Array, labels: Array) -> dict[str, float]:
     """On the rows that have a prediction, which outliers lack."""
-    try:
-        errors = np.abs(predicted - labels.astype(float))
-    except ValueError as error:
-        raise InputError(f"the model's label is a measurement, but one of these is no number: {error}") from None
+    values, faults = Number().parse(labels[:, None], NOTATIONS["."])
+    if faults:
+        raise InputError(f"the model's label is a measurement, but {faults[min(faults)].cause}", "correct it")
+    errors = np.abs(predicted - values[:, 0])
     return {"label_error": float(errors[known].mean())} if (known := np.isfinite(errors)).any() else {}
 
 

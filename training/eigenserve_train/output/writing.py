@@ -53,24 +53,24 @@ class Fitted:
 
 
 def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder: Path) -> Manifest:
-    dataset, layout, embedding = fitted.dataset, fitted.dataset.layout, fitted.embedding
+    dataset, schema, embedding = fitted.dataset, fitted.dataset.schema, fitted.embedding
     tensors: dict[str, Array] = {}
     network = _write_network(fitted, progress, folder)
     contents = store(_contents(fitted, network), [MODEL], tensors)
     save_file(tensors, folder / TENSORS)
     manifest = Manifest(
-        width=layout.width,
+        width=schema.width,
         dim=embedding.coordinates.shape[1],
         rows=dataset.size,
         distinct_rows=fitted.corpus.size,
-        columns=None if layout.columns is None else list(layout.columns),
-        id_column=layout.id_column,
-        label_column=layout.label_column,
-        group_column=layout.group_column,
-        key=layout.key,
-        layer=layout.layer,
+        columns=schema.columns,
+        id_column=schema.id_column,
+        label_column=schema.label_column,
+        group_column=schema.group_column,
+        key=schema.key,
+        layer=schema.layer,
         column_roles=dataset.roles,
-        file_columns=dataset.header,
+        file_columns=schema.file_columns,
         settings=settings.describe() | {"align_to": fitted.aligned_to},
         graph=_describe_graph(fitted),
         notes=progress.notes,
@@ -123,6 +123,7 @@ def _contents(fitted: Fitted, network: Network | None) -> Contents:
     rows: Array = dataset.take(dataset.sample(_PROBES, 0)).astype(np.float64)
     nystrom, dnn = Nystrom(fitted.corpus.index, rule, fitted.embedding.extension), network(rows)[0] if network else None
     return Contents(
+        dataset.schema,
         dataset.encoding,
         preprocessing,
         fitted.embedding.coordinates,

@@ -1,17 +1,56 @@
 """How the way from rows to points is stored."""
 
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
-from eigenserve.inputs.encoding import Category, Encoding
+from eigenserve.inputs.encoding import Encoding, Indicators
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.projection import Normalisation, Projection
+from eigenserve.schema import Categories, Number, Schema
+from eigenserve.schema.columns import Amounts
 
-_CATEGORY = Part(
+_GAPS = Value(tuple[str, ...], "what marks a gap, beside the usual words")
+_SCALE = Value(str | float, "as in a schema file; training alone reads it", optional=True)
+_TYPES = (
+    Part(
+        "number",
+        Number,
+        "a column of numbers",
+        {"format": Value(str, "1234.5 as the column would show it"), "gaps": _GAPS, "scale": _SCALE},
+    ),
+    Part(
+        "categories",
+        Categories,
+        "a column of categories",
+        {"values": Value(tuple[str, ...], "in the order of their indicators"), "gaps": _GAPS, "scale": _SCALE},
+    ),
+)
+
+SCHEMA = Part(
+    "schema",
+    Schema,
+    "how the user's cells are parsed",
+    {
+        "columns": Value(list[str], "the features' names", optional=True),
+        "types": Nested(_TYPES, "the distinct ones", many=True),
+        "type_of": Tensor("int32", "columns", "positions in `types`"),
+        "gaps_allowed": Tensor("bool", "columns", "such a column accepts gaps"),
+        "id_column": Value(str, "its name", optional=True),
+        "label_column": Value(str, "its name", optional=True),
+        "group_column": Value(str, "its name", optional=True),
+        "label": Nested(_TYPES, "the label's type"),
+        "file_columns": Value(list[str], "all of the first training file's, in its order", optional=True),
+        "key": Value(str, "`--key`", optional=True),
+        "layer": Value(str, "`--layer`", optional=True),
+        "sparse": Value(bool, "a record may leave out its zeros"),
+        "amounts": Value(Amounts, "counts cannot be negative, and whole counts cannot be logarithms"),
+    },
+)
+
+_INDICATORS = Part(
     "category",
-    Category,
-    "a column of text, encoded as one indicator for each value",
+    Indicators,
+    "a column of categories, encoded as one indicator for each value",
     {
         "column": Value(int, "its position", attribute="feature"),
-        "values": Value(list[str], "in lower case, without outer spaces"),
         "shares": Tensor("float64", "values", "of the training rows; they encode a gap"),
     },
 )
@@ -28,7 +67,6 @@ _PROJECTION = Part(
         "gains": Tensor("float64", "used", "each column's factor"),
         "caps": Tensor("float64", "used", "the largest normalised value"),
         "basis": Tensor("float64", "used, width", "the principal axes"),
-        "whole": Value(bool, "the counts were whole numbers, so logarithms are refused"),
     },
 )
 
@@ -38,11 +76,9 @@ ENCODING = Part(
     "from the user's columns to a row of `width` numbers: first the numbers, then each category's indicators",
     {
         "fill": Tensor("float64", "columns", "stands in for a missing number"),
-        "had_gaps": Tensor("bool", "columns", "such a column accepts gaps"),
         "spreads": Tensor("float64", "width", "standard deviations, which weigh a row's gaps"),
-        "categories": Nested((_CATEGORY,), "in the order of their indicators", many=True),
+        "categories": Nested((_INDICATORS,), "in the order of their indicators", many=True),
         "indicator": Value(float, "the value of an indicator that is set"),
-        "sparse": Value(bool, "a record may leave out its zeros"),
         "projection": Nested((_PROJECTION,), "for counts and wide sparse rows", optional=True),
         "gap_shares": Tensor("float64", "columns", "of the training rows, for the test of shift", optional=True),
     },

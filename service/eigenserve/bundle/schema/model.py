@@ -4,7 +4,7 @@ from eigenserve.bundle.contents import Contents, Probes
 from eigenserve.bundle.schema.catalog import CATALOG
 from eigenserve.bundle.schema.engines import EXTENSIONS, MEDIAN, RULES
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
-from eigenserve.bundle.schema.inputs import ENCODING, PREPROCESSING
+from eigenserve.bundle.schema.inputs import ENCODING, PREPROCESSING, SCHEMA
 from eigenserve.bundle.schema.outliers import GATE
 from eigenserve.bundle.schema.search import CELLS
 
@@ -25,7 +25,8 @@ MODEL = Part(
     Contents,
     "the root",
     {
-        "encoding": Nested((ENCODING,), "from the user's columns to encoded rows"),
+        "schema": Nested((SCHEMA,), "from the user's cells to one number for each column"),
+        "encoding": Nested((ENCODING,), "from those to encoded rows"),
         "preprocessing": Nested((PREPROCESSING,), "from those to points"),
         "coordinates": Tensor("float32", "points, dim", "the exact embedding"),
         "centre": Tensor("float64", "dim", "of the coordinates"),

@@ -114,14 +114,18 @@ def as_rows(inputs: Any) -> list[Any]:
 
 
 def limit_size(rows: list[Any] | Array, model: Model, limits: Limits) -> int:
-    """Refuse too many rows. Returns how many values of records must be read or filled in, one by one."""
+    """Refuse too many rows. Returns how many values must be read or filled in, one by one."""
     limit_rows(len(rows), limits)
-    if not (len(rows) and isinstance(rows[0], dict)) or model.encoder.layout.sparse:
+    # Records may leave columns out, and a category grows into many. Neither may stand for more than a body could spell.
+    _limit_values(len(rows) * len(model.preprocessing.center), limits.max_body_bytes // len("1,"))
+    if not (len(rows) and isinstance(rows[0], dict)) or model.schema.sparse:
         return 0
-    # Records may leave columns out, but may stand for no more values than a body could spell out.
-    values, most = len(rows) * model.width, limits.max_body_bytes // len('"a":1,')
+    return _limit_values(len(rows) * model.width, limits.max_body_bytes // len('"a":1,'))
+
+
+def _limit_values(values: int, most: int) -> int:
     if values > most:
-        raise Refusal("too_large", f"these records stand for {values} values, and at most {most} are taken at once")
+        raise Refusal("too_large", f"these rows stand for {values} values, and at most {most} are taken at once")
     return values
 
 

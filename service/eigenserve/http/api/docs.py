@@ -31,7 +31,7 @@ def with_examples(document: dict[str, Any], model: Model) -> Reply:
         "NeighborsRequest": {"inputs": [first], "k": min(3, model.manifest.rows)},
         "SimilarityRequest": {"a": [first], "b": [second]},
     }
-    if not model.encoder.layout.categories:
+    if not model.schema.categories:
         values = [first.get(name, 0) for name in model.columns] if model.columns else first
         tensor = {"name": "rows", "shape": [1, model.width], "datatype": "FP64", "data": values}
         examples["InferRequest"] = {"inputs": [tensor]}

@@ -153,7 +153,7 @@ def infer(served: Served, name: str, service: Service, request: Request) -> Work
 
 
 def _rows(tensor: InputTensor, binary: memoryview, model: Model, limits: Limits) -> Rows:
-    if model.encoder.layout.categories:
+    if model.schema.categories:
         raise InputError("this model has columns of categories, which a tensor cannot hold; send records to /embed")
     if tensor.datatype not in _INPUT_TYPES:
         raise InputError(f"the input's datatype must be one of {', '.join(_INPUT_TYPES)}")

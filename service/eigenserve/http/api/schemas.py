@@ -171,6 +171,8 @@ class Health(BaseModel):
 class ErrorDetail(BaseModel):
     type: str = Field(description="Fixed for each status.")
     message: str = Field(description="The cause, and the remedy.")
+    row: int | None = Field(default=None, description="The row at fault, from 0. It is absent if no single one is.")
+    column: str | int | None = Field(default=None, description="Likewise: its name, or its position if it has none.")
 
 
 class ErrorReply(BaseModel):

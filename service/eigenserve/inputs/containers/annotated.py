@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.layout import Layout
+from eigenserve.schema import Schema
 
 log = logging.getLogger(__name__)
 
@@ -15,21 +15,19 @@ def is_annotated(data: Any) -> bool:
     return hasattr(data, "var_names") and hasattr(data, "obsm")
 
 
-def choose_matrix(places: Collection[str], key: str | None, layer: str | None, model: Layout | None) -> str:
+def choose_matrix(places: Collection[str], key: str | None, layer: str | None, model: Schema | None) -> str:
     """One of the `places`: X, raw/X, obsm/KEY or layers/LAYER. Where neither is given, the model's own choice."""
     if key and layer:
         raise InputError("--key and --layer both name the matrix of rows; give one")
     if model and not (key or layer):
         key, layer = model.key, model.layer
-        if model.counts and layer and _layer(layer, places) not in places:
+        if model.amounts != "any" and layer and _layer(layer, places) not in places:
             log.warning("there is no layer %s, so the counts are read from X", quoted(layer))
             layer = None
     place = _layer(layer, places) if layer else "X" if key in (None, "X") else f"obsm/{key}"
     if place not in places:
-        raise InputError(
-            f"it has no {quoted(place)}; choose with --key from obsm, which holds {listed(places, 'obsm/')}, "
-            f"or with --layer from {listed(places, 'layers/')}"
-        )
+        held = f"its obsm holds {listed(places, 'obsm/')}, and its layers {listed(places, 'layers/')}"
+        raise InputError(f"it has no {quoted(place)}: {held}", option="matrix")
     return place
 
 
@@ -38,7 +36,7 @@ def listed(places: Iterable[str], prefix: str) -> str:
 
 
 def matrix_in(
-    cells: Any, key: str | None, layer: str | None, model: Layout | None
+    cells: Any, key: str | None, layer: str | None, model: Schema | None
 ) -> tuple[Any, list[str] | None, str]:
     """An AnnData object's chosen matrix, its genes' names unless it comes from obsm, and its place."""
     groups = {"obsm": cells.obsm, "layers": cells.layers}

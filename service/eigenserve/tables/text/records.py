@@ -1,101 +1,111 @@
 """JSON: a record on each line, or one list of them. A record is an object, or a list of values."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eigenserve.errors import InputError, quoted
-from eigenserve.inputs.columns import is_vector, numbered, spread
-from eigenserve.inputs.layout import Layout
-from eigenserve.inputs.values import folded, number_of, text_of
-from eigenserve.tables.source import Chunk, Reading, Source, Upload, chunk_rows, estimated_rows, open_text
+from eigenserve.arrays import Array
+from eigenserve.errors import InputError
+from eigenserve.inputs.containers.records import objects, split_records
+from eigenserve.schema import Schema
+from eigenserve.schema.cells import Cells, Faults
+from eigenserve.schema.columns import NO_SCHEMA
+from eigenserve.schema.names import Keys, is_vector, numbered, require_short
+from eigenserve.schema.spelling import LONGEST_TEXT, folded
+from eigenserve.tables.source import Reading, Source, Upload, chunk_rows, estimated_rows, open_text
 
-_HEAD_RECORDS = 100
+_HEAD_RECORDS = 100  # show how long the file is, and whether it has a model's columns
+
+Record = list[Any] | dict[str, Any]
 
 
 class Records(Source):
     """An object may leave out a key. That is a gap, or a zero where the model was trained on sparse rows."""
 
-    def __init__(self, path: Path | Upload, reading: Reading, expected: Layout | None, *, one_list: bool) -> None:
-        self._path, self._listed = path, _read_list(path) if one_list else None
-        self._lengths: dict[str | None, int] = {}  # of each vector, and under None of a record that is a list
-        self._absent = 0 if expected and expected.sparse else None
+    def __init__(self, path: Path | Upload, reading: Reading, expected: Schema | None, *, one_list: bool) -> None:
+        self._path, self._listed, self._known = path, _read_list(path) if one_list else None, expected or NO_SCHEMA
         head = [record for _, record in islice(self._records(), _HEAD_RECORDS)]
         self.count = estimated_rows(path, head) if self._listed is None else len(self._listed)
-        names = self._names_in(iter(head))
-        asked = {folded(name) for name in (reading.id, reading.label, reading.group) if name}
-        if expected is None or not asked <= names.keys():  # a key may first appear anywhere
-            names = self._names_in(record for _, record in self._records())
-        self.names = list(names.values())
-        features = set(map(folded, (expected and expected.columns) or ()))
-        if expected and expected.columns and features & names.keys() and None not in self._lengths:
-            self.names = [*(name for name in self.names if folded(name) not in features), *expected.columns]
-        self.untyped, self._layout = set(range(len(self.names))), Layout(len(self.names), self.names)
+        first = self._parsed(head[0]) if head else {}
+        self._of_lists, known, early = isinstance(first, list), self._known, dict.fromkeys(self._keys(head))
+        others = [key for key in early if known.keys.find(key) is None and not known.keys.vector(key)]
+        if self._of_lists:
+            self.names = self._spelled_rightly = numbered(len(first))
+        elif known.columns and len(others) < len(early):
+            texts = reading.id, reading.label, reading.group, known.id_column, known.label_column, known.group_column
+            named = {folded(name) for name in texts if name is not None}
+            short = {folded(key): key for key in reversed(others) if len(key) <= LONGEST_TEXT}
+            self.names = [*short.values(), *self._late(named - short.keys()), *known.columns]
+            self._spelled_rightly = [*named, *known.columns, *(known.file_columns or ())]
+        else:
+            self.names = self._spelled_rightly = _names(self._objects(record for _, record in self._records()))
+        self.untyped = set(range(len(self.names)))
 
-    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Chunk]:
-        records = self._records()
-        wanted = {self.names[at].rpartition("[")[0] for at in numbers + texts}
-        lengths = {name: length for name, length in self._lengths.items() if name is None or name in wanted}
-        while block := list(islice(records, chunk_rows(len(self.names)))):
-            values, lines = np.full((len(block), len(numbers)), np.nan), np.array([line for line, _ in block])
-            chunk = Chunk(values, [[""] * len(block) for _ in texts], lines=lines if self._listed is None else None)
+    def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
+        records, asked = self._records(), list(dict.fromkeys(numbers + texts))
+        keys = Keys([self.names[at] for at in asked], self._spelled_rightly)
+        while block := list(islice(records, chunk_rows(len(asked)))):
+            rows, unread = list[Any](), Faults()
             for row, (_, record) in enumerate(block):
-                feature = None
                 try:
-                    cells = self._cells(self._parsed(record), lengths)
-                    for column, at in zip(chunk.texts, texts, strict=True):
-                        column[row] = text_of(cells.get(at))
-                    picked = [cells.get(at, self._absent) for at in numbers]
-                    if set(map(type, picked)) <= {float}:
-                        values[row] = picked
-                        continue
-                    for feature, cell in enumerate(picked):
-                        values[row, feature] = number_of(cell)
-                except InputError as error:
-                    chunk.faults[row] = feature, str(error)
-            yield chunk
+                    rows.append(self._row(record))
+                except InputError as fault:
+                    rows.append([None] * len(self.names) if self._of_lists else {})
+                    unread[row] = fault
+            matrix, faults = self._split(rows, asked, keys)
+            columns = [matrix[:, asked.index(at)] for at in texts]
+            lines = np.array([line for line, _ in block]) if self._listed is None else None
+            yield Cells(matrix[:, : len(numbers)], columns, faults | unread, lines)
 
-    def _cells(self, record: list[Any] | dict[str, Any], lengths: dict[str | None, int]) -> dict[int, Any]:
-        if isinstance(record, list) != (None in lengths):
-            raise InputError("the file mixes lists and objects; write all rows alike")
-        for name, length in lengths.items():
-            vector = record if isinstance(record, list) else record.get(name or "")
-            if isinstance(vector, list) and len(vector) != length:
-                what = "the row" if name is None else f"the list {quoted(name)}"
-                raise InputError(f"{what} has {len(vector)} values, but the first has {length}")
-        if isinstance(record, list):
-            return dict(enumerate(record))
-        unused = self._lengths.keys() - lengths.keys()
-        return self._layout.cells({name: value for name, value in record.items() if name not in unused})
+    def _split(self, rows: list[Any], asked: list[int], keys: Keys) -> tuple[Array, Faults]:
+        if self._of_lists:
+            return objects(rows, len(self.names))[:, asked], {}
+        if not self._known.sparse:
+            return split_records(rows, keys, None, np.zeros(len(asked), bool))
+        matrix, faults = split_records(rows, keys, 0)
+        for at, name in enumerate(keys.names):
+            if name not in self._known.keys.exact:  # an id or a label
+                matrix[:, at] = split_records(rows, Keys([name]))[0][:, 0]
+        return matrix, faults
 
-    def _names_in(self, records: Iterator[Any]) -> dict[str, str]:
-        """The keys in order of appearance, by their folded form. It also learns the vectors' lengths."""
-        names: dict[str, str] = {}
-        seen: set[str] = set()
+    def _row(self, record: Any) -> Record:
+        if isinstance(row := self._parsed(record), list) != self._of_lists:
+            raise InputError("the file mixes lists and objects", "write all rows alike")
+        if self._of_lists and len(row) != len(self.names):
+            raise InputError(f"the row has {len(row)} values, but the first has {len(self.names)}")
+        return row
+
+    def _late(self, wanted: set[str]) -> list[str]:
+        """Those of the folded keys that some record has, however late. Lines that cannot hold one are not parsed."""
+        found: list[str] = []
+        wanted = wanted - set(map(folded, self._known.columns or ()))
+        for _, record in self._records():
+            if not wanted:
+                break
+            if self._listed is None and "\\" not in record and record.isascii():
+                line = record.lower()
+                if not any(name in line for name in wanted):
+                    continue
+            for key in self._keys([record]):
+                if folded(key) in wanted:
+                    wanted.remove(folded(key))
+                    found.append(key)
+        return found
+
+    def _keys(self, records: Iterable[Any]) -> Iterator[str]:
+        return (key for record in self._objects(records) for key in record)
+
+    def _objects(self, records: Iterable[Any]) -> Iterator[dict[str, Any]]:
         for record in records:
             try:
-                record = self._parsed(record)
+                if isinstance(parsed := self._parsed(record), dict):
+                    yield parsed
             except InputError:
-                if not names:
-                    raise
                 continue  # the row is refused when it is read
-            if isinstance(record, list):
-                if names:
-                    continue
-                self._lengths[None] = len(record)
-                return {name: name for name in numbered(len(record))}
-            fresh = {name: value for name, value in record.items() if name not in seen and value is not None}
-            seen.update(fresh)
-            self._lengths |= {name: len(value) for name, value in fresh.items() if is_vector(value)}
-            for name in spread(fresh if names else record):
-                # Keys that differ in letter case are one column, unless one record has both.
-                twin = names.get(folded(name), name)
-                names.setdefault(name + "\0" if twin != name and twin in record else folded(name), name)
-        return names
 
     def _records(self) -> Iterator[tuple[int, Any]]:
         if self._listed is not None:
@@ -104,14 +114,32 @@ class Records(Source):
         with open_text(self._path) as file:
             yield from ((number, line) for number, line in enumerate(file, 1) if line.strip())
 
-    def _parsed(self, record: Any) -> list[Any] | dict[str, Any]:
+    def _parsed(self, record: Any) -> Record:
         try:
             parsed = json.loads(record) if self._listed is None else record
         except (ValueError, RecursionError):
-            raise InputError("the line is not JSON; write one list or object on each line") from None
+            raise InputError("the line is not JSON", "write one list or object on each line") from None
         if not isinstance(parsed, (list, dict)):
             raise InputError("the row is neither a list nor an object")
         return parsed
+
+
+def _names(records: Iterable[dict[str, Any]]) -> list[str]:
+    """The keys in order of appearance. Those that differ in letter case are one, unless a record has both."""
+    spelling: dict[str, str] = {}
+    lengths: dict[str, int] = {}  # of a key's first value that is not null: a vector's, or 0
+    order: dict[str, None] = {}
+    for record in records:
+        if record.keys() <= lengths.keys():
+            continue
+        require_short(record)
+        for key, value in record.items():
+            twin = spelling.setdefault(folded(key), key)
+            if twin == key or twin in record:
+                order[key] = None
+            if value is not None:
+                lengths.setdefault(key, len(value) if is_vector(value) else 0)
+    return [name for key in order for name in [f"{key}[{at}]" for at in range(lengths.get(key, 0))] or [key]]
 
 
 def _read_list(path: Path | Upload) -> list[Any]:
@@ -120,8 +148,8 @@ def _read_list(path: Path | Upload) -> list[Any]:
     try:
         parsed = json.loads(text) if text.strip() else []
     except json.JSONDecodeError as error:
-        remedy = "; if it has a record on each line, name it .jsonl" if error.msg == "Extra data" else ""
-        raise InputError(f"it is not JSON: {error}{remedy}") from None
+        remedy = "if it has a record on each line, name it .jsonl" if error.msg == "Extra data" else ""
+        raise InputError(f"it is not JSON: {error}", remedy) from None
     if not isinstance(parsed, list):
-        raise InputError('it must hold a list of records; in pandas, use to_json(orient="records")')
+        raise InputError("it must hold a list of records", 'in pandas, use to_json(orient="records")')
     return parsed

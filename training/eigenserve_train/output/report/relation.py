@@ -15,7 +15,7 @@ from eigenserve.arrays import Array
 from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.preprocessing import Preprocessing, unit_length
 from eigenserve.inputs.projection import Projection, normalised
-from eigenserve.inputs.sparse import Sparse
+from eigenserve.matrices import Sparse, entries_where
 from eigenserve_train.output.report.measures import LEAST_ROWS, among_nearest, near_count, probes_of, squares_from
 
 _SPARSE_COLUMNS = 1000  # the commonest
@@ -53,9 +53,9 @@ class Sample:
     @classmethod
     def of_sparse(cls, rows: Sparse, projection: Projection) -> "Sample":
         """By the rows' directions in the commonest columns. The model's own axes would favour the real rows."""
-        rows = normalised(rows.where(~np.isnan(rows.values)), projection.normalisation).select(projection.used)
-        commonest = np.argsort(-np.bincount(rows.columns, minlength=rows.width), kind="stable")[:_SPARSE_COLUMNS]
-        values = np.minimum(rows.select(commonest).dense(), projection.caps[commonest]) - projection.means[commonest]
+        rows = normalised(entries_where(rows, ~np.isnan(rows.data)), projection.normalisation)[:, projection.used]
+        commonest = np.argsort(-np.bincount(rows.indices, minlength=rows.shape[1]), kind="stable")[:_SPARSE_COLUMNS]
+        values = np.minimum(rows[:, commonest].toarray(), projection.caps[commonest]) - projection.means[commonest]
         return cls((values * projection.gains[commonest]).astype(np.float32), np.arange(len(commonest)), unit_length)
 
     def shuffled(self, random: np.random.Generator) -> Array:

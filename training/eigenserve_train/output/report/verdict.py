@@ -79,7 +79,7 @@ def guessing(model: Model) -> float:
 
 def _related(model: Model, dataset: Dataset, sample: Array) -> Finding:
     encoding = dataset.encoding
-    if encoding.projection and dataset.unprojected:
+    if encoding.projection and dataset.unprojected is not None:
         return findings.of_relation(relation(Sample.of_sparse(dataset.unprojected, encoding.projection)))
     return findings.of_relation(relation(Sample.of_dense(dataset.take(sample), encoding, model.preprocessing)))
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from eigenserve.arrays import Array
 from eigenserve.cpus import available_cpus
 from eigenserve.errors import InputError
-from eigenserve.inputs.rows import as_rows, require_finite
+from eigenserve.inputs.rows import as_rows
 from eigenserve.search.blocks import search_in_bulk
 from eigenserve.search.building import build_index
 from eigenserve_train.solvers.matching.exact import OPTIMAL_ROWS, optimum
@@ -41,7 +41,6 @@ class Matching:
 def b_matching(X: Any, b: int = 5) -> Matching:
     """Match the rows of the (n, d) array X. Up to `OPTIMAL_ROWS` rows the result is optimal; see `gap` above that."""
     rows = as_rows(X)
-    require_finite(rows)
     if not isinstance(b, Integral) or not 1 <= b < len(rows):
         raise InputError(f"b must be a whole number from 1 to {len(rows) - 1}, one less than the rows; it is {b}")
     if len(rows) * b % 2:

@@ -1,0 +1,1 @@
+"""Inferring what each column is, from its cells and from what the user has said."""

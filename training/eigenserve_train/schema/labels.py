@@ -1,0 +1,75 @@
+"""Whether the labels are classes or a measurement."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from eigenserve.arrays import Array, squared_norms
+from eigenserve.bundle.catalog import Labels, Texts
+from eigenserve.errors import InputError, quoted
+from eigenserve.schema import Categories, ColumnType, Number
+from eigenserve.schema.notation import NOTATIONS
+from eigenserve_train.schema.declared import Declared
+from eigenserve_train.schema.markers import find_markers
+
+Sample = Callable[[], tuple[Array, Array]]
+"""Some rows' numbers, and the rows as distances will see them."""
+
+_FRACTIONS, _WHOLE_NUMBERS = 10, 20  # up to that many distinct ones are classes
+_RARE_ROWS, _RARE_SHARE = 2, 0.05  # a measurement has tails: this share of its values are in so few rows
+_PROBES, _NEIGHBOURS = 1000, 3  # the pairs of rows that tell numbered classes from a measurement
+_BEYOND_CHANCE, _ORDERED = 3, 0.5  # how many times as often they share a class; how closely a measurement correlates
+
+
+def code_labels(labels: list[str], kind: ColumnType, said: Declared, sample: Sample) -> tuple[Labels, ColumnType]:
+    """Also returns the label's type, now that it is known."""
+    names = sorted(set(labels) - {""})
+    position = {"": -1} | {name: code for code, name in enumerate(names)}
+    codes = np.array([position[label] for label in labels], np.int32)
+    if isinstance(kind, Categories) or not names:
+        return Labels(Texts.of(names), codes), kind
+    values = Number().parse(np.array(names, object)[:, None], NOTATIONS["."])[0][:, 0]
+    if said.type is None and not _is_measurement(values, codes, sample):
+        return Labels(Texts.of(names), codes), Categories(gaps=kind.gaps)
+    if words := [name for name, value in zip(names, values, strict=True) if not np.isfinite(value)]:
+        cause = f"the label {quoted(words[0])} is not a number, as the others are"
+        raise InputError(cause, "correct it", "gap", row=labels.index(words[0]))
+    column = values[codes[codes >= 0], None]
+    if said.gaps is None and (found := find_markers(column, column.min(0), column.max(0), [0], lambda _: column[:, 0])):
+        kind = replace(kind, gaps=(*kind.gaps, *found[0]))
+        marked = {name for name, value in zip(names, values, strict=True) if value in kind.markers}
+        labels = ["" if label in marked else label for label in labels]
+        return code_labels(labels, kind, Declared(type="number", gaps=()), sample)
+    return Labels(Texts.of(names), codes, values), kind
+
+
+def _is_measurement(values: Array, codes: Array, sample: Sample) -> bool:
+    if np.any(values > np.floor(values)):
+        return len(values) > _FRACTIONS
+    if len(values) <= _WHOLE_NUMBERS or np.mean(np.bincount(codes[codes >= 0]) <= _RARE_ROWS) < _RARE_SHARE:
+        return False
+    numbers, rows = sample()
+    known = codes[numbers] >= 0
+    return not _are_classes(np.argsort(np.argsort(values))[codes[numbers[known]]], rows[known])
+
+
+def _are_classes(ranks: Array, rows: Array) -> bool:
+    """Neighbours share a class, and where they do not, its number says nothing of theirs."""
+    probes = np.arange(0, len(rows), 1 + len(rows) // _PROBES)
+    if len(rows) <= _NEIGHBOURS + 1:
+        return False
+    lengths = squared_norms(rows := rows - rows.mean(axis=0))
+    squares = lengths[probes, None] + lengths - 2 * rows[probes] @ rows.T
+    squares[squares <= 1e-9 * lengths[probes, None]] = np.inf  # a row itself, and its copies
+    near = ranks[np.argpartition(squares, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]].ravel()
+    own = np.repeat(ranks[probes], _NEIGHBOURS)
+    by_chance = sum((count / len(ranks)) ** 2 for count in Counter(ranks.tolist()).values())
+    if np.mean(differ := own != near) > 1 - _BEYOND_CHANCE * by_chance:
+        return False
+    return not (
+        differ.sum() > 2
+        and own[differ].std() * near[differ].std() > 0
+        and np.corrcoef(own[differ], near[differ])[0, 1] > _ORDERED
+    )
