@@ -2,6 +2,8 @@
 
 import json
 import socket
+import threading
+from contextlib import ExitStack, contextmanager
 from http.client import HTTPResponse
 
 NPY_BODY = "Content-Type: application/x-npy\r\n"
@@ -45,3 +47,15 @@ class _Replies:
 
     def makefile(self, _):
         return self
+
+
+@contextmanager
+def one_turn(inside, count):
+    """Open connections. What they send within the block reaches the server in one turn of its loop."""
+    with ExitStack() as stack:
+        wires = [stack.enter_context(Wire(inside.port, request({"inputs": []}))) for _ in range(count)]
+        assert {next(wire)[0] for wire in wires} == {200}
+        held, sent = threading.Event(), threading.Event()
+        next(iter(inside.connections)).loop.call_soon_threadsafe(lambda: held.set() or sent.wait(60))
+        held.wait(60)
+        yield wires, sent.set

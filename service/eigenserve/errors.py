@@ -60,7 +60,9 @@ class InputError(EigenserveError, ValueError):
         column = quoted(self.column) if isinstance(self.column, str) else self.column
         place = ", ".join(filter(None, [row, None if column is None else f"column {column}"]))
         remedies = ", or ".join(filter(None, [self.remedy, self.option and options.get(self.option)]))
-        return (f"{place}: " if place else "") + self.cause + (f"; {remedies}" if remedies else "")
+        about_it = place and self.cause.startswith("it ")  # "row 3 has 5 values"
+        cause = place + self.cause.removeprefix("it") if about_it else ": ".join(filter(None, [place, self.cause]))
+        return "; ".join(filter(None, [cause, remedies]))
 
 
 class BundleError(EigenserveError):

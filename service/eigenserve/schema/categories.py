@@ -14,7 +14,7 @@ from eigenserve.errors import InputError
 from eigenserve.schema.cells import Faults
 from eigenserve.schema.notation import CURRENCIES, readings
 from eigenserve.schema.numbers import TRUTH, Number
-from eigenserve.schema.spelling import SPREADSHEET_ERRORS, failed_formula, folded, text_of, word_of
+from eigenserve.schema.spelling import SPREADSHEET_ERRORS, as_typed, failed_formula, folded, text_of, word_of
 
 UNSEEN = -1
 """The code of a category that the training rows did not have."""
@@ -24,7 +24,7 @@ _EXACT_DIGITS = 2.0**53  # longer codes would run together as floats
 
 @dataclass(frozen=True)
 class Categories:
-    """A cell is the value that it spells, or else the only one that it equals in lower case, or as a number."""
+    """A cell is the value that it spells, or else the only one that it equals in all but typing, or as a number."""
 
     values: tuple[str, ...] = ()  # a word for a gap, such as NA, is no gap if it is among them
     gaps: tuple[str, ...] = ()  # what marks a gap here, beside GAP_WORDS
@@ -33,7 +33,8 @@ class Categories:
     @cached_property
     def keys(self) -> list[str]:
         """The values in lower case, wherever that still tells them apart."""
-        return [folded(value) if folded(value) in self._by_letters else value for value in self.values]
+        counts = Counter(map(folded, self.values))
+        return [folded(value) if counts[folded(value)] == 1 else value for value in self.values]
 
     def is_gap(self, text: str) -> bool:
         return text not in self._by_spelling and self._gaps.is_gap(text)
@@ -61,9 +62,7 @@ class Categories:
             return math.nan
         if word in SPREADSHEET_ERRORS:
             raise failed_formula(word)
-        if (code := self._by_letters.get(folded(word))) is not None:
-            return code
-        return self._by_number.get(_number(word), UNSEEN)
+        return next((codes[found] for key, codes in self._likenesses if (found := key(word)) in codes), UNSEEN)
 
     @cached_property
     def _gaps(self) -> Number:
@@ -74,20 +73,17 @@ class Categories:
         return {value: code for code, value in enumerate(self.values) if value not in self.gaps}
 
     @cached_property
-    def _by_letters(self) -> dict[Hashable, float]:
-        return self._unique(folded)
-
-    @cached_property
-    def _by_number(self) -> dict[Hashable, float]:
-        """pandas reads the postal code 01234 as 1234, and a file may spell 1.5 as 1,5."""
-        return self._unique(_number)
-
-    def _unique(self, key: Callable[[str], Hashable]) -> dict[Hashable, float]:
-        counts = Counter(keys := list(map(key, self.values)))
-        return {each: code for code, each in enumerate(keys) if counts[each] == 1 and each is not None}
+    def _likenesses(self) -> list[tuple[Callable[[str], Hashable], dict[Hashable, float]]]:
+        likenesses: list[tuple[Callable[[str], Hashable], dict[Hashable, float]]] = []
+        for key in folded, as_typed, _number:
+            counts = Counter(keys := list(map(key, self.values)))
+            likenesses.append(
+                (key, {each: at for at, each in enumerate(keys) if counts[each] == 1 and each is not None})
+            )
+        return likenesses
 
 
 def _number(text: str) -> float | None:
-    """None for an amount such as $5, which is another category than €5."""
+    """pandas reads the postal code 01234 as 1234, and a file may spell 1.5 as 1,5. But $5 is not €5."""
     values = [] if any(sign in text for sign in CURRENCIES) else list(readings(text).values())
     return values[0] if values and abs(values[0]) < _EXACT_DIGITS else TRUTH.get(folded(text))

@@ -10,6 +10,7 @@ CURRENCIES = "$€£¥"
 
 _WITNESSES = 500  # numbers that are asked for their decimal mark at a time
 _SPACES = "' \xa0\u202f"  # which group thousands under either decimal mark
+_IN_ACCOUNTS = re.compile(r"^(?:\(([^-−]+)\)|([^-−]+)-)$")  # (24.5) and 24.5- are negative
 _LOOKS_NUMERIC = re.compile(
     rf"[-+−]?[{CURRENCIES}]?\s?-?(\d[\d.,{_SPACES}]*|[.,]\d+)([eE][-+]?\d+)?\s?[%{CURRENCIES}]?|[-+]?(nan|inf|infinity)",
     re.IGNORECASE,
@@ -18,7 +19,7 @@ _LOOKS_NUMERIC = re.compile(
 
 def is_number(text: str) -> bool:
     """By its look. No notation may be able to read it."""
-    return _LOOKS_NUMERIC.fullmatch(text.strip()) is not None
+    return _LOOKS_NUMERIC.fullmatch(_IN_ACCOUNTS.sub(r"\1\2", text.strip())) is not None
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Notation:
                 return list(map(float, texts))
         except ValueError:
             pass
+        if ")" in joined or "-\0" in joined or joined.endswith("-"):
+            joined = "\0".join(texts := [_IN_ACCOUNTS.sub(r"-\1\2", text) for text in texts])
         if not all(map(self._pattern.fullmatch, texts)):
             return None
         for mark, plain in self._replacements:
@@ -45,7 +48,7 @@ class Notation:
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        whole = rf"(?:[1-9]\d{{0,2}}(?:[{self.thousands}{_SPACES}]\d{{3}})+|\d*)"
+        whole = rf"(?:[1-9]\d{{0,2}}(?:[{self.thousands}{_SPACES}]\d{{3}})+(?![eE])|\d*)"
         fraction = rf"(?:[{self.decimal}]\d*)?" if self.decimal else ""
         space, digit = "[ \xa0\u202f]?", r"(?=[.,]?\d)"
         return re.compile(

@@ -18,6 +18,8 @@ SPREADSHEET_ERRORS = frozenset({"#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!"
 """What a formula shows when it has failed. That is neither a value nor a gap."""
 
 _WHOLE_FLOAT = re.compile(r"-?(0|[1-9]\d*)\.0")
+_FULL_STOP = re.compile(r"(?<=[^\W\d])\.$")
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 _NULLS = frozenset({"None", "nan", "<NA>", "NaT", "--"})  # as Python, pandas and numpy's masked arrays print them
 
 
@@ -25,6 +27,11 @@ def folded(text: str) -> str:
     """Without what a reader would not tell apart: letter case, outer spaces, and how an accent is stored."""
     text = text.strip()
     return text if len(text) > LONGEST_TEXT else unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def as_typed(word: str) -> str:
+    """A category that is `folded`, and also has straight quotes and dashes, and no full stop after its last word."""
+    return _FULL_STOP.sub("", folded(word).translate(_STRAIGHT))
 
 
 def is_gap(text: str) -> bool:

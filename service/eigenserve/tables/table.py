@@ -103,8 +103,8 @@ class Table:
     def _notations(
         self, schema: Schema, match: Match, cells: Cells, proven: dict[str, Notation]
     ) -> dict[str, Notation]:
-        """A CSV file may be saved with another decimal mark than the training file was. Adds to `proven`."""
-        if self.source.separator is None:
+        """A file may be saved with another decimal mark than the training file was. Adds to `proven`."""
+        if cells.numbers.dtype != object:
             return proven
         unproven: dict[str, list[tuple[Number, Array]]] = {}
         for kind, own in schema.number_types(match.numbers):
@@ -112,7 +112,7 @@ class Table:
                 unproven.setdefault(kind.notation.decimal, []).append((kind, cells.numbers[:, own]))
         doubted = {}
         for decimal, members in unproven.items():
-            marks = {mark for _, texts in members for mark in proven_marks(texts.ravel().tolist())}
+            marks = proven_marks([cell for _, own in members for cell in own.ravel().tolist() if type(cell) is str])
             if len(marks) == 1:
                 proven[decimal] = NOTATIONS[marks.pop()]
             elif self.source.separator == ";" and not marks and not any(kind.notation.thousands for kind, _ in members):

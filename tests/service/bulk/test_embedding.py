@@ -61,12 +61,38 @@ def test_a_bad_row_loses_nothing_or_keeps_its_place(model, digits, tmp_path):
 
 
 def test_ids_and_labels_cannot_become_formulas(model, digits, tmp_path):
-    names = ["=1+1", "@SUM(A1)", "-2+3", "+cmd", "007", "-5"]
-    digits[:6].assign(name=names, digit="=A1").to_csv(tmp_path / "new.csv", index=False)
+    run, inert = (
+        ["=1+1", "@SUM(A1)", "-2+3", "+cmd", "-A1", "-2-3", "-x|y!A0"],
+        ["007", "-5", "-Xq9_a", "-9.7e-05", "@ada"],
+    )
+    digits[:12].assign(name=run + inert, digit="=A1").to_csv(tmp_path / "new.csv", index=False)
     embed_files(model, [tmp_path / "new.csv"], tmp_path / "out.csv", Job())
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
-    assert [row["name"] for row in rows] == ["'=1+1", "'@SUM(A1)", "'-2+3", "'+cmd", "007", "-5"]
+    assert [row["name"] for row in rows] == [f"'{name}" for name in run] + inert
     assert {row["digit"] for row in rows} == {"'=A1"}
+
+
+def test_a_blank_row_keeps_its_place_unless_ids_tell_the_rows_apart(model, digits, tmp_path):
+    wanted, source = model.embed(digits[:4]).embeddings, tmp_path / "new.csv"
+    for table in digits[:4], digits[:4].drop(columns="name"):
+        lines = table.to_csv(index=False).splitlines()
+        source.write_text("\n".join([*lines[:3], blank := "," * lines[0].count(","), "", *lines[3:], blank, ""]))
+        assert embed_files(model, [source], tmp_path / "out.npy", Job())["blank"] == 1
+        placed = np.load(tmp_path / "out.npy")
+        assert np.isnan(placed[2]).all()
+        close(np.delete(placed, 2, axis=0), wanted, 1e-6)
+        embed_files(model, [source], tmp_path / "out.csv", Job())
+        written = pd.read_csv(tmp_path / "out.csv")
+        assert list(written["dim_0"].isna()) == ([False] * 4 if "name" in table else [False, False, True, False, False])
+
+
+def test_text_output_holds_the_same_floats_as_parquet(model, unseen, tmp_path):
+    np.save(tmp_path / "rows.npy", unseen)
+    for name in "out.tsv", "out.parquet":
+        embed_files(model, [tmp_path / "rows.npy"], tmp_path / name, Job(predict=True))
+    exact = pd.read_parquet(tmp_path / "out.parquet")
+    text = pd.read_csv(tmp_path / "out.tsv", sep="\t", dtype=exact.dtypes.to_dict(), float_precision="round_trip")
+    pd.testing.assert_frame_equal(text.fillna(0), exact.fillna(0), check_exact=True)
 
 
 def test_mistakes_get_one_message(bundle, unseen, tmp_path):

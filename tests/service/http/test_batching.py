@@ -3,8 +3,6 @@
 import asyncio
 import json
 import socket
-import threading
-from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 
 import numpy as np
@@ -15,7 +13,7 @@ from hypothesis import strategies as st
 from eigenserve.http.api import codec
 from eigenserve.inputs import checking
 from support import close, npy
-from wire import NPY_BODY, NPY_BOTH_WAYS, Wire, request
+from wire import NPY_BODY, NPY_BOTH_WAYS, Wire, one_turn, request
 
 LONG_WAY = "Content-Encoding: identity\r\n"  # any encoding sends a request through ASGI
 
@@ -31,24 +29,12 @@ def served_by(inside, wire):
     return next(found for found in list(inside.connections) if found.client == wire.getsockname())
 
 
-@contextmanager
-def one_turn(inside, count):
-    """Open connections. What they send within the block reaches the server in one turn of its loop."""
-    with ExitStack() as stack:
-        wires = [stack.enter_context(Wire(inside.port, request({"inputs": []}))) for _ in range(count)]
-        assert {next(wire)[0] for wire in wires} == {200}
-        held, sent = threading.Event(), threading.Event()
-        next(iter(inside.connections)).loop.call_soon_threadsafe(lambda: held.set() or sent.wait(60))
-        held.wait(60)
-        yield wires, sent.set
-
-
 @pytest.mark.parametrize("engine", ["auto", "dnn", "nystrom"])
 @pytest.mark.parametrize("form", ["vectors", "records", "npy"])
 def test_one_turn_is_one_check_and_one_call(inside, model, unseen, monkeypatch, engine, form):
     parts, wanted = np.split(unseen[:6], [1, 4]), model.embed(unseen[:6], engine)
     with one_turn(inside, len(parts)) as (wires, go):
-        calls, checks = spy(monkeypatch, model, "embed"), spy(monkeypatch, checking, "as_matrix")
+        calls, checks = spy(monkeypatch, model, "embed"), spy(monkeypatch, checking, "_is_unnamed")
         for wire, rows in zip(wires, parts, strict=True):
             inputs = [dict(zip(model.columns, row, strict=True)) if form == "records" else row for row in rows.tolist()]
             body, headers = (npy(rows), NPY_BODY) if form == "npy" else ({"inputs": inputs}, "")
@@ -64,7 +50,7 @@ def test_a_bad_row_spoils_only_its_own_request(inside, model, unseen, monkeypatc
     parts, wanted = np.split(unseen[:9].copy(), [1, 4, 7]), model.embed(unseen[:9]).embeddings
     parts[2][1, 5] = 1e39  # passes parsing, and fails only inside the merged batch
     with one_turn(inside, len(parts)) as (wires, go):
-        checks = spy(monkeypatch, checking, "as_matrix")
+        checks = spy(monkeypatch, checking, "_is_unnamed")
         for wire, rows in zip(wires, parts, strict=True):
             wire.sendall(request({"inputs": rows.tolist()}))
         go()

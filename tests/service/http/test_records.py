@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from eigenserve_train import GraphEmbedding
 from support import close, fit
 
 RANDOM = np.random.default_rng(0)
@@ -68,6 +69,22 @@ def test_empty_records_cannot_stand_for_more_than_a_body_holds(inside, model):
     inside.service.swap(model)
     assert inside.client.post("/embed?fill_missing=true", json={"inputs": [{}] * 2}).json()["filled"] == [64, 64]
     assert inside.client.post("/embed?fill_missing=true", json={"inputs": [{}] * 99_000}).status_code == 413
+
+
+def test_an_error_carries_its_row_and_column_and_names_no_flag(client):
+    error = client.post("/embed", json={"inputs": [RECORDS[0], RECORDS[0] | {"wing": None}]}).json()["error"]
+    assert (error["row"], error["column"]) == (1, "wing")
+    assert error["message"].endswith('"fill_missing": true')
+    for cell in "a" + "\u0301" * 30_000 + "\u0316" * 30_000, "x" * 1001:
+        error = client.post("/embed", json={"inputs": RECORDS[0] | {"island": cell}}).json()["error"]
+        assert (error["column"], "1,000 characters" in error["message"]) == ("island", True)
+
+
+def test_categories_count_at_their_encoded_width(inside):
+    codes = pd.DataFrame({"code": [f"c{at % 400}" for at in range(800)], "size": RANDOM.normal(size=800)})
+    inside.service.swap(GraphEmbedding(2, network=False, categorical=["code"]).fit(codes).model_)
+    assert inside.client.post("/embed", json={"inputs": [["c1", 0]] * 2}).status_code == 200
+    assert inside.client.post("/embed", json={"inputs": [["c1", 0]] * 50_000}).status_code == 413
 
 
 def test_a_sparse_row_names_only_what_is_not_zero(inside):

@@ -109,11 +109,28 @@ def test_json_records_may_leave_out_keys_and_hold_anything_else(tmp_path):
         read(path)
 
 
+def test_ids_and_labels_may_first_appear_late_and_a_misspelled_key_is_named(tmp_path):
+    schema = numbers(["mass", "bill"], id_column="tag", label_column="kind", gaps_allowed=True)
+    records = [{"mass": 1, "bill": 2}] * 300 + [{"mass": 3, "Tag": "last", "kind": "red"}]
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
+    _, _, ids, labels = read(path, expected=schema)
+    assert (ids[-2:], labels[-2:]) == (["", "last"], ["", "red"])
+    path.write_text("\n".join(map(json.dumps, [*records[:3], {"mass": 1, "bil": 2}])))
+    with pytest.raises(InputError, match=r"line 4\), column 'bill' is left out, and the unknown key 'bil'"):
+        read(path, expected=schema)
+
+
+def test_a_parquet_duration_is_left_out_unless_it_is_asked_for(tmp_path):
+    TABLE.assign(took=pd.to_timedelta(np.arange(6) * 1.5, "s")).to_parquet(path := tmp_path / "rows.parquet")
+    assert read(path)[1:3] == (list("abcd"), [])
+    assert read(path, Reading(numeric=["took"]))[0][:, -1].tolist() == [0, 1.5, 3, 4.5, 6, 7.5]
+
+
 def test_a_workbook_of_several_sheets_needs_a_choice(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "book.xlsx", engine="xlsxwriter") as book:
         TABLE.to_excel(book, sheet_name="first", index=False)
         (-TABLE).astype(object).mask(VALUES[2, 1] == TABLE, "13.O5").to_excel(book, sheet_name="second", startrow=3)
-    with pytest.raises(InputError, match="sheets 'first', 'second'.*--key"):
+    with pytest.raises(InputError, match=r"sheets 'first', 'second'.*--key"):
         read(path)
     assert np.allclose(read(path, Reading(key="first"))[0], VALUES, rtol=1e-14)
     with pytest.raises(InputError, match=r"row 2 \(line 7\), column 'b': '13.O5'"):

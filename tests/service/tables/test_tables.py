@@ -115,6 +115,40 @@ def test_a_header_of_wavelengths_or_years_is_no_row(names, rows):
         assert (columns, ids[1]) == (list(map(str, names)), "001")
 
 
+@pytest.mark.parametrize("digits", [2, 9])
+def test_a_first_row_that_only_looks_like_column_numbers_is_never_lost(digits):
+    rows = np.vstack([[2, 0, 1], np.random.default_rng(0).uniform(0, 3, (50, 3)).round(digits)])
+    text = "2,0,1\n" + csv(pd.DataFrame(rows[1:]), header=False)
+    for expected in None, numbers(3), numbers("012"):
+        try:
+            assert np.array_equal(read(text, expected=expected)[0], rows)
+        except InputError as error:
+            assert digits == 9 and "--header or --no-header" in str(error)
+    assert np.array_equal(read(text, Reading(header=False))[0], rows)
+    ranks = np.random.default_rng(0).permuted(np.tile(np.arange(6), (40, 1)), axis=1)
+    assert np.array_equal(read(csv(pd.DataFrame(ranks), header=False))[0], ranks)
+
+
+def test_years_beside_a_word_are_a_header():
+    table = pd.DataFrame({"country": [f"land {at}" for at in range(30)], "2019": np.arange(30) * 150.5, "2020": 7.5})
+    values, columns, ids, _ = read(csv(table))
+    assert (values.shape, columns, ids[0]) == ((30, 2), ["2019", "2020"], "land 0")
+    with pytest.raises(InputError, match="--header or --no-header"):
+        read(csv(table.drop(columns="2020")))
+    years = pd.DataFrame({"who": table["country"], "from": 1990 + np.arange(30), "to": 1993 + np.arange(30)})
+    assert len(read(csv(years, header=False))[0]) == 30
+
+
+def test_a_cell_may_be_long_where_it_is_not_used():
+    table = NAMED.assign(note="word")
+    table.loc[[30, 150], "note"] = "word " * 30_000
+    assert np.array_equal(read(csv(table), expected=SCHEMA)[0], WINE)
+    with pytest.raises(InputError, match=r"line 32\), column 'kind': the cell has over 1,000 characters"):
+        read(csv(table.assign(kind=table["note"])), expected=SCHEMA)
+    with pytest.raises(InputError, match="its name has over 1,000 characters"):
+        read(csv(table.rename(columns={"note": "n" * 1001})), expected=SCHEMA)
+
+
 def test_a_first_row_with_gaps_is_not_taken_for_a_title():
     text = "p0,1.5,,,\n" + "".join(f"p{at},{at}.25,2,{at % 3},4\n" for at in range(1, 9))
     with pytest.raises(InputError, match="line 1 may be a title"):

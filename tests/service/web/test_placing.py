@@ -85,6 +85,7 @@ REFUSED = {
     "island,sex": "there are no rows",
     "": "there are no rows",
     "Biscoe,40,18,190,4000,male\n" * 2001: "up to 2,000 rows",
+    "," * 2**23: "up to 2,000 rows",
     "[" + "[]," * 10**6 + "[]]": "up to 2,000 rows",
 }
 
@@ -97,12 +98,23 @@ def test_a_refusal_names_columns_and_no_flag(birds, text):
     assert "upload" not in str(refusal.value)
 
 
+def test_a_workbook_may_be_formatted_to_its_last_row(birds, penguins):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        page, bold = book.add_worksheet(), book.add_format({"bold": True})
+        for place_on_sheet, values in cells(penguins[:2]).items():
+            page.write_row(*place_on_sheet, values)
+        page.set_row(2**20 - 1, 20, bold)
+        page.write_blank(2**20 - 1, 30, None, bold)
+    assert place(birds, file.getvalue(), ".xlsx")["points"]["ids"] == list(penguins["tag"][:2])
+
+
 def test_a_workbook_that_is_damaged_ambiguous_or_vast_is_refused(birds, penguins):
     rows = cells(penguins[:2])
     for data, said in [
         (b"not a zip", "not an Excel workbook"),
         (workbook(rows, rows), "has the sheets 'Sheet1', 'Sheet2'; save"),
-        (workbook({**rows, (5000, 1000): ["stray"]}), "too large"),
+        (workbook({**rows, (5000, 1000): ["far"]}), "too large"),
+        (workbook({(at, 0): [1, "lorem ipsum " * 2500] for at in range(1200)}), "over 32 MB of text"),
     ]:
         with pytest.raises(InputError, match=said):
             place(birds, data, ".xlsx")

@@ -1,7 +1,6 @@
 """Principal axes."""
 
 import numpy as np
-import scipy.linalg
 
 from eigenserve.arrays import Array, spans
 
@@ -16,8 +15,8 @@ def principal_axes(rows: Array, count: int, seed: int) -> tuple[Array, Array]:
     if width <= _DENSE_WIDTH:
         blocks = (rows[part] - mean for part in spans(size, _BLOCK_ROWS))
         covariance = sum(block.T @ block for block in blocks) / size
-        variances, axes = scipy.linalg.eigh(covariance, subset_by_index=(width - count, width - 1))
-        variances, axes = np.maximum(variances[::-1], 0), axes[:, ::-1]
+        variances, axes = np.linalg.eigh(covariance)  # LAPACK's solver for a few can fail where many are equal
+        variances, axes = np.maximum(variances[::-1][:count], 0), axes[:, ::-1][:, :count]
     else:
         from sklearn.utils.extmath import randomized_svd
 

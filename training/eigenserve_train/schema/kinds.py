@@ -9,7 +9,7 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.schema.notation import readings
-from eigenserve.schema.spelling import LONGEST_TEXT, SPREADSHEET_ERRORS, folded, is_gap, word_of
+from eigenserve.schema.spelling import LONGEST_TEXT, SPREADSHEET_ERRORS, as_typed, folded, is_gap, word_of
 from eigenserve_train.schema.census import Tally
 
 Kind = Literal["number", "date", "text", "empty"]
@@ -34,7 +34,7 @@ _DATE = re.compile(
     rf"|\d\d?\.?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH}[ -]\d{{4}}|(-?\d+ days?,? \+?)?\d\d?:\d\d(:[\d.]+)?)([t ,].*)?"
 )
 _ID_NAME = re.compile(r"(^|[\W_])(id|uuid|serial|barcode|key)$|^(id|serial)[\W_]", re.IGNORECASE)
-_QUANTITY = re.compile(r"[-(]?\d+([.,]\d+\s?\D{0,8}|\s\D{1,8}|[-)]?)")
+_QUANTITY = re.compile(r"-?\d+([.,]\d+\s?\D{0,8}|\s\D{1,8})?")
 _PADDED = re.compile(r"0\d\d+")
 _NO_VALUE = re.compile(r"[-–—?.*_/]+|missing|unknown|n\.a\.?")
 
@@ -71,11 +71,11 @@ def na_is_a_code(texts: Collection[str], *, declared: bool, na_among_numbers: bo
 
 
 def distinct_values(counts: Counter[str], *, declared: bool) -> list[str]:
-    """The categories in order. Spellings that differ only in letter case are one, unless the case is their meaning."""
+    """The categories in order. Spellings that differ only in typing are one, unless the case is their meaning."""
     spellings: dict[str, Counter[str]] = {}
     for text, count in counts.items():
         if len(text) <= LONGEST_TEXT and text not in SPREADSHEET_ERRORS:
-            spellings.setdefault(folded(text), Counter())[word_of(text)] += count
+            spellings.setdefault(as_typed(text), Counter())[word_of(text)] += count
     groups = [spellings[key] for key in sorted(spellings)]
     alike = [group for group in groups if len(group) > 1]
     mixed = [[text for text in group if not (text.islower() or text.isupper())] for group in alike]
@@ -89,7 +89,7 @@ def distinct_values(counts: Counter[str], *, declared: bool) -> list[str]:
 
 
 def are_quantities(texts: Collection[str]) -> bool:
-    """Numbers in a notation that is not read, such as 39.1 mm, (24.5) or 24.5-."""
+    """Numbers with units, such as 39.1 mm."""
     return all(map(_QUANTITY.fullmatch, texts)) and not all(map(str.isdigit, texts))
 
 

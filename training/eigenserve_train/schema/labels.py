@@ -12,6 +12,7 @@ from eigenserve.errors import InputError, quoted
 from eigenserve.schema import Categories, ColumnType, Number
 from eigenserve.schema.notation import NOTATIONS
 from eigenserve_train.schema.declared import Declared
+from eigenserve_train.schema.kinds import distinct_values
 from eigenserve_train.schema.markers import find_markers
 
 Sample = Callable[[], tuple[Array, Array]]
@@ -25,8 +26,13 @@ _BEYOND_CHANCE, _ORDERED = 3, 0.5  # how many times as often they share a class;
 
 def code_labels(labels: list[str], kind: ColumnType, said: Declared, sample: Sample) -> tuple[Labels, ColumnType]:
     """Also returns the label's type, now that it is known."""
-    names = sorted(set(labels) - {""})
+    del (counts := Counter(labels))[""]
+    names = sorted(counts)
+    if isinstance(kind, Categories):  # Red and red are one class, unless the schema file lists both
+        names = sorted({*distinct_values(counts, declared=True), *counts.keys() & (said.categories or ())})
     position = {"": -1} | {name: code for code, name in enumerate(names)}
+    if others := list(counts.keys() - position.keys()):
+        position |= zip(others, np.nan_to_num(Categories(tuple(names)).parse(others)[0], nan=-1).tolist(), strict=True)
     codes = np.array([position[label] for label in labels], np.int32)
     if isinstance(kind, Categories) or not names:
         return Labels(Texts.of(names), codes), kind

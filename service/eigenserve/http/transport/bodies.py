@@ -45,7 +45,7 @@ async def read_body(headers: dict[bytes, bytes], receive: Receive, claim: Claim,
 async def _pieces(receive: Receive) -> AsyncIterator[bytes]:
     while (message := await receive())["type"] == "http.request":
         yield message["body"]
-        if not message["more_body"]:
+        if not message.get("more_body"):
             return
     raise Refusal("hung_up", "the connection closed before the body ended")
 
