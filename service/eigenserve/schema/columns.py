@@ -1,6 +1,6 @@
 """A table's columns: their names, roles and types. Every door parses its cells by this."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -13,7 +13,6 @@ from eigenserve.matrices import Matrix, count_where, csr, dense, is_sparse, sele
 from eigenserve.schema.categories import Categories
 from eigenserve.schema.cells import NO_COLUMNS, Batch, Cells, Faults
 from eigenserve.schema.names import MISSING, Columns, Keys, match_columns
-from eigenserve.schema.notation import Notation
 from eigenserve.schema.numbers import PLAIN_FORMAT, Number
 
 ColumnType = Number | Categories
@@ -116,11 +115,8 @@ class Schema:
         numbers = np.arange(self.width)[numbers]
         return Match(numbers, categories, found[numbers].tolist(), found[categories].tolist())
 
-    def parse(
-        self, cells: Cells, match: Match, fill_missing: bool = False, notations: Mapping[str, Notation] | None = None
-    ) -> Batch:
-        """`notations` has a file's own, by the decimal mark of the columns that it stands in for."""
-        values, faults = self.numbers(cells.numbers, match.numbers, notations or {})
+    def parse(self, cells: Cells, match: Match, fill_missing: bool = False) -> Batch:
+        values, faults = self._numbers(cells.numbers, match.numbers)
         absent = NO_COLUMNS
         if is_sparse(values) and len(match.numbers) < self.width and not self.categories:
             absent = np.delete(np.arange(self.width), match.numbers)
@@ -136,18 +132,18 @@ class Schema:
         faults = self.faults(values, fill_missing) | faults | cells.faults
         return Batch(values, faults, absent, lines=cells.lines, blank=cells.blank)
 
-    def numbers(self, cells: Matrix, features: Array, notations: Mapping[str, Notation]) -> tuple[Matrix, Faults]:
+    def _numbers(self, cells: Matrix, features: Array) -> tuple[Matrix, Faults]:
         """The cells of those `features`, which must be numbers."""
         if cells.dtype != object and not self.has_markers:
             return cells, {}
         if is_sparse(cells):
             values = cells.data.astype(np.result_type(cells.dtype, np.float32))
-            for kind, own in self.number_types(features[cells.indices]):
+            for kind, own in self._number_types(features[cells.indices]):
                 values[own] = kind.unmarked(values[own])
             return with_values(cells, values), {}
         values, faults = np.empty(cells.shape, np.float32 if cells.dtype == np.float32 else np.float64), Faults()
-        for kind, own in self.number_types(features):
-            values[:, own], unread = kind.parse(cells[:, own], notations.get(kind.notation.decimal))
+        for kind, own in self._number_types(features):
+            values[:, own], unread = kind.parse(cells[:, own])
             for row, fault in unread.items():
                 fault.column = self.name(int(features[own][int(fault.column or 0)]))
                 faults.setdefault(row, fault)
@@ -160,7 +156,7 @@ class Schema:
                 values = np.where(members, kind.unmarked(values), values)
         return values
 
-    def number_types(self, features: Array) -> Iterator[tuple[Number, Array | slice]]:
+    def _number_types(self, features: Array) -> Iterator[tuple[Number, Array | slice]]:
         """Each way to parse a number, and which of the `features` it is for."""
         if len(self._parsers) == 1:
             yield next(iter(self._parsers)), slice(None)

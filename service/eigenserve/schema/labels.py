@@ -8,7 +8,11 @@ from eigenserve.errors import InputError
 from eigenserve.schema.cells import Faults
 from eigenserve.schema.columns import ColumnType
 from eigenserve.schema.notation import NOTATIONS
+from eigenserve.schema.numbers import GROUPED_FORMATS, Number
 from eigenserve.schema.spelling import SPREADSHEET_ERRORS, failed_formula, text_of, word_of
+
+AS_PARSED = Number(GROUPED_FORMATS["."])
+"""It reads the number in a label that `parse_labels` has spelled."""
 
 
 def parse_ids(cells: Sequence[Any] | Array, column: str, faults: Faults) -> list[str]:

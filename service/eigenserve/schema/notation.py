@@ -64,9 +64,6 @@ class Notation:
 NOTATIONS = {".": Notation(".", ","), ",": Notation(",", ".")}
 """By their decimal marks. Only a number such as 1,234 or 1.234 has two values under them."""
 
-UNKNOWN_MARK = Notation("")
-"""It reads neither of those."""
-
 
 def readings(text: str) -> dict[str, float]:
     """The text's value under each decimal mark that can read it."""

@@ -18,6 +18,7 @@ from eigenserve.schema.notation import CURRENCIES, Notation, readings
 from eigenserve.schema.spelling import GAP_WORDS, SPREADSHEET_ERRORS, failed_formula, folded, text_of
 
 PLAIN_FORMAT = "1234.5"
+GROUPED_FORMATS = {".": "1,234.5", ",": "1.234,5"}  # by their decimal marks
 FORMAT_PATTERN = rf"^[{CURRENCIES}]?(1,?234\.5|1\.?234,5)[%{CURRENCIES}]?$"
 """A format is the number 1234.5 as the column would show it."""
 
@@ -36,7 +37,7 @@ class Number:
     def notation(self) -> Notation:
         """It decides what 1,234 is. A number that can be read only one way is read in any notation."""
         marks = [mark for mark in self.format if mark in ".,"]
-        return Notation(marks[-1], "".join(marks[:-1]))
+        return Notation("".join(marks[-1:]), "".join(marks[:-1]))
 
     @cached_property
     def markers(self) -> list[float]:
@@ -48,24 +49,24 @@ class Number:
             return True
         return bool(self.markers) and any(value in self.markers for value in readings(text).values())
 
-    def parse(self, cells: Array, notation: Notation | None = None) -> tuple[Array, Faults]:
-        """(rows, columns) of cells as numbers, with NaN for a gap and for a fault. A file may have its own `notation`.
+    def parse(self, cells: Array) -> tuple[Array, Faults]:
+        """(rows, columns) of cells as numbers, with NaN for a gap and for a fault.
 
         No cell's value depends on the others. They are only tried together first, which is faster.
         """
         if cells.dtype != object:
             return self.unmarked(cells), {}
-        notation, faults = notation or self.notation, Faults()
-        if (together := self.read_plainly(cells.ravel().tolist(), notation)) is not None:
+        faults = Faults()
+        if (together := self.read_plainly(cells.ravel().tolist())) is not None:
             return self.unmarked(together.reshape(cells.shape)), faults
         values = np.full(cells.shape, np.nan)
         for at, column in enumerate(cells.T.tolist()):
-            if (together := self.read_plainly(column, notation)) is not None:
+            if (together := self.read_plainly(column)) is not None:
                 values[:, at] = together
                 continue
             for row, cell in enumerate(column):
                 try:
-                    values[row, at] = self._value(cell, notation)
+                    values[row, at] = self._value(cell)
                 except InputError as fault:
                     fault.column = at
                     faults.setdefault(row, fault.with_traceback(None))
@@ -79,16 +80,16 @@ class Number:
             marked = np.isin(values, np.array(self.markers, values.dtype if values.dtype.kind == "f" else float))
         return np.where(marked, np.nan, values) if marked.any() else values
 
-    def read_plainly(self, cells: list[Any], notation: Notation) -> Array | None:
+    def read_plainly(self, cells: list[Any]) -> Array | None:
         """None unless, gaps aside, the cells are all real numbers or all text in the notation."""
         with suppress(TypeError, OverflowError):  # a cell is no text, or is too large
             if cells and not isinstance(cells[0], str) and set(map(type, cells)) <= _REAL_TYPES:
                 return np.array(cells, np.float64)
-            if (values := notation.read(list(map(self._gap_spellings.get, cells, cells)))) is not None:
+            if (values := self.notation.read(list(map(self._gap_spellings.get, cells, cells)))) is not None:
                 return np.array(values)
         return None
 
-    def _value(self, cell: Any, notation: Notation) -> float:
+    def _value(self, cell: Any) -> float:
         if isinstance(cell, (float, Real, Decimal, np.bool_)):
             try:
                 return float(cell)
@@ -102,7 +103,7 @@ class Number:
         if word in TRUTH:
             return TRUTH[word]
         for spelled in (text, word) if isinstance(cell, str) else ():
-            if values := notation.read([spelled]) or list(readings(spelled).values()):
+            if values := self.notation.read([spelled]) or list(readings(spelled).values()):
                 if len(values) == 1:
                     return values[0]
                 raise two_readings(text)

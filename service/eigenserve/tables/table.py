@@ -10,13 +10,13 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import EigenserveError, InputError
-from eigenserve.schema import Categories, ColumnType, Number, Schema
+from eigenserve.schema import Categories, Schema
 from eigenserve.schema.cells import Batch, Cells, Faults
-from eigenserve.schema.columns import NO_SCHEMA, Match
+from eigenserve.schema.columns import NO_SCHEMA
 from eigenserve.schema.labels import parse_ids, parse_labels
 from eigenserve.schema.names import find_columns, require_short
-from eigenserve.schema.notation import NOTATIONS, UNKNOWN_MARK, Notation, proven_marks
 from eigenserve.schema.spelling import folded
+from eigenserve.tables.decimals import Decimals
 from eigenserve.tables.formats import open_source
 from eigenserve.tables.source import Reading, Source, Upload
 
@@ -66,13 +66,14 @@ class Table:
             [self.candidates[at] for at in each] for each in (match.number_columns, match.category_columns)
         )
         others = [at for at in (self.id, self.label, self.group) if at is not None]
-        proven = dict.fromkeys(".,", NOTATIONS[mark]) if (mark := self.reading.decimal_mark) else {}
+        decimals = Decimals(schema, match.numbers, self.reading.decimal_mark, self.source.separator)
         for cells in self.cells(numbers, texts + others):
             if fill_missing:
                 cells.faults = {row: fault for row, fault in cells.faults.items() if fault.option != "fill_missing"}
-            batch = schema.parse(cells, match, fill_missing, self._notations(schema, match, cells, proven))
+            decimals.learn(cells.numbers)
+            batch = decimals.schema.parse(cells, match, fill_missing)
             batch.start, columns = start, dict(zip(others, cells.texts[len(texts) :], strict=True))
-            self._add_texts(batch, columns, schema.label, proven)
+            self._add_texts(batch, columns, decimals)
             batch.faults |= {row: InputError("the row is empty") for row in batch.blank if row in batch.faults}
             if cells.lines is not None:
                 with np.errstate(all="ignore"):
@@ -86,38 +87,16 @@ class Table:
                 yield batch
             start += len(batch)
 
-    def _add_texts(
-        self, batch: Batch, columns: dict[int, Sequence[Any] | Array], label: ColumnType, proven: dict[str, Notation]
-    ) -> None:
+    def _add_texts(self, batch: Batch, columns: dict[int, Sequence[Any] | Array], decimals: Decimals) -> None:
         faults = Faults()
         if self.id is not None:
             batch.ids = parse_ids(columns[self.id], self.names[self.id], faults)
         if self.label is not None:
-            own = label.notation if isinstance(label, Number) else NOTATIONS["."]
-            comma = any(notation.decimal == "," for notation in proven.values() or [own])
+            label, comma = decimals.schema.label, decimals.has_commas
             batch.labels = parse_labels(columns[self.label], label, self.names[self.label], faults, comma=comma)
         if self.group is not None:
             batch.groups = parse_labels(columns[self.group], Categories(("NA",)), self.names[self.group], faults)
         batch.faults = faults | batch.faults
-
-    def _notations(
-        self, schema: Schema, match: Match, cells: Cells, proven: dict[str, Notation]
-    ) -> dict[str, Notation]:
-        """A file may be saved with another decimal mark than the training file was. Adds to `proven`."""
-        if cells.numbers.dtype != object:
-            return proven
-        unproven: dict[str, list[tuple[Number, Array]]] = {}
-        for kind, own in schema.number_types(match.numbers):
-            if kind.notation.decimal not in proven:
-                unproven.setdefault(kind.notation.decimal, []).append((kind, cells.numbers[:, own]))
-        doubted = {}
-        for decimal, members in unproven.items():
-            marks = proven_marks([cell for _, own in members for cell in own.ravel().tolist() if type(cell) is str])
-            if len(marks) == 1:
-                proven[decimal] = NOTATIONS[marks.pop()]
-            elif self.source.separator == ";" and not marks and not any(kind.notation.thousands for kind, _ in members):
-                doubted[decimal] = UNKNOWN_MARK  # such files mostly have decimal commas
-        return proven | {decimal: notation for decimal, notation in doubted.items() if decimal == "."}
 
     @contextmanager
     def naming_the_file(self) -> Iterator[None]:

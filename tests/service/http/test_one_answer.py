@@ -75,7 +75,8 @@ def test_every_format_and_door_gives_one_answer(inside, tmp_path_factory, table)
     for rows in reread, pl.DataFrame(records, infer_schema_length=None), pa.RecordBatch.from_pandas(table), records:
         close(model.embed(rows).embeddings, wanted.embeddings, 1e-4)
     inside.service.swap(model)
-    for inputs in records, [list(record.values()) for record in records]:
+    vectors = [list(record.values()) for record in records]
+    for inputs in [records, vectors] if model.schema.takes_text else [records]:
         close(inside.client.post("/embed", json={"inputs": inputs}).json()["embeddings"], wanted.embeddings, 1e-4)
 
 

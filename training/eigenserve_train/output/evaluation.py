@@ -11,8 +11,7 @@ from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
 from eigenserve.outliers.shift import LEAST_ROWS
 from eigenserve.results import Embedded
-from eigenserve.schema import Number
-from eigenserve.schema.notation import NOTATIONS
+from eigenserve.schema.labels import AS_PARSED
 from eigenserve.wording.summary import aligned, errors_in_words
 
 VOTERS = 10
@@ -80,7 +79,7 @@ def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, 
 
 def _measurement_error(predicted: Array, labels: Array) -> dict[str, float]:
     """On the rows that have a prediction, which outliers lack."""
-    values, faults = Number().parse(labels[:, None], NOTATIONS["."])
+    values, faults = AS_PARSED.parse(labels[:, None])
     if faults:
         raise InputError(f"the model's label is a measurement, but {faults[min(faults)].cause}", "correct it")
     errors = np.abs(predicted - values[:, 0])

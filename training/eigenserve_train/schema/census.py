@@ -14,7 +14,7 @@ from eigenserve.schema import Number, Schema
 from eigenserve.schema.cells import Cells
 from eigenserve.schema.names import MISSING, locate_columns
 from eigenserve.schema.notation import CURRENCIES, NOTATIONS, proven_marks, readings
-from eigenserve.schema.numbers import TRUTH
+from eigenserve.schema.numbers import GROUPED_FORMATS, TRUTH
 from eigenserve.schema.spelling import LONGEST_TEXT, folded, is_gap, text_of
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.table import Origin
@@ -22,6 +22,7 @@ from eigenserve.tables.table import Origin
 MOST_VALUES = 1000
 """So many distinct texts of a column are counted. It is also the most that a declared category may have."""
 
+_PLAIN = {mark: Number(form) for mark, form in GROUPED_FORMATS.items()}
 _SIGNS = f"%{CURRENCIES}"
 _PADDED = re.compile(r"\x000\d\d")
 _DOUBTFUL = re.compile(r"(?<![\d.,])[1-9]\d{0,2}([.,])\d{3}(?![\d.,eE])")
@@ -168,7 +169,7 @@ def _check(cells: Array, columns: list[int], mark: str, census: Census) -> None:
 
 
 def _are_plain(cells: list[Any], mark: str, census: Census) -> bool:
-    if Number().read_plainly(cells, NOTATIONS[mark]) is None:
+    if _PLAIN[mark].read_plainly(cells) is None:
         return False
     texts = [cell for cell in cells if isinstance(cell, str)]
     joined = "\0" + "\0".join(texts)

@@ -9,8 +9,8 @@ import numpy as np
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.bundle.catalog import Labels, Texts
 from eigenserve.errors import InputError, quoted
-from eigenserve.schema import Categories, ColumnType, Number
-from eigenserve.schema.notation import NOTATIONS
+from eigenserve.schema import Categories, ColumnType
+from eigenserve.schema.labels import AS_PARSED
 from eigenserve_train.schema.declared import Declared
 from eigenserve_train.schema.kinds import distinct_values
 from eigenserve_train.schema.markers import find_markers
@@ -36,7 +36,7 @@ def code_labels(labels: list[str], kind: ColumnType, said: Declared, sample: Sam
     codes = np.array([position[label] for label in labels], np.int32)
     if isinstance(kind, Categories) or not names:
         return Labels(Texts.of(names), codes), kind
-    values = Number().parse(np.array(names, object)[:, None], NOTATIONS["."])[0][:, 0]
+    values = AS_PARSED.parse(np.array(names, object)[:, None])[0][:, 0]
     if said.type is None and not _is_measurement(values, codes, sample):
         return Labels(Texts.of(names), codes), Categories(gaps=kind.gaps)
     if words := [name for name, value in zip(names, values, strict=True) if not np.isfinite(value)]:
