@@ -1,9 +1,11 @@
 """This checkout beside another, in one run, to see what a change did to speed and fidelity. It writes no docs.
 
-python benchmarks/compare.py PATH_OR_REVISION [speech] [fashion] [small] [wide-384] [wide-784] [large]
+python benchmarks/compare.py PATH_OR_REVISION [speech] [fashion] [small] [wide-384] [wide-784] [large] [csv]
 
 Each side trains with its own code and defaults. Rows are then timed through `Model` on one thread, in alternating
 rounds. Errors are against one exact refit that includes the test rows.
+
+`csv` times the whole of `embed --predict` on real tables of numbers and categories, whose new rows are repeated.
 """
 
 import argparse
@@ -16,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import rtables
 from data import CACHE, fashion, split, split_speech
 from harness import (
     EIGENSERVE,
@@ -29,6 +32,7 @@ from harness import (
     importing,
     in_frame,
     markdown,
+    measured,
     refit,
     saved,
     trained,
@@ -38,6 +42,7 @@ from sklearn.decomposition import PCA
 from eigenserve.arrays import nrmse
 
 ROUNDS = 5
+TABLES, NEW_ROWS = ("modeldata/lending_club", "AER/CPS1988", "modeldata/mlc_churn"), 200_000
 SETS = {  # the training and test rows, the options of the graph, and the dimensions if they are not the default
     "speech": (lambda: split_speech(100_000, 2000, 0), (), ("--dim", 30)),
     "fashion": (lambda: split(fashion()[0], 60_000, 1200, 0), ("--pca", 64), ()),
@@ -117,6 +122,29 @@ def compare(name: str, other: Code, *, network: bool, truth: bool) -> Iterator[t
             yield f"{engine}, NRMSE", *(nrmse(side[engine], true) for side, true in zip(placed, truths, strict=True))
 
 
+def compare_csv(other: Code) -> Iterator[tuple[str, float, float]]:
+    known, new, out, sides = (
+        CACHE / "compared-known.csv",
+        CACHE / "compared-new.csv",
+        CACHE / "compared.csv",
+        (other, HERE),
+    )
+    for name in TABLES:
+        table, bundles = rtables.load(name), [CACHE / f"compared-table-{side}" for side in (0, 1)]
+        table.known.to_csv(known, index=False)
+        table.new.sample(NEW_ROWS, replace=True, random_state=0).to_csv(new, index=False)
+        for code, bundle in zip(sides, bundles, strict=True):
+            measured([*EIGENSERVE, "train", known, "-o", bundle, "--label", table.label], env=importing(code))
+        rounds = [
+            [
+                measured([*EIGENSERVE, "embed", bundle, new, "-o", out, "--predict"], env=importing(code)).seconds
+                for code, bundle in zip(sides, bundles, strict=True)
+            ]
+            for _ in range(3)
+        ]
+        yield f"{name}, s", *np.median(rounds, axis=0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("other", help="another checkout's folder, or a git revision of this one")
@@ -126,7 +154,8 @@ def main() -> None:
     given = parser.parse_args()
     other = installed(given.other)
     for name in given.sets:
-        figures = compare(name, other, network=not given.no_network, truth=not given.no_refit)
+        options = {"network": not given.no_network, "truth": not given.no_refit}
+        figures = compare_csv(other) if name == "csv" else compare(name, other, **options)
         table = [
             {name: figure, "there": there, "here": here, "there / here": there / here}
             for figure, there, here in figures

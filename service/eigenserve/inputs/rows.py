@@ -26,10 +26,12 @@ _STEP = 1024  # rows converted between chances for another thread to run
 def as_batch(data: Any, schema: Schema, fill_missing: bool = False) -> Batch:
     """From an array, a vector, lists, records, a data frame, a sparse matrix or an AnnData."""
     cells, match = None, schema.in_order
+    if isinstance(data, np.ndarray) and data.dtype == object:
+        data = np.atleast_1d(data).tolist()
     if isinstance(data, Mapping):
-        data = [data]
-    if isinstance(data, (list, tuple, np.ndarray)):
-        if len(data.shape if isinstance(data, np.ndarray) else data) and len(data) and isinstance(data[0], Mapping):
+        cells = _split_records([data], schema, fill_missing)
+    elif isinstance(data, (list, tuple, np.ndarray)):
+        if not isinstance(data, np.ndarray) and data and isinstance(data[0], Mapping):
             cells = _split_records(data, schema, fill_missing)
     elif is_annotated(data):
         data, genes, _ = matrix_in(data, None, None, schema)
@@ -109,17 +111,17 @@ def _convert(rows: Sequence[Any], first_row: int, width: int, schema: Schema | N
     return objects(rows, width)
 
 
-def _split_records(records: Sequence[Any] | Array, schema: Schema, fill_missing: bool) -> Cells:
+def _split_records(records: Sequence[Any], schema: Schema, fill_missing: bool) -> Cells:
     if schema.columns is None:
         raise InputError("this model was trained without column names", "send each row as a list of numbers")
     if schema.sparse:
         return _split_sparse_records(records, schema)
-    matrix, faults = split_records(list(records), schema.keys, None, None if fill_missing else ~schema.gaps_allowed)
+    matrix, faults = split_records(records, schema.keys, None, None if fill_missing else ~schema.gaps_allowed)
     (cells := schema.cells_of(matrix)).faults = faults
     return cells
 
 
-def _split_sparse_records(records: Sequence[Any] | Array, schema: Schema) -> Cells:
+def _split_sparse_records(records: Sequence[Any], schema: Schema) -> Cells:
     """They name only what is not zero. Their cells are parsed here, since a sparse matrix holds no objects."""
     rows, faults = list[dict[int, Any]](), Faults()
     for row, record in enumerate(records):

@@ -88,7 +88,7 @@ class Records(Source):
                 break
             if self._listed is None and "\\" not in record and record.isascii():
                 line = record.lower()
-                if not any(name in line for name in wanted):
+                if not any(f'{name}"' in line or f"{name} " in line for name in wanted):
                     continue
             for key in self._keys([record]):
                 if folded(key) in wanted:
