@@ -47,14 +47,14 @@ def _vectors(sentences: list[str]) -> np.ndarray:
 
 
 @cache
-def descriptions() -> dict[str, np.ndarray]:
+def descriptions(count: int = ENGLISH) -> dict[str, np.ndarray]:
     """`vectors` in apt's order, with each one's `section` and `source` package, and vectors for each of LANGUAGES."""
-    cached = CACHE / "descriptions.npz"
+    cached = CACHE / f"descriptions-{count}.npz"
     if not cached.exists():
         packages = _records("*_main_binary-*_Packages*")
         names = [(package["Source"] or package["Package"]).split()[0] for package in packages]
         sources = np.unique(names, return_inverse=True)[1]
-        chosen = split_groups(sources, ENGLISH, 0, seed=0)[0]
+        chosen = split_groups(sources, count, 0, seed=0)[0]
         english = {entry["Description-md5"]: entry["Description-en"] for entry in _records("*_Translation-en*")}
         made = {
             "vectors": _vectors([english[packages[at]["Description-md5"]] for at in chosen]),

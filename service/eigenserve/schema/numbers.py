@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import orjson
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
@@ -85,9 +86,26 @@ class Number:
         with suppress(TypeError, OverflowError):  # a cell is no text, or is too large
             if cells and not isinstance(cells[0], str) and set(map(type, cells)) <= _REAL_TYPES:
                 return np.array(cells, np.float64)
-            if (values := self.notation.read(list(map(self._gap_spellings.get, cells, cells)))) is not None:
+            with suppress(TypeError):
+                if (found := self._read_quickly(cells)) is not None:
+                    return found
+            texts = list(map(self._gap_spellings.get, cells, cells))
+            if (found := self._read_quickly(texts)) is not None:
+                return found
+            if (values := self.notation.read(texts)) is not None:
                 return np.array(values)
         return None
+
+    def _read_quickly(self, texts: list[str]) -> Array | None:
+        """Most files write numbers as JSON does, and orjson reads those several times as fast as float()."""
+        joined = ",".join(texts)
+        if any(mark in joined for mark in '"[{tf') or (self.notation.decimal != "." and "." in joined):
+            return None
+        try:
+            values = orjson.loads(f"[{joined.replace('nan', 'null')}]")
+        except orjson.JSONDecodeError:
+            return None
+        return np.array(values, np.float64) if len(values) == len(texts) else None
 
     def _value(self, cell: Any) -> float:
         if isinstance(cell, (float, Real, Decimal, np.bool_)):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eigenserve.arrays import Array
 from eigenserve.errors import InputError
 
 LONGEST_TEXT = 1000
@@ -59,7 +60,17 @@ def word_of(cell: Any) -> str:
     """The text of a category or a label, with its accents composed."""
     if len(text := text_of(cell)) > LONGEST_TEXT:
         raise _too_long()
-    return unicodedata.normalize("NFC", text)
+    return text if text.isascii() else unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+
+
+def texts_among(cells: Array) -> list[str]:
+    """Those that are text, row by row."""
+    flat: list[Any] = cells.ravel().tolist()
+    try:
+        "".join(flat)  # the quickest test that all are
+    except TypeError:
+        return [cell for cell in flat if isinstance(cell, str)]
+    return flat
 
 
 def failed_formula(text: str) -> InputError:

@@ -7,6 +7,7 @@ from eigenserve.matrices import Matrix
 from eigenserve.schema import ColumnType, Number, Schema
 from eigenserve.schema.notation import proven_marks
 from eigenserve.schema.numbers import GROUPED_FORMATS
+from eigenserve.schema.spelling import texts_among
 
 _FORMATS = GROUPED_FORMATS | {"": "1234"}  # which reads neither 1,234 nor 1.234
 
@@ -51,4 +52,4 @@ class Decimals:
 
 
 def _marks(cells: Array) -> set[str]:
-    return proven_marks([cell for cell in cells.ravel().tolist() if type(cell) is str])
+    return proven_marks(texts_among(cells))

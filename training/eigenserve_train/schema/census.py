@@ -15,7 +15,7 @@ from eigenserve.schema.cells import Cells
 from eigenserve.schema.names import MISSING, locate_columns
 from eigenserve.schema.notation import CURRENCIES, NOTATIONS, proven_marks, readings
 from eigenserve.schema.numbers import GROUPED_FORMATS, TRUTH
-from eigenserve.schema.spelling import LONGEST_TEXT, folded, is_gap, text_of
+from eigenserve.schema.spelling import LONGEST_TEXT, folded, is_gap, text_of, texts_among
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.table import Origin
 
@@ -127,8 +127,7 @@ def count_columns(table: Table, tallied: set[int], checked: set[int], counting: 
         return Census()
     columns, first, mark = sorted(checked), Census(), "."
     for cells in islice(table.cells(columns, []), 1) if columns else ():  # spares most tables a second pass
-        texts = [cell for cell in cells.numbers.ravel().tolist() if isinstance(cell, str)]
-        mark = "," if proven_marks(texts) == {","} else "."
+        mark = "," if proven_marks(texts_among(cells.numbers)) == {","} else "."
         _check(cells.numbers[_rows(cells)], columns, mark, first)
     while True:
         tallied, checked = tallied | first.irregular, checked - first.irregular
@@ -163,18 +162,18 @@ def _rows(cells: Cells) -> Array | slice:
 
 
 def _check(cells: Array, columns: list[int], mark: str, census: Census) -> None:
-    if cells.dtype == object and not _are_plain(cells.ravel().tolist(), mark, census):
-        each = zip(columns, cells.T.tolist(), strict=True)
+    if cells.dtype == object and not _are_plain(cells, mark, census):
+        each = zip(columns, cells.T, strict=True)
         census.irregular.update(at for at, column in each if not _are_plain(column, mark, census))
 
 
-def _are_plain(cells: list[Any], mark: str, census: Census) -> bool:
-    if _PLAIN[mark].read_plainly(cells) is None:
+def _are_plain(cells: Array, mark: str, census: Census) -> bool:
+    if _PLAIN[mark].read_plainly(cells.ravel().tolist()) is None:
         return False
-    texts = [cell for cell in cells if isinstance(cell, str)]
+    texts = texts_among(cells)
     joined = "\0" + "\0".join(texts)
     if any(sign in joined for sign in _SIGNS) or _PADDED.search(joined):
         return False
     census.style.add(texts)
-    census.na_among_numbers |= "\0NA" in joined.replace("\0NAN", "")
+    census.na_among_numbers |= "N" in joined and "\0NA\0" in joined + "\0"
     return True

@@ -12,6 +12,7 @@ import numpy as np
 
 from eigenserve.errors import InputError
 from eigenserve.inputs.containers.records import objects
+from eigenserve.matrices import select_columns
 from eigenserve.schema import Schema
 from eigenserve.schema.cells import Cells, Faults
 from eigenserve.schema.names import numbered
@@ -50,7 +51,14 @@ class Grid(Source):
             matrix = objects(fitted, width)
             footer = not following and _TOTAL.fullmatch(str(matrix[-1, 0])) is not None
             columns = [matrix[:, at].tolist() for at in texts]
-            yield Cells(matrix[:, numbers], columns, faults, np.array(lines), np.flatnonzero(blank).tolist(), footer)
+            yield Cells(
+                select_columns(matrix, numbers),
+                columns,
+                faults,
+                np.array(lines),
+                np.flatnonzero(blank).tolist(),
+                footer,
+            )
             block = following + list(islice(rows, size - 1))
 
     def _rows(self) -> Iterator[tuple[int, list[Any], bool]]:
