@@ -20,8 +20,9 @@ def with_schema(manifest: Manifest, tensors: dict[str, Array]) -> Manifest:
     projection = encoding.get("projection") or {}
     whole, counts = projection.pop("whole", False), projection.get("normalisation") == "counts"
     named = manifest.model_dump(include={"id_column", "label_column", "group_column", "file_columns", "key", "layer"})
-    amounts = "whole counts" if whole else "counts" if counts else "any"
-    schema = Schema.of(manifest.columns, types, sparse=encoding.pop("sparse"), amounts=amounts, **named)
+    # A model of whole counts refused every row of small fractions, however much of it one gene held.
+    named |= {"amounts": "counts" if counts else "any", "amount_limit": 1.0 if whole else None}
+    schema = Schema.of(manifest.columns, types, sparse=encoding.pop("sparse"), **named)
     np.copyto(schema.gaps_allowed, tensors[encoding.pop("had_gaps")])
     model["schema"] = store(schema, [SCHEMA], tensors, "schema.")
     return manifest.model_copy(update={"contents": model})

@@ -12,7 +12,8 @@ DataPath = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help=".npy, .npz, .csv, .tsv, .json, .jsonl, .xlsx, .parquet or .h5ad; or a folder or pattern of such shards.",
+        help=".npy, .npz, .csv, .tsv, .json, .jsonl, .xlsx, .parquet, .h5ad, or a 10x folder or .h5; "
+        "or a folder or pattern of such shards.",
         show_default=False,
     ),
 ]

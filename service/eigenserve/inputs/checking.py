@@ -10,6 +10,7 @@ from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.preprocessing import Preprocessing, too_far
 from eigenserve.inputs.queries import Queries
 from eigenserve.inputs.rows import as_batch, as_matrix
+from eigenserve.inputs.small_panels import without_small_panels
 from eigenserve.matrices import Matrix, count_where, dense, sparse
 from eigenserve.schema import Schema
 from eigenserve.schema.cells import NO_COLUMNS, Batch
@@ -21,7 +22,7 @@ class Encoder:
     def __init__(self, schema: Schema, encoding: Encoding, preprocessing: Preprocessing) -> None:
         self.schema, self.encoding, self._preprocessing = schema, encoding, preprocessing
         self._plain = not (encoding.categories or encoding.projection)  # encoded rows are the user's own numbers
-        self._verbatim = self._plain and not schema.has_markers
+        self._verbatim = self._plain and not schema.has_markers and schema.amounts == "any"
 
     def __call__(self, data: Any, fill_missing: bool = False) -> Queries:
         """Any form of rows. The first that cannot be used is an error."""
@@ -46,6 +47,8 @@ class Encoder:
         else:
             parts = spans(count, 1 + _CHUNK_VALUES * count // size)
             queries = Queries.joined([self.encode(values[part], batch.absent) for part in parts])
+        if queries.filled is not None and self.schema.amounts != "any" and not self.schema.gaps_allowed.any():
+            queries = without_small_panels(batch, values, queries, self.schema)
         if self._preprocessing.surely_in_range(queries.rows):
             return queries
         beyond, rows = self._preprocessing.out_of_range(queries.rows), np.flatnonzero(batch.valid)

@@ -1,5 +1,6 @@
 """From wide, sparse rows straight to their principal axes, so that they are never dense."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.inputs.panel import Factors
 from eigenserve.matrices import Sparse, count_where, entries_where, with_values
 from eigenserve.schema.cells import NO_COLUMNS
 
@@ -14,6 +16,9 @@ Normalisation = Literal["none", "unit", "counts"]
 
 TOTAL_COUNT = 1e4
 """Each cell's counts are scaled to this sum, as Seurat and most of scanpy's users do."""
+
+MOSTLY = 0.5
+"""A row that lacks more than this share of what the axes are made of is a panel, and is placed as one."""
 
 _LEAST_KNOWN = 0.25  # what is left of a row with gaps is scaled up by at most the inverse of this
 
@@ -43,6 +48,7 @@ class Projection:
     gains: Array  # (m,)
     caps: Array  # (m,)
     basis: Array  # (m, axes), orthonormal
+    factors: Factors | None = None
 
     def __call__(self, rows: Sparse, absent: Array = NO_COLUMNS) -> tuple[Array, Array]:
         """(n, axes), and the share of each row that is unknown. A row with nothing to normalise is all zeros.
@@ -57,11 +63,15 @@ class Projection:
         chosen.data = np.minimum(chosen.data, self.caps[chosen.indices]) * self.gains[chosen.indices]
         axes = chosen @ self.basis - self._origin
         if lacking:
-            holes, everywhere = holes[:, self.used], np.isin(self.used, absent)
+            used_holes, everywhere = holes[:, self.used], np.isin(self.used, absent)
             # A mean adds nothing to any axis, so each axis shrinks by the squared weight of the missing columns.
-            lost, means = (holes @ table + everywhere @ table for table in (self._squared_basis, self._mean_terms))
+            lost, means = (used_holes @ each + everywhere @ each for each in (self._squared_basis, self._mean_terms))
             axes = (axes + means) / np.maximum(1 - lost, _LEAST_KNOWN)
             unknown = np.minimum(lost.mean(axis=1), 1)
+            if self.factors:
+                for members, measured in _panels(holes, absent, unknown > MOSTLY):
+                    panel = normalised(rows[members], self.normalisation, self.shares[measured].sum() or 1.0)
+                    axes[members], unknown[members] = self.factors.place(panel, measured)
         if self.normalisation != "none":
             blank = count_where(rows, rows.data != 0) == 0
             axes[blank], unknown[blank] = 0, 1
@@ -78,3 +88,14 @@ class Projection:
     @cached_property
     def _squared_basis(self) -> Array:
         return self.basis**2
+
+
+def _panels(holes: Sparse, absent: Array, chosen: Array) -> Iterator[tuple[list[int], Array]]:
+    """The `chosen` rows that have the same gaps, and a mask of the columns that those rows have."""
+    alike: dict[bytes, list[int]] = {}
+    for row in np.flatnonzero(chosen).tolist():
+        alike.setdefault(holes.indices[holes.indptr[row] : holes.indptr[row + 1]].tobytes(), []).append(row)
+    for gaps, members in alike.items():
+        measured = np.ones(holes.shape[1], bool)
+        measured[absent] = measured[np.frombuffer(gaps, holes.indices.dtype)] = False
+        yield members, measured

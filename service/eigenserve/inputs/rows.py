@@ -37,7 +37,7 @@ def as_batch(data: Any, schema: Schema, fill_missing: bool = False) -> Batch:
         data, genes, _ = matrix_in(data, None, None, schema)
         if genes is None:
             return as_batch(data, schema, fill_missing)
-        match = schema.match(genes, fill_missing)
+        match = schema.match(genes.names, fill_missing)
         cells = schema.cells_of(as_matrix(data), match)
     elif hasattr(data, "iloc") and data.ndim == 1:  # one row of a pandas frame
         return as_batch(data.to_frame().T, schema, fill_missing)

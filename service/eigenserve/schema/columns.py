@@ -3,23 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError
-from eigenserve.matrices import Matrix, count_where, csr, dense, is_sparse, select_columns, sparse, with_values
+from eigenserve.matrices import Matrix, csr, dense, is_sparse, select_columns, with_values
+from eigenserve.schema.amounts import Amounts, in_another_form
 from eigenserve.schema.categories import Categories
 from eigenserve.schema.cells import NO_COLUMNS, Batch, Cells, Faults
-from eigenserve.schema.names import MISSING, Columns, Keys, match_columns
+from eigenserve.schema.genes import GeneKeys
+from eigenserve.schema.names import MISSING, Columns, match_columns
 from eigenserve.schema.numbers import PLAIN_FORMAT, Number
 
 ColumnType = Number | Categories
-Amounts = Literal["any", "counts", "whole counts"]
-
-_LARGEST_LOG = 14  # log1p of counts per million stays below it
-_ENOUGH_ENTRIES = 20  # in a row, to tell logarithms from counts
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,8 @@ class Schema:
     layer: str | None = None
     sparse: bool = False  # a record may leave out its zeros
     amounts: Amounts = "any"
+    amount_limit: float | None = None  # tells rows in another form, as `in_another_form` says
+    aliases: Columns = None  # each gene's other name, or ""
 
     @classmethod
     def of(cls, columns: Columns, types: Sequence[ColumnType], *, gaps_allowed: bool = False, **fields: Any) -> Self:
@@ -94,14 +94,16 @@ class Schema:
         return any(isinstance(kind, Number) and kind.markers for kind in self.types)
 
     @cached_property
-    def keys(self) -> Keys:
+    def keys(self) -> GeneKeys:
         others = [*(self.file_columns or ()), self.id_column, self.label_column, self.group_column]
-        return Keys(self.columns or (), [name for name in others if name])
+        return GeneKeys(self.columns or (), self.aliases, [name for name in others if name])
 
     def name(self, feature: int) -> str | int:
         return self.columns[feature] if self.columns else feature
 
     def match(self, names: Sequence[str], fill_missing: bool = False) -> Match:
+        if self.columns and names != self.columns:
+            self.keys.require_shared(names := self.keys.renamed(names), of_cells=self.amounts != "any")
         return self._match(np.array(match_columns(names, self.width, self.columns, fill_missing), int))
 
     @cached_property
@@ -177,9 +179,9 @@ class Schema:
     def faults(self, matrix: Matrix, fill_missing: bool) -> Faults:
         """Infinities, what is no count, and gaps where none is allowed."""
         values = matrix.data if is_sparse(matrix) else matrix
-        faults = _logarithms(sparse(matrix)) if self.amounts == "whole counts" else {}
+        faults = in_another_form(matrix, self.amounts, self.amount_limit)
         suspect = ~np.isfinite(values)
-        if self.amounts != "any":
+        if self.amounts == "counts":
             suspect |= values < 0
         if not np.count_nonzero(suspect):
             return faults
@@ -213,18 +215,6 @@ def _unusable(value: float, column: str | int) -> InputError:
     if np.isinf(value):
         return InputError(f"{value} is not a finite number", "correct it or leave the row out", column=column)
     return InputError(f"{value:g} is negative, so it is no count", "give the raw counts", "layer", column=column)
-
-
-def _logarithms(rows: Matrix) -> Faults:
-    """Each row is judged by itself, so that the rows beside it cannot hide it."""
-    if rows.dtype.kind != "f" or not (fraction := rows.data > np.floor(rows.data)).any():
-        return {}
-    positive, fractions, large = (
-        count_where(rows, mask) for mask in (rows.data > 0, fraction, rows.data >= _LARGEST_LOG)
-    )
-    cause = "the model takes raw counts, but these values are small fractions, as after normalisation and log1p"
-    logged = (positive >= _ENOUGH_ENTRIES) & (fractions > 0.99 * positive) & (large == 0)
-    return {row: InputError(cause, "give the counts", "layer") for row in np.flatnonzero(logged).tolist()}
 
 
 NO_SCHEMA = Schema.of(None, [])

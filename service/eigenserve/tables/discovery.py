@@ -9,9 +9,10 @@ from pathlib import Path
 from eigenserve.errors import InputError, quoted
 from eigenserve.files import is_bundle
 from eigenserve.tables.formats import SUFFIXES, format_of
+from eigenserve.tables.tenx.files import companions, refuse_both_stages
 
 _UNREAD = re.compile(
-    r"\.(arrow|avro|bz2|dat|feather|gz|gzip|h5|hdf5|ipc|loom|lz4|mat|mtx|ods"
+    r"\.(arrow|avro|bz2|dat|feather|gz|gzip|hdf5|ipc|loom|lz4|mat|ods"
     r"|orc|pkl|pickle|rds|snappy|xls|xlsm|xz|zip|zst)"
 )
 """Kinds of file that hold data, in a form that is not read. Passing over one would lose rows."""
@@ -36,8 +37,10 @@ def data_files(path: Path) -> list[Path]:
     check_folder = cache(_holds_data)
     files: dict[Path, Path] = {}  # a link may lead to a file that is there already
     passed_over: list[Path] = []
+    refuse_both_stages(found, root)
+    lists = companions(found)
     for file in sorted(found, key=_natural_order):
-        if file.is_dir() or not all(map(check_folder, file.absolute().parents)):
+        if file in lists or file.is_dir() or not all(map(check_folder, file.absolute().parents)):
             continue
         hidden = any(part.startswith(_HIDDEN) for part in file.relative_to(root).parts)
         if format_of(file) and not hidden and not _is_json_object(file):

@@ -12,7 +12,7 @@ from eigenserve.tables.text.records import Records
 from eigenserve.tables.text.workbook import Sheet
 
 _DELIMITED, _JSON, _PARQUET = (".csv", ".tsv", ".tab", ".txt"), (".json", ".jsonl", ".ndjson"), (".parquet", ".pq")
-SUFFIXES = (".npy", ".npz", *_DELIMITED, *_JSON, ".xlsx", *_PARQUET, ".h5ad")
+SUFFIXES = (".npy", ".npz", *_DELIMITED, *_JSON, ".xlsx", *_PARQUET, ".h5ad", ".h5", ".mtx")
 
 
 def format_of(path: Path | Upload) -> str | None:
@@ -20,7 +20,7 @@ def format_of(path: Path | Upload) -> str | None:
     suffix = path.suffix.lower()
     if suffix in COMPRESSIONS and isinstance(path, Path):
         inner = Path(path.stem).suffix.lower()
-        return inner if inner in _DELIMITED + _JSON else None
+        return inner if inner in _DELIMITED + _JSON or inner + suffix == ".mtx.gz" else None
     return suffix if suffix in SUFFIXES else None
 
 
@@ -54,4 +54,8 @@ def _open(path: Path | Upload, reading: Reading, expected: Schema | None) -> Sou
             from eigenserve.tables.h5ad import open_h5ad
 
             return open_h5ad(path, reading, expected)
+        if suffix in (".h5", ".mtx"):
+            from eigenserve.tables.tenx.readers import open_h5, open_matrix
+
+            return open_h5(path, reading, expected) if suffix == ".h5" else open_matrix(path, expected)
     raise InputError(f"files of this kind are not read; save it as one of {', '.join(SUFFIXES)}")

@@ -10,7 +10,7 @@ import anndata
 import h5py
 from anndata.io import sparse_dataset
 
-from eigenserve.inputs.containers.annotated import choose_matrix, unique_names
+from eigenserve.inputs.containers.annotated import choose_matrix, genes_in
 from eigenserve.schema import Schema
 from eigenserve.schema.cells import Cells
 from eigenserve.tables.h5ad_groups import members, read_frame
@@ -49,7 +49,7 @@ class _Streamed(Annotated):
         self._path, self._stored_at = path, stored_at[place]
         genes = None
         if not place.startswith("obsm/"):
-            genes = unique_names(read_frame(file["raw/var" if place == "raw/X" else "var"]).index)
+            genes = genes_in(read_frame(file["raw/var" if place == "raw/X" else "var"]), expected)
         super().__init__(self._open(file), genes, read_frame(file["obs"]), place)
 
     def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from eigenserve.arrays import spans
-from eigenserve.inputs.containers.annotated import is_annotated, matrix_in
+from eigenserve.inputs.containers.annotated import Genes, is_annotated, matrix_in
 from eigenserve.inputs.containers.frames import Frame, is_frame
 from eigenserve.inputs.rows import as_matrix
 from eigenserve.matrices import Matrix, is_sparse
@@ -59,9 +59,9 @@ class _Columns(Source):
 class Annotated(Source):
     """A matrix of an AnnData, then its obs names, then the columns of `obs`."""
 
-    def __init__(self, matrix: Any, genes: list[str] | None, obs: Any, place: str) -> None:
+    def __init__(self, matrix: Any, genes: Genes | None, obs: Any, place: str) -> None:
         self.matrix, (self.count, width) = matrix, matrix.shape
-        features = list(map(str, matrix.columns)) if is_frame(matrix) else genes or numbered(width)
+        features = list(map(str, matrix.columns)) if is_frame(matrix) else genes.names if genes else numbered(width)
         beside: Mapping[str, Any] = {
             **dict.fromkeys([OBS_NAMES, obs.index.name or OBS_NAMES], obs.index.to_numpy()),
             **{str(name): column.array for name, column in obs.items()},
@@ -69,6 +69,7 @@ class Annotated(Source):
         self._beside = dict(enumerate(beside.values(), width))
         self.names, self.aside, self.default_id = [*features, *beside], self._beside.keys(), width
         self.is_array, self.holds_genes = not is_frame(matrix), genes is not None
+        self.aliases = genes.aliases if genes else None
         group, _, name = place.partition("/")
         self.key, self.layer = name if group == "obsm" else None, {"layers": name, "raw": "raw"}.get(group)
 

@@ -72,6 +72,7 @@ class Source(ABC):
     default_id: int | None = None
     is_array: bool = False  # one matrix in one unit, even if its columns have names
     holds_genes: bool = False
+    aliases: dict[str, str] | None = None  # each gene's other name
     key: str | None = None  # where in the file the rows were found, for a model to remember
     layer: str | None = None
     separator: str | None = None  # between the cells of a CSV file

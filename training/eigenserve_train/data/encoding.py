@@ -11,6 +11,7 @@ from eigenserve.inputs.encoding import Encoding, Indicators
 from eigenserve.matrices import Matrix, dense, is_sparse, sparse
 from eigenserve.schema import Categories, Schema
 from eigenserve.tables import Table
+from eigenserve_train.data.amounts import holds_counts, holds_genes
 from eigenserve_train.data.dataset import Scale
 from eigenserve_train.data.projection import fit_projection
 from eigenserve_train.execution.progress import Progress
@@ -18,12 +19,11 @@ from eigenserve_train.schema.scaling import MISMATCH, infer_scales
 
 _DENSE_WIDTH = 2000  # wider sparse rows are projected even without --pca
 _COUNT_AXES, _SPARSE_AXES = 50, 64  # scanpy's default; and what suits text
-_LEAST_GENES = 100  # with fewer columns, whole numbers in an .h5ad are not taken for counts
 
 
 @dataclass(frozen=True)
 class ReadingPlan:
-    """What the first rows say about how all must be read."""
+    """What the first file says about how all must be read."""
 
     scale: Scale
     sparse: bool
@@ -38,11 +38,8 @@ class ReadingPlan:
 def plan_reading(
     table: Table, schema: Schema, scale: Scale, pca: int | None, old: Model | None, progress: Progress
 ) -> ReadingPlan:
-    head = _first_rows(table)
-    stored_sparse = is_sparse(head)
-    if scale == "auto" and table.source.holds_genes and schema.width >= _LEAST_GENES:
-        values = sparse(head).data
-        scale = "counts" if np.all(values == np.abs(np.rint(values))) else scale
+    if scale == "auto" and holds_genes(table, schema) and holds_counts(table):
+        scale = "counts"
     if old:
         projection, settings = old.encoder.encoding.projection, old.manifest.settings
         scale = "none" if projection and scale == "auto" else scale
@@ -60,7 +57,7 @@ def plan_reading(
                 "it holds no counts", "make it the label, or ignore it", column=schema.name(min(schema.categories))
             )
         return ReadingPlan(scale, True, pca or _COUNT_AXES)
-    if schema.categories or not stored_sparse:
+    if schema.categories or not is_sparse(_first_rows(table)):
         return ReadingPlan(scale, False, None)
     if schema.width <= _DENSE_WIDTH and not (pca and pca < schema.width):
         return ReadingPlan(scale, True, None)

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError
+from eigenserve.inputs.panel import Factors
 from eigenserve.inputs.projection import Normalisation, Projection, normalised
 from eigenserve.matrices import Sparse, entries_where, with_values
 from eigenserve_train.data.dataset import Scale
@@ -14,6 +15,9 @@ VARIABLE_GENES = 2000
 _EXPRESSION_BINS = 20  # a gene's dispersion is compared with those of genes that are about as abundant
 _LEAST_CELLS = 3  # in which a gene must be seen
 _CAP = 10  # standard deviations: one cell with a rare gene must not take an axis for itself
+_KEPT_CELLS = 1000  # for placing panels; 500 did nearly as well
+_LEAST_NOISE = 0.05  # of a gene's variance, so that no gene that the axes happen to fit decides alone
+_BLOCK_ROWS = 512
 
 
 def fit_projection(sample: Sparse, scale: Scale, axes: int, seed: int) -> Projection:
@@ -25,18 +29,41 @@ def fit_projection(sample: Sparse, scale: Scale, axes: int, seed: int) -> Projec
     means, variances = _moments(rows)
     if scale == "counts":
         abundance, spread = _moments(rows.expm1())
-        seen = np.bincount(rows.indices, minlength=len(means)) >= _LEAST_CELLS
-        used = _variable_genes(abundance, spread, np.flatnonzero(seen & (variances > 0)))
+        seen = np.flatnonzero((np.bincount(rows.indices, minlength=len(means)) >= _LEAST_CELLS) & (variances > 0))
+        used = _variable_genes(abundance, spread, seen)
     else:
         abundance, used = variances + means**2, np.flatnonzero(variances > 0)
     if min(len(used), rows.shape[0]) < 2:
         raise InputError("too few rows, or columns that vary, to find principal axes")
-    rows, means, deviations = rows[:, used], means[used], np.sqrt(variances[used])
-    gains = 1 / deviations if scale in ("counts", "standard") else np.ones(len(used))
-    caps = means + _CAP * deviations if scale == "counts" else np.full(len(used), np.finfo(np.float64).max)
-    scaled = np.minimum(rows.data, caps[rows.indices]) * gains[rows.indices]
-    basis = _principal_axes(with_values(rows, scaled), axes, seed)
-    return Projection(normalisation, abundance / abundance.sum(), used, means, gains, caps, basis)
+    deviations = np.sqrt(np.where(variances > 0, variances, 1))
+    gains = 1 / deviations if scale in ("counts", "standard") else np.ones(len(means))
+    caps = means + _CAP * deviations if scale == "counts" else np.full(len(means), np.finfo(np.float64).max)
+    chosen = _scaled(rows[:, used], caps[used], gains[used])
+    basis, factors = _principal_axes(chosen, axes, seed), None
+    if scale == "counts":
+        factors = _fit_factors(rows, chosen @ basis - means[used] * gains[used] @ basis, seen, means, gains, caps)
+    shares = abundance / abundance.sum()
+    return Projection(normalisation, shares, used, means[used], gains[used], caps[used], basis, factors)
+
+
+def _scaled(rows: Sparse, caps: Array, gains: Array) -> Sparse:
+    return with_values(rows, np.minimum(rows.data, caps[rows.indices]) * gains[rows.indices])
+
+
+def _fit_factors(rows: Sparse, axes: Array, genes: Array, means: Array, gains: Array, caps: Array) -> Factors:
+    """Each of the `genes` is regressed on the rows' `axes`, which are uncorrelated."""
+    (count, width), centred = rows.shape, axes - axes.mean(axis=0)
+    variances = np.maximum(centred.var(axis=0), np.finfo(np.float32).eps)
+    products, single = np.zeros((width, axes.shape[1]), np.float32), centred.astype(np.float32)
+    for part in spans(count, _BLOCK_ROWS):
+        products += _scaled(rows[part], caps, gains).astype(np.float32).T @ single[part]
+    loadings = products[genes] / (count * variances)
+    noise = np.maximum(1 - loadings**2 @ variances, _LEAST_NOISE)
+    cells = axes[np.linspace(0, count - 1, min(count, _KEPT_CELLS)).astype(int)]
+    means, gains, caps, noise, cells = (
+        each.astype(np.float32) for each in (means[genes], gains[genes], caps[genes], noise, cells)
+    )
+    return Factors(genes.astype(np.int32), means, gains, caps, loadings.astype(np.float16), noise, variances, cells)
 
 
 def _moments(rows: Sparse) -> tuple[Array, Array]:

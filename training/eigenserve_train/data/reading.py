@@ -14,7 +14,7 @@ from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError
 from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.queries import Queries
-from eigenserve.matrices import Matrix, dense, is_sparse, select_columns, sparse
+from eigenserve.matrices import dense, is_sparse, select_columns, sparse
 from eigenserve.schema import Categories, Number, Schema
 from eigenserve.schema.spelling import is_gap
 from eigenserve.tables import Reading, Table
@@ -22,6 +22,7 @@ from eigenserve.tables.memory import source_of
 from eigenserve.tables.source import chunk_rows
 from eigenserve.tables.table import Origin
 from eigenserve.wording.roles import roles_in_words
+from eigenserve_train.data.amounts import holds_genes, with_amounts
 from eigenserve_train.data.dataset import Data, Dataset, Files, InMemory, Scale
 from eigenserve_train.data.encoding import ReadingPlan, fit_encoding, plan_reading, with_indicator, with_scales
 from eigenserve_train.data.staging import Staged, Written, in_sequence, join_files, stage_file, write_part
@@ -75,7 +76,7 @@ def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, p
             lambda: (numbers, encoding.encode(sample) / np.where(spreads > 0, spreads, 1)),
         )
         schema = replace(schema, label=kind)
-    schema = _as_served(schema, gaps, sample)
+    schema = with_amounts(_as_served(schema, gaps), sample, genes=holds_genes(first, schema))
 
     parts = staged.parts
     if encoding.categories or encoding.projection or len(kept) < parsed.width or gaps.any() or staged.skipped:
@@ -143,6 +144,8 @@ def _staged(
         draft = inference.infer_schema(first, declared, counting)
     plan = plan_reading(first, draft.schema, shaping.scale, shaping.pca, shaping.old, progress)
     schema = replace(draft.schema, sparse=plan.sparse, amounts="counts" if plan.scale == "counts" else "any")
+    if not shaping.old and schema.columns and (aliases := first.source.aliases):
+        schema = replace(schema, aliases=[aliases.get(name, "") for name in schema.columns])
     lenient = replace(schema, gaps_allowed=np.ones(schema.width, bool))
     options = isinstance(data, Files) and data.skip_invalid, plan.axes is not None
     staged = join_files(on_each(stage_file, lambda at: (lenient, folder / str(at), *options)))
@@ -171,12 +174,10 @@ def _with_markers(draft: Draft, staged: Staged, sample: Array) -> tuple[Draft, A
     return replace(draft, schema=schema.retyped(types)), marked
 
 
-def _as_served(schema: Schema, gaps: Array, sample: Matrix) -> Schema:
+def _as_served(schema: Schema, gaps: Array) -> Schema:
     """With what new rows may hold. pandas reads the category NA as a gap, so its column accepts those too."""
     allowed = gaps > 0
     allowed[[at for at, kind in schema.categories.items() if any(map(is_gap, kind.values))]] = True
-    if schema.amounts == "counts" and is_sparse(sample) and not np.any(sample.data > np.floor(sample.data)):
-        schema = replace(schema, amounts="whole counts")
     return replace(schema, gaps_allowed=allowed)
 
 

@@ -2,10 +2,11 @@
 
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
 from eigenserve.inputs.encoding import Encoding, Indicators
+from eigenserve.inputs.panel import Factors
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.projection import Normalisation, Projection
 from eigenserve.schema import Categories, Number, Schema
-from eigenserve.schema.columns import Amounts
+from eigenserve.schema.amounts import Amounts
 
 _GAPS = Value(tuple[str, ...], "what marks a gap, beside the usual words")
 _SCALE = Value(str | float, "as in a schema file; training alone reads it", optional=True)
@@ -41,7 +42,11 @@ SCHEMA = Part(
         "key": Value(str, "`--key`", optional=True),
         "layer": Value(str, "`--layer`", optional=True),
         "sparse": Value(bool, "a record may leave out its zeros"),
-        "amounts": Value(Amounts, "counts cannot be negative, and whole counts cannot be logarithms"),
+        "amounts": Value(Amounts, "the form of a reference of cells; rows in another are refused"),
+        "amount_limit": Value(
+            float, "of counts, the least share of a cell in its top gene; of logarithms, the largest", optional=True
+        ),
+        "aliases": Value(list[str], "each gene's other name, such as its Ensembl id, or an empty one", optional=True),
     },
 )
 
@@ -52,6 +57,22 @@ _INDICATORS = Part(
     {
         "column": Value(int, "its position", attribute="feature"),
         "shares": Tensor("float64", "values", "of the training rows; they encode a gap"),
+    },
+)
+
+_FACTORS = Part(
+    "factors",
+    Factors,
+    "(min(normalised[genes], caps) − means) × gains = loadings · axes + noise; it places a panel of genes",
+    {
+        "genes": Tensor("int32", "genes", "the columns that vary"),
+        "means": Tensor("float32", "genes", "of the normalised values"),
+        "gains": Tensor("float32", "genes", "each column's factor"),
+        "caps": Tensor("float32", "genes", "the largest normalised value"),
+        "loadings": Tensor("float16", "genes, width", "each gene's regression on the axes"),
+        "noise": Tensor("float32", "genes", "the variance that it leaves"),
+        "variances": Tensor("float64", "width", "of the axes"),
+        "cells": Tensor("float32", "sampled, width", "the axes of some training rows"),
     },
 )
 
@@ -67,6 +88,7 @@ _PROJECTION = Part(
         "gains": Tensor("float64", "used", "each column's factor"),
         "caps": Tensor("float64", "used", "the largest normalised value"),
         "basis": Tensor("float64", "used, width", "the principal axes"),
+        "factors": Nested((_FACTORS,), "for counts", optional=True),
     },
 )
 

@@ -1,0 +1,1 @@
+"""The counts that 10x Genomics' Cell Ranger writes."""
