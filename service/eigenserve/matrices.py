@@ -29,8 +29,12 @@ def sparse(matrix: Matrix) -> Sparse:
     """From an array, or from anyone's sparse matrix, which is left as it was."""
     if matrix.dtype.kind not in "fiub":
         raise InputError(f"rows must hold real numbers, not {matrix.dtype.name}")
-    if not is_sparse(matrix):
-        return csr(matrix.astype(np.result_type(matrix.dtype.newbyteorder("="), np.float32), copy=False))
+    if not is_sparse(matrix):  # scipy's own way goes through COO, which takes a single row several times as long
+        entries, (count, width) = np.flatnonzero(matrix != 0), matrix.shape
+        values = matrix.take(entries).astype(np.result_type(matrix.dtype.newbyteorder("="), np.float32), copy=False)
+        index = np.int32 if max(len(entries), width) < 2**31 else np.int64
+        starts = np.searchsorted(entries, width * np.arange(count + 1))
+        return csr((values, (entries % max(width, 1)).astype(index), starts.astype(index)), matrix.shape)
     try:
         if hasattr(matrix, "check_format"):  # scipy's own routines trust the positions
             matrix.check_format()
@@ -66,9 +70,18 @@ def with_values(rows: Sparse, values: Array) -> Sparse:
 
 
 def entries_where(rows: Sparse, kept: Array) -> Sparse:
-    """Only the entries that the mask keeps."""
+    """Only the entries that the mask keeps. It may be `rows` itself."""
+    if kept.all():
+        return rows
     positions = np.flatnonzero(kept)
     return csr((rows.data[positions], rows.indices[positions], np.searchsorted(positions, rows.indptr)), rows.shape)
+
+
+def row_sums(rows: Sparse, terms: Array) -> Array:
+    """Of one term for each entry."""
+    sums, occupied = np.zeros(rows.shape[0]), np.flatnonzero(np.diff(rows.indptr))
+    sums[occupied] = np.add.reduceat(terms, rows.indptr[occupied], dtype=np.float64)
+    return sums
 
 
 def count_where(rows: Sparse, mask: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.inputs.panel import Factors
-from eigenserve.matrices import Sparse, count_where, entries_where, with_values
+from eigenserve.matrices import Sparse, count_where, csr, entries_where, row_sums, with_values
 from eigenserve.schema.cells import NO_COLUMNS
 
 Normalisation = Literal["none", "unit", "counts"]
@@ -28,13 +28,24 @@ def normalised(rows: Sparse, normalisation: Normalisation, known_share: Array | 
 
     Where some columns are missing, the others are expected to hold `known_share` of the total or squared length.
     """
-    values = rows.data.astype(np.float64)
+    return with_values(
+        rows, _normalised(rows.data, rows.indptr, normalisation, _sizes(rows, normalisation, known_share))
+    )
+
+
+def _sizes(rows: Sparse, normalisation: Normalisation, known_share: Array | float) -> Array:
+    """What each row is divided by."""
     if normalisation == "none":
-        return with_values(rows, values)
-    totals = with_values(rows, values**2 if normalisation == "unit" else values).sum(axis=1) / known_share
+        return np.ones(rows.shape[0])
+    totals = row_sums(rows, np.square(rows.data, dtype=float) if normalisation == "unit" else rows.data) / known_share
     sizes = np.sqrt(totals) if normalisation == "unit" else totals / TOTAL_COUNT
-    values /= np.repeat(np.where(sizes > 0, sizes, 1), np.diff(rows.indptr))
-    return with_values(rows, np.log1p(values, out=values) if normalisation == "counts" else values)
+    return np.where(sizes > 0, sizes, 1)
+
+
+def _normalised(values: Array, starts: Array, normalisation: Normalisation, sizes: Array) -> Array:
+    divided = np.repeat(sizes, np.diff(starts))
+    np.divide(values, divided, out=divided)
+    return np.log1p(divided, out=divided) if normalisation == "counts" else divided
 
 
 @dataclass(frozen=True)
@@ -59,9 +70,7 @@ class Projection:
         if lacking := len(absent) or gaps.any():
             holes, rows = entries_where(with_values(rows, gaps), gaps), entries_where(rows, ~gaps)
             known_share = np.maximum(1 - holes @ self.shares - self.shares[absent].sum(), _LEAST_KNOWN)
-        chosen = normalised(rows, self.normalisation, known_share)[:, self.used]
-        chosen.data = np.minimum(chosen.data, self.caps[chosen.indices]) * self.gains[chosen.indices]
-        axes = chosen @ self.basis - self._origin
+        axes = self._scaled(rows, _sizes(rows, self.normalisation, known_share)) @ self.basis - self._origin
         if lacking:
             used_holes, everywhere = holes[:, self.used], np.isin(self.used, absent)
             # A mean adds nothing to any axis, so each axis shrinks by the squared weight of the missing columns.
@@ -73,9 +82,25 @@ class Projection:
                     panel = normalised(rows[members], self.normalisation, self.shares[measured].sum() or 1.0)
                     axes[members], unknown[members] = self.factors.place(panel, measured)
         if self.normalisation != "none":
-            blank = count_where(rows, rows.data != 0) == 0
+            blank = (np.diff(rows.indptr) if rows.data.all() else count_where(rows, rows.data != 0)) == 0
             axes[blank], unknown[blank] = 0, 1
         return axes, unknown
+
+    def _scaled(self, rows: Sparse, sizes: Array) -> Sparse:
+        """The used columns alone. They are picked first, and by hand, since each of scipy's steps makes a matrix."""
+        places = self._places[rows.indices]
+        entries = np.flatnonzero(places >= 0)
+        columns, starts = places[entries], np.searchsorted(entries, rows.indptr)
+        values = _normalised(rows.data[entries], starts, self.normalisation, sizes)
+        scaled = np.minimum(values, self.caps[columns], out=values) * self.gains[columns]
+        return csr((scaled, columns, starts.astype(rows.indptr.dtype)), (rows.shape[0], len(self.used)))
+
+    @cached_property
+    def _places(self) -> Array:
+        """(width,) each column's position in `used`, or −1."""
+        places = np.full(len(self.shares), -1, np.int32)
+        places[self.used] = np.arange(len(self.used))
+        return places
 
     @cached_property
     def _mean_terms(self) -> Array:

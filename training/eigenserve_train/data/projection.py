@@ -17,18 +17,18 @@ _LEAST_CELLS = 3  # in which a gene must be seen
 _CAP = 10  # standard deviations: one cell with a rare gene must not take an axis for itself
 _KEPT_CELLS = 1000  # for placing panels; 500 did nearly as well
 _LEAST_NOISE = 0.05  # of a gene's variance, so that no gene that the axes happen to fit decides alone
-_BLOCK_ROWS = 512
+_BLOCK_ROWS, _BLOCK_VALUES = 512, 2**18  # worked on at once
 
 
 def fit_projection(sample: Sparse, scale: Scale, axes: int, seed: int) -> Projection:
     sample = entries_where(sample, (sample.data != 0) & ~np.isnan(sample.data))
     normalisation: Normalisation = "counts" if scale == "counts" else "unit" if scale == "unit" else "none"
-    if normalisation != "none":
+    if normalisation != "none" and not np.diff(sample.indptr).all():
         sample = sample[np.flatnonzero(np.diff(sample.indptr))]
     rows = normalised(sample, normalisation)
     means, variances = _moments(rows)
     if scale == "counts":
-        abundance, spread = _moments(rows.expm1())
+        abundance, spread = _moments(with_values(rows, np.expm1(rows.data)))
         seen = np.flatnonzero((np.bincount(rows.indices, minlength=len(means)) >= _LEAST_CELLS) & (variances > 0))
         used = _variable_genes(abundance, spread, seen)
     else:
@@ -69,9 +69,11 @@ def _fit_factors(rows: Sparse, axes: Array, genes: Array, means: Array, gains: A
 def _moments(rows: Sparse) -> tuple[Array, Array]:
     """Each column's mean and variance, zeros included."""
     count, width = rows.shape
-    means = np.bincount(rows.indices, rows.data, width) / max(count, 1)
-    zeros = count - np.bincount(rows.indices, minlength=width)
-    squares = np.bincount(rows.indices, (rows.data - means[rows.indices]) ** 2, width) + zeros * means**2
+    means = rows.T @ np.ones(count) / max(count, 1)
+    squares = (count - np.bincount(rows.indices, minlength=width)) * means**2
+    for part in spans(rows.size, _BLOCK_VALUES):
+        columns = rows.indices[part].astype(np.intp)
+        squares += np.bincount(columns, (rows.data[part] - means[columns]) ** 2, width)
     variances = squares / max(count - 1, 1)
     return means, np.where(variances > (np.finfo(np.float32).eps * means) ** 2, variances, 0)
 
