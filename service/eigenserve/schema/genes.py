@@ -34,6 +34,11 @@ class GeneKeys(Keys):
             return self._other_names.get(unversioned(key))
         return at
 
+    def among(self, names: Sequence[str], others: Iterable[str]) -> "GeneKeys":
+        """For a file's own `names`, which keep the aliases that they have here."""
+        aliases = self._aliases and [self._aliases[self.exact[name]] if name in self.exact else "" for name in names]
+        return GeneKeys(names, aliases, others)
+
     def renamed(self, genes: Sequence[str], aliases: Sequence[Sequence[str]] = ()) -> Sequence[str]:
         """A table's `genes`, under the model's names for them. Each of `aliases` names them all in another way.
 

@@ -47,7 +47,7 @@ class Records(Source):
 
     def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
         records, asked = self._records(), list(dict.fromkeys(numbers + texts))
-        keys = Keys([self.names[at] for at in asked], self._spelled_rightly)
+        keys = self._known.keys.among([self.names[at] for at in asked], self._spelled_rightly)
         while block := list(islice(records, chunk_rows(len(asked)))):
             rows, unread = list[Any](), Faults()
             for row, (_, record) in enumerate(block):
