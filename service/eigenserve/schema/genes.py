@@ -44,14 +44,14 @@ class GeneKeys(Keys):
 
         Ids decide first, since symbols repeat and change from one annotation to the next.
         """
-        if not (self._aliases or self._by_id or aliases) or (genes == self.names and not (aliases and self._aliases)):
+        if not (self._aliases or self._by_id or aliases):
             return genes
         namings = [genes, *aliases]
         features, taken = dict[int, int](), set[int]()  # the first by the gene's position in the table
         for naming in sorted(namings, key=lambda naming: not are_ensembl_ids(naming)):
             for known, spelled in (self.exact, str), (self._other_names, unversioned):
-                for at, name in enumerate(naming):
-                    if at not in features and (found := known.get(spelled(name))) is not None and found not in taken:
+                for at in [at for at in range(len(genes)) if at not in features]:
+                    if (found := known.get(spelled(naming[at]))) is not None and found not in taken:
                         features[at] = found
                         taken.add(found)
         alike = next((naming for naming in namings if are_ensembl_ids(naming) == self._by_id), genes)

@@ -60,7 +60,7 @@ def matrix_in(cells: Any, key: str | None, layer: str | None, model: Schema | No
 def genes_in(var: Any, model: Schema | None) -> Genes:
     """Under the `model`'s names for them, where some column of the data frame `var` matches those."""
     names = unique_names(var.index.tolist())
-    if model and model.columns == names and not model.aliases:
+    if model and model.columns == names:
         return Genes(names, {})
     namings = _other_namings(var, names)
     if model and model.columns:
