@@ -72,13 +72,13 @@ def _other_namings(var: Any, names: list[str]) -> list[list[str]]:
     """Columns of text that tell most genes apart: Ensembl ids beside symbols first, and then by their titles."""
     found, by_id = [], are_ensembl_ids(names)
     for title, column in var.items():
-        if column.dtype.kind not in "OU" or 2 * column.nunique() <= len(names):
+        if column.dtype.kind not in "OU":
             continue
         texts = [text if isinstance(text, str) else "" for text in column.tolist()]
         rank = next((at for at, word in enumerate(_NAMING_WORDS) if word in str(title).lower()), None)
         if are_ensembl_ids(texts):
             rank = len(_NAMING_WORDS) if by_id else -1
-        if rank is not None and any(texts):
+        if rank is not None and 2 * len(set(texts) - {""}) > len(names):
             unique = [text and name for text, name in zip(texts, unique_names(texts), strict=True)]
             found += [(rank, unique)] * (unique != names)
     return [naming for _, naming in sorted(found, key=lambda pair: pair[0])]
