@@ -83,7 +83,7 @@ def with_scales(
 ) -> tuple[Schema, Scale]:
     """Each column's scale, and the word for them all: `auto` stays only where they differ. An array is in one unit."""
     if encoding.projection or scale == "unit":
-        return schema.retyped([replace(kind, scale=None) for kind in schema.column_types]), scale
+        return replace(schema, types=tuple(replace(kind, scale=None) for kind in schema.types)), scale
     numbers, types = encoding.numbers, schema.column_types
     words: list[str] = ["standard" if scale == "standard" else "none"] * len(numbers)
     if scale == "auto" and not is_array and len(numbers):

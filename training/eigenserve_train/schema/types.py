@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
 
 from eigenserve.errors import InputError, quoted
 from eigenserve.schema import Categories, ColumnType, Number
 from eigenserve.schema.categories import UNSEEN
+from eigenserve.schema.names import MISSING
 from eigenserve.schema.notation import CURRENCIES
 from eigenserve.schema.numbers import two_readings
 from eigenserve.schema.spelling import word_of
@@ -34,8 +36,15 @@ class Types:
 
     def number(self, at: int) -> Number:
         tally, said = self._census.tallies.get(at), self._said(at)
+        if tally is None and said is UNDECLARED and at not in self._table.source.untyped:
+            return self._of_a_matrix
         style = tally.style if tally else self._census.style if at in self._table.source.untyped else Style()
         return Number(said.format or self._format(style, self._table.names[at]), self._gaps(at), said.scale)
+
+    @cached_property
+    def _of_a_matrix(self) -> Number:
+        """It may have 30,000 columns."""
+        return Number(gaps=self._gaps(MISSING))
 
     def values(self, at: int) -> Counter[str]:
         """How often each text occurs that is no gap."""
