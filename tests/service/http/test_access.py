@@ -18,6 +18,7 @@ def test_a_key_guards_all_but_the_probes_and_never_reaches_the_log(bundle):
             assert {server.get(path).status_code for path in paths} == {401}
             assert server.embed([0] * 64).headers["www-authenticate"] == "Bearer"
         server.headers["authorization"] = "bearer open-sesame"
+        assert {server.get(path).headers["cache-control"] for path in paths} == {"no-store"}
         assert server.embed([3.14159] * 64).status_code == 200
         assert server.embed([3.14159] * 3).status_code == 422
         assert server.logged("request")[-1]["status"] == 422

@@ -4,7 +4,9 @@ import asyncio
 import json
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eigenserve.http.api import codec
+from eigenserve.http.api.batching import Batcher, Work
+from eigenserve.http.api.replies import Answer
 from eigenserve.inputs import checking
+from eigenserve.outliers.shift import Watch
 from support import close, npy
 from wire import NPY_BODY, NPY_BOTH_WAYS, Wire, request
 
@@ -72,6 +77,44 @@ def test_a_bad_row_spoils_only_its_own_request(inside, model, unseen, monkeypatc
     assert replies.pop(2)["error"]["message"].startswith("row 1, column 'p5'")
     close(np.vstack([reply["embeddings"] for reply in replies]), np.delete(wanted, [4, 5, 6], axis=0), 1e-5)
     assert checks[0] == 9
+
+
+@pytest.mark.parametrize("stage", ["run", "encode", "deliver"])
+def test_any_error_stays_with_the_request_that_caused_it(model, stage):
+    delivered = {}
+
+    def passing(at, rows):
+        if at == stage and 2 in rows:
+            raise RecursionError
+        return rows
+
+    def run(rows):
+        return Answer(model, {"echo": np.array(passing("run", rows))})
+
+    def encode(answer, part):
+        passing("encode", answer.fields["echo"][part])
+        return answer.json(part)
+
+    def deliver(number, outcome):
+        failed = isinstance(outcome, Exception)
+        delivered[number] = type(outcome) if failed else passing("deliver", json.loads(outcome.body)["echo"])
+
+    async def turn():
+        batcher = Batcher()
+        for number in range(5):
+            batcher.join(Work(run, [number], (), encode, light=True), partial(deliver, number))
+        batcher.flush()
+
+    with ThreadPoolExecutor(1) as apart:  # Playwright may have a loop running in this thread
+        apart.submit(asyncio.run, turn()).result()
+    assert delivered == {0: [0], 1: [1], 2: RecursionError, 3: [3], 4: [4]}
+
+
+def test_a_failed_test_for_shift_costs_no_request_its_answer(inside, unseen, monkeypatch, caplog):
+    monkeypatch.setattr(Watch, "add", lambda *_: 1 / 0)
+    with Wire(inside.port, request({"inputs": unseen[0].tolist()})) as wire:
+        assert next(wire)[0] == 200
+    assert "ZeroDivisionError" in caplog.text
 
 
 def test_neighbours_are_coalesced_too(inside, model, unseen, monkeypatch):

@@ -190,6 +190,26 @@ def test_a_wrong_key_and_a_slow_or_failed_start_say_so_and_can_be_tried_again(pa
     expect(page.locator("#failed")).to_be_hidden()
 
 
+def test_going_back_asks_for_the_key_again(explorer, locked):
+    explorer.goto(f"{locked.url}/health/live")
+    explorer.go_back()
+    expect(explorer.locator("#unlock")).to_be_visible(timeout=5000)
+    expect(explorer.locator("#work")).to_be_hidden()
+
+
+@pytest.mark.parametrize(("path", "unlocked"), [("", "#work"), ("docs", "#swagger .info")])
+def test_a_page_that_the_browser_keeps_for_going_back_forgets_all_that_it_showed(page, locked, path, unlocked):
+    """Playwright turns the back/forward cache off, so the test sends the events that it would."""
+    page.goto(f"{locked.url}/{path}")
+    unlock(page, KEY)
+    expect(page.locator(unlocked)).to_be_visible()
+    page.evaluate("dispatchEvent(new PageTransitionEvent('pagehide', { persisted: true }))")
+    assert not page.inner_html("body")
+    page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', { persisted: true }))")
+    expect(page.locator("#unlock")).to_be_visible()
+    expect(page.locator("#key")).to_have_value("")
+
+
 def test_300_rows_leave_the_map_in_sight_and_can_be_counted_sorted_filtered_and_pointed_at(explorer, penguins):
     crowd = penguins[:300].assign(tag=[f"new {at}" for at in range(300)])  # each lies on a training row
     crowd.loc[[7, 120], "body_mass_g"] = 90_000

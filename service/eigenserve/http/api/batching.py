@@ -1,7 +1,7 @@
 """Running the model once for many light requests, without making any of them wait."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.errors import InputError
 from eigenserve.http.api.replies import Answer
 from eigenserve.http.messages import Reply
 
@@ -69,22 +68,34 @@ class Batcher:
         waiting, self._waiting, self._rows = self._waiting, {}, 0
         for batch in waiting.values():
             for (_, deliver), outcome in zip(batch, _outcomes([work for work, _ in batch]), strict=True):
-                deliver(outcome)
+                try:
+                    deliver(outcome)
+                except Exception as error:  # such as a refusal that cannot be written; the others are still owed theirs
+                    deliver(error)
 
 
 def _outcomes(batch: list[Work]) -> list[Reply | Exception]:
-    """Rows are checked together, which is far cheaper than one by one. A bad request is found by halving."""
+    """Rows are checked together, which is far cheaper than one by one. A request that fails is found by halving.
+
+    Whatever its fault, it is tried alone in the end, so no other request gets its error.
+    """
     try:
-        return [batch[0].alone()] if len(batch) == 1 else [*_together(batch)]
+        answer = batch[0].run(_rows(batch), *batch[0].options)
     except Exception as error:
-        if isinstance(error, InputError) and (half := len(batch) // 2):
-            return _outcomes(batch[:half]) + _outcomes(batch[half:])
-        return [error] * len(batch)
-
-
-def _together(batch: list[Work]) -> Iterator[Reply]:
-    first, parts, start = batch[0], [work.rows for work in batch], 0
-    rows = np.concatenate(parts) if isinstance(first.rows, np.ndarray) else list(chain.from_iterable(parts))
-    answer = first.run(rows, *first.options)
+        half = len(batch) // 2
+        return _outcomes(batch[:half]) + _outcomes(batch[half:]) if half else [error]
+    outcomes: list[Reply | Exception] = []
+    start = 0
     for work in batch:
-        yield work.encode(answer, slice(start, start := start + len(work.rows)))
+        try:
+            outcomes.append(work.encode(answer, slice(start, start := start + len(work.rows))))
+        except Exception as error:
+            outcomes.append(error)
+    return outcomes
+
+
+def _rows(batch: list[Work]) -> Rows:
+    if len(batch) == 1:
+        return batch[0].rows
+    parts = [work.rows for work in batch]
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else list(chain.from_iterable(parts))

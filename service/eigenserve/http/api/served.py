@@ -1,11 +1,13 @@
 """A model in service: the calls that batches make to it, and what those calls will cost."""
 
+import logging
 import threading
 
 from eigenserve.http.api.batching import Rows
 from eigenserve.http.api.replies import Answer
 from eigenserve.http.api.schemas import EmbedOptions
 from eigenserve.http.metrics import Metrics
+from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.outliers.shift import Watch
 from eigenserve.results import MAX_ERROR, EngineChoice, Space
@@ -19,6 +21,8 @@ _SEARCH_COST = 12  # of a row that needs its neighbours
 _CELL_COST = 0.1  # of one value of a record, or one entry of /neighbors' or /similarity's reply
 _SHARE_ROWS = 2000  # the recent rows over which Nyström's share of `auto` is averaged
 _STRICT_ERROR = MAX_ERROR / 2  # with a lower `max_error`, most rows may go to Nyström whatever that share is
+
+log = logging.getLogger(__name__)
 
 
 class Served:
@@ -37,8 +41,7 @@ class Served:
         result = self.model.embed(queries, engine, max_error, false_alarms=false_alarms)
         with self._counting:
             self._metrics.count_rows(result)
-            if self._watch and (score := self._watch.add(queries)) is not None:
-                self._metrics.show_shift(self.model, score)
+            self._look_for_shift(queries)
             if engine == "auto":
                 surprise = result.count("nystrom") - len(rows) * self._nystrom_share
                 self._nystrom_share += surprise / max(len(rows), _SHARE_ROWS)
@@ -49,6 +52,13 @@ class Served:
         if len(rows):
             self.indexed.add(space)
         return Answer(self.model, vars(result) | {"rows": None})
+
+    def _look_for_shift(self, queries: Queries) -> None:
+        try:
+            if self._watch and (score := self._watch.add(queries)) is not None:
+                self._metrics.show_shift(self.model, score)
+        except Exception:  # the window holds other requests' rows, so the one that completes it is not to blame
+            log.exception("the test for shift failed")
 
     def searched_share(self, options: EmbedOptions) -> float:
         """The share of rows that Nyström is likely to answer."""

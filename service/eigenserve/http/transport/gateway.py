@@ -27,6 +27,9 @@ DECODED = "eigenserve.work"
 _REFUSAL_GAP_SECONDS, _REFUSAL_GAP_PER_BYTE = 0.004, 2e-7
 _LONGEST_REFUSAL_SECONDS = 4.0  # under the 5 s after which common clients give up
 
+# The Back button takes whatever a browser has stored, without asking the server, and so without the key.
+_NO_STORE = b"cache-control", b"no-store"
+
 log = logging.getLogger(__name__)
 
 
@@ -81,6 +84,8 @@ class Gateway:
             if reply.status == STATUSES["overloaded"]:
                 in_flight.close()
                 await self._turn_to_refuse(int(headers.get(b"content-length", 0)))
+            if scope["method"] != "POST" and not is_open(path):  # no browser keeps the reply to a POST
+                reply = reply._replace(headers=[*reply.headers, _NO_STORE])
             unrouted = path if path in self.short_routes else "other"
             self.record(scope["route"].path if "route" in scope else unrouted, reply.status, start)
             await _send(reply, send)

@@ -76,4 +76,7 @@ $("unlock").onsubmit = (event) => {
   client.key = $("key").value.trim();
   start();
 };
+// A browser may keep the whole page for its Back button, with the key and the rows in it.
+addEventListener("pagehide", () => client.key && document.body.replaceChildren());
+addEventListener("pageshow", (event) => event.persisted && client.key && location.reload());
 start();

@@ -23,4 +23,7 @@ function start(key) {
 }
 
 unlock.onsubmit = (event) => { event.preventDefault(); start(keyInput.value.trim()); };
+// A browser may keep the whole page for its Back button, with the key in it.
+addEventListener("pagehide", () => keyInput.value && document.body.replaceChildren());
+addEventListener("pageshow", (event) => event.persisted && keyInput.value && location.reload());
 start("");
