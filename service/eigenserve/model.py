@@ -1,13 +1,12 @@
 """A loaded bundle: the one object behind Python, the command line and HTTP."""
 
 import logging
-import time
-from collections.abc import Callable
+from collections.abc import Collection
 from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self, cast, get_args
 
 import numpy as np
 
@@ -17,18 +16,19 @@ from eigenserve.bundle.catalog import BLANK, SKIPPED
 from eigenserve.bundle.manifest import NETWORK
 from eigenserve.bundle.reading import Bundle, read_bundle
 from eigenserve.cpus import available_cpus, in_chunks
-from eigenserve.engines.routing import Router
 from eigenserve.errors import BundleError, InputError, UnavailableError, naming
 from eigenserve.inputs.checking import Encoder
 from eigenserve.inputs.preprocessing import unit_length
 from eigenserve.inputs.queries import Queries
-from eigenserve.neighbors import Neighborhoods
 from eigenserve.outliers.changes import Features
 from eigenserve.outliers.judge import Judge
 from eigenserve.outliers.shift import TESTED_ROWS, ShiftTest
+from eigenserve.query import CHUNK, Answerer, Question
 from eigenserve.results import (
     FALSE_ALARMS,
     MAX_ERROR,
+    VOTERS,
+    Answer,
     Compared,
     Embedded,
     EngineChoice,
@@ -37,15 +37,10 @@ from eigenserve.results import (
     Shift,
     Space,
     Timed,
+    Wanted,
 )
 
-T = TypeVar("T")
-
-CHUNK = 512
-"""Rows worked on at once, so that a batch needs little memory beyond its input and its answer."""
-_LONG_CHUNK, _LONG_CHUNK_VALUES = 2048, 2**17  # narrow rows are embedded in longer ones, which share more of a search
-
-_ENGINES = get_args(EngineChoice)
+_ENGINES, _SPACES, _PARTS = get_args(EngineChoice), get_args(Space), frozenset(get_args(Wanted))
 _SIMILARITY_VALUES = 2**20  # differences that `similarity` holds at once
 _NETWORK_TOLERANCE, _ROUNDING = 1e-3, 1e-6  # at the probes: of the spread, and of the centre's length in float32
 
@@ -70,8 +65,7 @@ class Model:
         self._network, self.damage = bundle.network, bundle.damage
         self._replay_probes()
         self._judge = Judge(bundle.contents.gate, self.nystrom.index)
-        self._neighborhoods = Neighborhoods(bundle.contents, self.nystrom.index)
-        self._router = Router(self._network, self.nystrom, self._judge)
+        self._answerer = Answerer(bundle.contents, self._network, self.nystrom, self._judge)
         if self.damage:
             log.warning("degraded, answering by Nyström alone: %s", self.damage)
 
@@ -152,7 +146,39 @@ class Model:
         """The rows without that shift, for any other method. Each row's answer then depends on the others."""
         queries = self.checked(rows, fill_missing)
         shift = self.batch_shift(queries)
-        return Queries.joined(self._in_chunks(shift.removed_from, queries) or [queries])
+        parts = in_chunks(lambda part: shift.removed_from(queries[part]), len(queries), CHUNK, self.threads)
+        return Queries.joined(parts or [queries])
+
+    def query(
+        self,
+        rows: Any,
+        parts: Collection[Wanted],
+        engine: EngineChoice = "auto",
+        max_error: float = MAX_ERROR,
+        false_alarms: float = FALSE_ALARMS,
+        k: int | None = None,
+        space: Space = "input",
+        *,
+        fill_missing: bool = False,
+    ) -> Answer:
+        """The wanted `parts` of an `Answer`. They share one check, one verdict and one search for neighbours.
+
+        `k` defaults to `VOTERS`, or to all the training rows where those are fewer.
+        """
+        if not _PARTS.issuperset(parts):
+            raise InputError("parts must be a list of embedded, by_engine, prediction or neighbors")
+        if engine not in _ENGINES:
+            raise InputError("engine must be auto, dnn or nystrom")
+        if max_error is not MAX_ERROR and not (isinstance(max_error, (float, Real)) and max_error >= 0):
+            raise InputError("max_error must be a number, 0 or more")
+        if engine == "dnn" and self._network is None:
+            cause = self.damage or "this bundle has none, as after train --no-network"
+            raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
+        k = self._neighbor_count(k, space) if "neighbors" in parts or "prediction" in parts else 0
+        if false_alarms is not FALSE_ALARMS:
+            self._judge.check(false_alarms)
+        asked = Question(parts, engine, max_error, false_alarms, k, space)
+        return self._answerer(self.checked(rows, fill_missing), asked, self.threads)
 
     def embed(
         self,
@@ -164,31 +190,14 @@ class Model:
         fill_missing: bool = False,
     ) -> Embedded:
         """Coordinates, with each row's engine, expected error, p-value and outlier flag."""
-        if engine not in _ENGINES:
-            raise InputError("engine must be auto, dnn or nystrom")
-        if not (isinstance(max_error, (float, Real)) and max_error >= 0):
-            raise InputError("max_error must be a number, 0 or more")
-        if engine == "dnn" and self._network is None:
-            cause = self.damage or "this bundle has none, as after train --no-network"
-            raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
-        self._judge.check(false_alarms)
-        queries = self.checked(rows, fill_missing)
-        if 0 < len(queries.rows) <= CHUNK:
-            return self._router.embed(queries, engine, max_error, false_alarms)
-        each = -(-len(queries) // self.threads)
-        size = max(CHUNK, min(each, _LONG_CHUNK, _LONG_CHUNK_VALUES // queries.rows.shape[1]))
-        parts = self._in_chunks(self._router.embed, queries, engine, max_error, false_alarms, size=size)
-        return Embedded.joined(parts) if parts else Embedded.empty(self.dim, calibrated=self.calibrated)
+        answer = self.query(rows, ["embedded"], engine, max_error, false_alarms, fill_missing=fill_missing)
+        return cast(Embedded, answer.embedded)
 
     def compare(self, rows: Any, false_alarms: float = FALSE_ALARMS, *, fill_missing: bool = False) -> Compared:
         """Both engines on the same rows, each timed."""
-        queries = self.checked(rows, fill_missing)
-        start = time.perf_counter()
-        network = self.embed(queries, "dnn", false_alarms=false_alarms)
-        middle = time.perf_counter()
-        parts = [placed.embeddings for placed in self._in_chunks(self.nystrom.place, queries)]
-        dnn = Timed(network.embeddings, middle - start)
-        nystrom = Timed(np.concatenate(parts or [dnn.embeddings]), time.perf_counter() - middle)
+        answer = self.query(rows, ["embedded", "by_engine"], "dnn", MAX_ERROR, false_alarms, fill_missing=fill_missing)
+        timed = cast(dict[str, Timed], answer.by_engine)
+        network, dnn, nystrom = cast(Embedded, answer.embedded), timed["dnn"], timed["nystrom"]
         return Compared(
             dnn,
             nystrom,
@@ -216,33 +225,24 @@ class Model:
     def neighbors(
         self,
         rows: Any,
-        k: int = 10,
+        k: int = VOTERS,
         space: Space = "input",
         false_alarms: float = FALSE_ALARMS,
         *,
         fill_missing: bool = False,
     ) -> Neighbors:
         """The k nearest training rows, their vote where they have labels, and the row's place on the map."""
-        if space not in get_args(Space):
+        found = self.query(rows, ["neighbors"], "auto", MAX_ERROR, false_alarms, k, space, fill_missing=fill_missing)
+        return cast(Neighbors, found.neighbors)
+
+    def _neighbor_count(self, k: int | None, space: Space) -> int:
+        if space not in _SPACES:
             raise InputError("space must be input or embedding")
-        if not isinstance(k, Integral) or not 1 <= k <= self.catalog.in_graph:
+        if k is None:
+            return min(VOTERS, self.catalog.in_graph)
+        if not isinstance(k, (int, Integral)) or not 1 <= k <= self.catalog.in_graph:
             raise InputError(f"k must be a whole number from 1 to the {self.catalog.in_graph} training rows")
-        self._judge.check(false_alarms)
-        queries = self.checked(rows, fill_missing)
-        parts = self._in_chunks(self._neighbors, queries, int(k), space, false_alarms)
-        found = Neighbors.joined(parts or [self._neighbors(queries, int(k), "input", false_alarms)])
-        found.filled = queries.filled_counts()
-        return found
-
-    def _neighbors(self, queries: Queries, k: int, space: Space, false_alarms: float) -> Neighbors:
-        if space == "input":
-            verdict = self._judge.verdict(queries, false_alarms)
-            return self._neighborhoods.around(queries.points, k, verdict.outlier, verdict.p_value)
-        embedded = self._router.embed(queries, "auto", MAX_ERROR, false_alarms)
-        return self._neighborhoods.around(queries.points, k, embedded.outlier, embedded.p_value, embedded.embeddings)
-
-    def _in_chunks(self, work: Callable[..., T], queries: Queries, *options: Any, size: int = CHUNK) -> list[T]:
-        return in_chunks(lambda part: work(queries[part], *options), len(queries), size, self.threads)
+        return int(k)
 
     def _embed_set(self, name: str, rows: Any, fill_missing: bool) -> Array:
         with naming(name):

@@ -8,7 +8,7 @@ from eigenserve.arrays import Array
 from eigenserve.bundle.contents import Contents
 from eigenserve.engines.extensions.median import NEIGHBORS, commonest
 from eigenserve.inputs.preprocessing import LIMIT
-from eigenserve.results import Neighbors
+from eigenserve.results import Neighbors, Prediction, Space
 from eigenserve.search.building import build_index
 from eigenserve.search.index import Found, Index
 
@@ -18,23 +18,22 @@ class Neighborhoods:
         self._contents, self._index = contents, index
         self._drawn = contents.map is not None or contents.clusters is not None
 
-    def around(
-        self, points: Array, k: int, outlier: Array, p_value: Array | None, coordinates: Array | None = None
-    ) -> Neighbors:
-        """The k rows nearest to each of `points` or, if those are given, to its `coordinates`.
+    def search(self, points: Array, k: int, space: Space) -> Found | None:
+        """The one search of the input that the k neighbours, the map and the cluster need, if they need any."""
+        count = max(k * (space == "input"), NEIGHBORS * self._drawn)
+        return self._index.search(points, count) if count else None
 
-        The map and the cluster always follow from the same number of neighbours in the input.
-        """
-        contents = self._contents
-        if coordinates is None:
-            found = nearest = _search(self._index, points, max(k, NEIGHBORS * self._drawn))
-            result = self._described(found, k, contents.preprocessing.length, outlier)
-        else:
-            found = _search(self._embedding_index, self._as_points(coordinates), k)
-            result = self._described(found, k, contents.spread, outlier)
-            nearest = _search(self._index, points, NEIGHBORS) if self._drawn else found
-        result.p_value = p_value
-        if nearest.ids.shape[1] > NEIGHBORS:
+    def search_embedding(self, coordinates: Array, k: int) -> Found:
+        return self._embedding_index.search(self._as_points(coordinates), k)
+
+    def predict(self, rows: Found, nearest: Found | None, outlier: Array) -> Prediction:
+        """The vote of the training `rows`. The map and the cluster always follow from the `nearest` in the input."""
+        contents, labels, result = self._contents, self._contents.catalog.labels, Prediction()
+        if labels is not None:
+            result.predicted, result.confidence = labels.predict(labels.codes[rows.ids], outlier)
+        if nearest is None:
+            return result
+        if nearest.k > NEIGHBORS:
             nearest = Found(nearest.ids[:, :NEIGHBORS], nearest.distances[:, :NEIGHBORS])
         if contents.map is not None:
             result.map = contents.map.among(nearest)
@@ -42,14 +41,14 @@ class Neighborhoods:
             result.cluster = commonest(contents.clusters, nearest)
         return result
 
-    def _described(self, points: Found, k: int, unit: float, outlier: Array) -> Neighbors:
-        catalog = self._contents.catalog
-        found = catalog.rows(points, k)
-        result = Neighbors(found.ids, catalog.names(found.ids), found.distances.astype(np.float64) * unit, outlier)
+    def describe(self, rows: Found, space: Space, outlier: Array, said: Prediction) -> Neighbors:
+        contents, catalog = self._contents, self._contents.catalog
+        unit = contents.preprocessing.length if space == "input" else contents.spread
+        result = Neighbors(rows.ids, catalog.names(rows.ids), rows.distances.astype(np.float64) * unit, outlier)
         if catalog.labels is not None:
-            codes = catalog.labels.codes[found.ids]
-            result.labels = catalog.labels.text(codes)
-            result.predicted, result.confidence = catalog.labels.predict(codes, outlier)
+            result.labels = catalog.labels.text(catalog.labels.codes[rows.ids])
+        result.predicted, result.confidence = said.predicted, said.confidence
+        result.map, result.cluster = said.map, said.cluster
         return result
 
     def _as_points(self, coordinates: Array) -> Array:
@@ -60,9 +59,3 @@ class Neighborhoods:
     @cached_property
     def _embedding_index(self) -> Index:
         return build_index(self._as_points(self._contents.coordinates))
-
-
-def _search(index: Index, points: Array, k: int) -> Found:
-    if len(points):
-        return index.search(points, k)
-    return Found(np.empty((0, k), np.int64), np.empty((0, k), np.float32))

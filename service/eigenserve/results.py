@@ -1,7 +1,8 @@
 """What `Model` returns. Every array has one entry per input row, in order."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,11 +12,15 @@ EngineChoice = Literal["auto", "dnn", "nystrom"]
 Metric = Literal["euclidean", "cosine"]
 Change = Literal["values", "category", "gaps", "new category"]
 Space = Literal["input", "embedding"]
+Wanted = Literal["embedded", "by_engine", "prediction", "neighbors"]
+"""The parts of an `Answer`."""
 
 MAX_ERROR = 0.1
 """Above this expected error, `auto` answers by Nyström."""
 FALSE_ALARMS = 0.01
 """A row whose p-value is at most this is an outlier."""
+VOTERS = 10
+"""The usual number of neighbours."""
 
 ENGINES = ("dnn", "nystrom")
 _NAMES = np.array(ENGINES)
@@ -38,19 +43,6 @@ class Embedded:
     def count(self, engine: str) -> int:
         """How many rows that engine answered."""
         return self.engine_codes.tobytes().count(ENGINES.index(engine))
-
-    @staticmethod
-    def empty(dim: int, *, calibrated: bool) -> "Embedded":
-        error, outlier, codes, filled = (np.empty(0, kind) for kind in (np.float32, bool, np.uint8, np.int32))
-        p_value = np.empty(0) if calibrated else None
-        return Embedded(np.empty((0, dim), np.float32), error, outlier, codes, filled, p_value)
-
-    @staticmethod
-    def joined(parts: list["Embedded"]) -> "Embedded":
-        if len(parts) == 1:
-            return parts[0]
-        present = [name for name in Embedded.__slots__ if getattr(parts[0], name) is not None]
-        return replace(parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in present})
 
 
 @dataclass(frozen=True)
@@ -85,12 +77,39 @@ class Neighbors:
     cluster: Array | None = None  # (n,)
     filled: Array | None = None  # (n,) how many of the row's values were filled in
 
-    @staticmethod
-    def joined(parts: list["Neighbors"]) -> "Neighbors":
-        if len(parts) == 1:
-            return parts[0]
-        present = [name for name, values in vars(parts[0]).items() if values is not None]
-        return Neighbors(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in present})
+
+@dataclass(slots=True)
+class Prediction:
+    """What a row's neighbours say of it, as in `Neighbors`. Each is None where the bundle has nothing to say."""
+
+    predicted: Array | None = None
+    confidence: Array | None = None
+    map: Array | None = None
+    cluster: Array | None = None
+
+
+@dataclass(slots=True)
+class Answer:
+    """The parts that `Model.query` was asked for. The others are None."""
+
+    embedded: Embedded | None = None
+    by_engine: dict[str, Timed] | None = None  # each engine's coordinates for every row
+    prediction: Prediction | None = None
+    neighbors: Neighbors | None = None
+
+
+def joined(parts: Sequence[Any], rows: slice = slice(None)) -> Any:
+    """One result from those of consecutive chunks, or the given `rows` of it. Seconds add up."""
+    first = parts[0]
+    if first is None:
+        return None
+    if isinstance(first, float):
+        return sum(parts)
+    if isinstance(first, np.ndarray):
+        return np.concatenate(parts)[rows]
+    if isinstance(first, dict):
+        return {name: joined([part[name] for part in parts], rows) for name in first}
+    return type(first)(*(joined([getattr(part, field.name) for part in parts], rows) for field in fields(first)))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -16,10 +17,8 @@ from eigenserve.bulk.reading import Checked, checked_batches, open_for, sample_f
 from eigenserve.errors import InputError
 from eigenserve.files import user_output
 from eigenserve.model import Model
-from eigenserve.results import ENGINES, FALSE_ALARMS, MAX_ERROR, EngineChoice
+from eigenserve.results import ENGINES, FALSE_ALARMS, MAX_ERROR, Embedded, EngineChoice, Prediction, Wanted
 from eigenserve.tables import Batch, Reading, Table
-
-VOTERS = 10
 
 log = logging.getLogger(__name__)
 
@@ -105,28 +104,36 @@ def _batches(model: Model, table: Table, job: Job) -> Iterator[Checked]:
 
 
 def _embed(model: Model, first: Table, checked: Checked, job: Job, first_row: int, counts: Counter[str]) -> Rows:
-    batch, valid, queries, count = checked.batch, checked.valid, checked.queries, len(checked.valid)
-    result = model.embed(queries, job.engine, job.max_error, job.false_alarms)
+    parts: list[Wanted] = ["embedded", "prediction"] if job.predict else ["embedded"]
+    answer = model.query(checked.queries, parts, job.engine, job.max_error, job.false_alarms)
+    result = cast(Embedded, answer.embedded)
+    counts.update(rows=len(checked.valid), skipped=len(checked.batch.invalid), outliers=int(result.outlier.sum()))
+    counts.update({engine: result.count(engine) for engine in ENGINES}, filled=int(np.count_nonzero(result.filled)))
+    return output_rows(first, checked, result, answer.prediction, first_row, skip_invalid=job.skip_invalid)
+
+
+def output_rows(
+    first: Table, checked: Checked, result: Embedded, voted: Prediction | None, first_row: int, *, skip_invalid: bool
+) -> Rows:
+    """A chunk of the output, from the model's answer for its valid rows."""
+    batch, valid, count = checked.batch, checked.valid, len(checked.valid)
     fields = {
         "engine": result.engines.astype(object),
         "expected_error": result.expected_error,
         "outlier": result.outlier,
         **({} if result.p_value is None else {"p_value": result.p_value}),
-        "filled": queries.filled_counts(),
+        "filled": result.filled,
     }
-    if job.predict:
-        voted = model.neighbors(queries, min(VOTERS, model.catalog.in_graph), false_alarms=job.false_alarms)
+    if voted:
         if voted.predicted is not None and voted.confidence is not None:
             fields |= {"predicted": voted.predicted, "confidence": voted.confidence}
         fields |= map_fields(voted.map, voted.cluster)
     after = {name: _spaced(values, valid) for name, values in fields.items()}
-    if job.skip_invalid:
+    if skip_invalid:
         after["error"] = np.array([batch.invalid.get(row) for row in range(count)], object)
     ids = np.arange(first_row, first_row + count) if batch.ids is None else np.array(batch.ids, object)
     labels = None if batch.labels is None else np.array(batch.labels, object)
     before = leading_fields(first.name(first.id), ids, first.name(first.label), labels, after)
-    counts.update(rows=count, skipped=len(batch.invalid), outliers=int(result.outlier.sum()))
-    counts.update({engine: result.count(engine) for engine in ENGINES}, filled=int(np.count_nonzero(fields["filled"])))
     return Rows(_spaced(result.embeddings, valid), valid, before, after)
 
 

@@ -13,6 +13,8 @@ from eigenserve.search.index import Found
 BLANK, SKIPPED = -1, -2
 """The points of rows that are not in the graph: one of all zeros has no direction, and an invalid one no values."""
 
+_KEYS_PER_VOTE = 32  # up to here, counting every class of every row is faster than sorting the votes
+
 
 @dataclass(frozen=True)
 class Texts:
@@ -75,8 +77,9 @@ class Labels:
 def vote(codes: Array) -> tuple[Array, Array]:
     """Each row's commonest code and its share of the row. −1 abstains, and a tie goes to the nearer neighbour."""
     keys = (codes + 1) + (codes.max(initial=0) + 2) * np.arange(len(codes))[:, None]
-    _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    support = np.where(codes < 0, 0, counts[inverse].reshape(codes.shape))
+    if keys.max(initial=0) > _KEYS_PER_VOTE * keys.size:  # with so many classes, most counts would be 0
+        keys = np.unique(keys, return_inverse=True)[1].reshape(codes.shape)
+    support = np.where(codes < 0, 0, np.bincount(keys.ravel()).take(keys))
     best = np.arange(len(codes)), support.argmax(axis=1)
     return codes[best], support[best] / codes.shape[1]
 

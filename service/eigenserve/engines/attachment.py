@@ -89,9 +89,6 @@ def reach(distances: Array, k: int) -> tuple[Array, Array]:
     The radius is always the larger: where the whole neighbourhood is one tie, as on a lattice, it moves just past it.
     """
     near, far = -(-k // _PLATEAU_PARTS), min(k + 1, distances.shape[1] - 1)
-    if len(distances) == 1:  # scalars are far cheaper to broadcast than columns are
-        plateau = distances[0, near]
-        return plateau, max(distances[0, far], plateau * _PAST_A_TIE + _TINY)
     plateau = distances[:, near, None]
     return plateau, np.maximum(distances[:, far, None], plateau * _PAST_A_TIE + _TINY)
 
@@ -123,8 +120,8 @@ class KnnRule:
     candidates: int | None = None  # if set: so many by plain distance, and the far neighbours of the nearest
     breadth: Breadth | None = None
 
-    def nearest(self, index: Index, queries: Array) -> Found:
-        return index.search(queries, self.k)
+    def nearest(self, index: Index, queries: Array, known: Found | None = None) -> Found:
+        return known if known and known.k == self.k else index.search(queries, self.k)
 
     def attach(self, index: Index, queries: Array) -> Edges:
         if self.candidates:
@@ -165,7 +162,7 @@ class MatchingRule:
     surroundings: Surroundings
     interpolating: bool | None = None  # a query takes over a row's own edges as it closes in on it
 
-    def nearest(self, index: Index, queries: Array) -> Found:
+    def nearest(self, index: Index, queries: Array, known: Found | None = None) -> Found:
         return self._cheapest(index, queries, self.b)
 
     def attach(self, index: Index, queries: Array) -> Edges:

@@ -10,6 +10,7 @@ import onnxruntime
 from eigenserve.arrays import Array
 from eigenserve.engines.base import Placed
 from eigenserve.inputs.queries import Queries
+from eigenserve.search.index import Found
 
 onnxruntime.disable_telemetry_events()
 
@@ -28,10 +29,12 @@ class Network:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        # The Python wrapper's checks add 4% to a single row's call. The session inside it checks its inputs too.
+        self._run = getattr(self._session, "_sess", self._session).run
 
     def __call__(self, rows: Array) -> list[Array]:
-        outputs: list[Array] = self._session.run(OUTPUTS, {INPUT: np.ascontiguousarray(rows, np.float64)})
+        outputs: list[Array] = self._run(OUTPUTS, {INPUT: np.ascontiguousarray(rows, np.float64)}, None)
         return outputs
 
-    def place(self, queries: Queries) -> Placed:
+    def place(self, queries: Queries, nearest: Found | None = None) -> Placed:
         return Placed(*self(queries.rows))

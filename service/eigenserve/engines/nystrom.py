@@ -11,7 +11,7 @@ from eigenserve.engines.base import Placed
 from eigenserve.engines.extensions import Extension
 from eigenserve.inputs.queries import Queries
 from eigenserve.search.blocks import in_blocks
-from eigenserve.search.index import Index
+from eigenserve.search.index import Found, Index
 
 
 class Nystrom:
@@ -26,8 +26,8 @@ class Nystrom:
         """(n, dim) float32 coordinates for at least one preprocessed point."""
         return self.extension.extend(self.rule, self.index, points).coordinates
 
-    def place(self, queries: Queries) -> Placed:
-        extended = self.extension.extend(self.rule, self.index, queries.points)
+    def place(self, queries: Queries, nearest: Found | None = None) -> Placed:
+        extended = self.extension.extend(self.rule, self.index, queries.points, nearest)
         if self._error_factor is None:
             return Placed(extended.coordinates)
         return Placed(extended.coordinates, np.minimum(self._error_factor * extended.scatter(), 1).astype(np.float32))

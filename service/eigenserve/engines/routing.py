@@ -1,5 +1,7 @@
 """Which engine answers each row."""
 
+import time
+
 import numpy as np
 
 from eigenserve.arrays import Array
@@ -8,6 +10,7 @@ from eigenserve.inputs.preprocessing import LIMIT
 from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.judge import Judge
 from eigenserve.results import ENGINES, Embedded, EngineChoice
+from eigenserve.search.index import Found
 
 UNKNOWN_ERROR = 1.0
 """The `expected_error` where no engine has one: as large as the spread."""
@@ -19,13 +22,33 @@ class Router:
     def __init__(self, fast: Engine | None, exact: Engine, judge: Judge) -> None:
         self._first, self._exact, self._judge = fast or exact, exact, judge
         self._codes = np.array([ENGINES.index(self._first.name), ENGINES.index(exact.name)], np.uint8)
+        self._first_code, self._exact_code = self._codes[:, None]
 
-    def embed(self, queries: Queries, choice: EngineChoice, max_error: float, false_alarms: float) -> Embedded:
-        placed = self._first.place(queries)
+    def by_engine(self, queries: Queries, nearest: Found | None) -> dict[str, tuple[Placed, float]]:
+        """Each engine's answer for every row, and the seconds that it took."""
+        answers = {}
+        for engine in dict.fromkeys([self._first, self._exact]):
+            start = time.perf_counter()
+            answers[engine.name] = engine.place(queries, nearest), time.perf_counter() - start
+        return answers
+
+    def embed(
+        self,
+        queries: Queries,
+        choice: EngineChoice,
+        max_error: float,
+        false_alarms: float,
+        nearest: Found | None = None,
+        known: dict[str, Placed] | None = None,
+    ) -> Embedded:
+        """`nearest` is the rows' search and `known` every engine's answer, where the caller has those already."""
+        placed = known[self._first.name][np.arange(len(queries))] if known else self._first.place(queries, nearest)
         max_error = min(max_error, LIMIT)  # a larger bound would overflow float32
-        if len(placed.embeddings) == 1 and (answer := self._ordinary(queries, placed, choice, max_error, false_alarms)):
-            return answer
-        verdict = self._judge.verdict(queries, false_alarms, placed.novelty)
+        if len(placed.embeddings) == 1 and not known:
+            answer = self._ordinary(queries, placed, choice, max_error, false_alarms, nearest)
+            if answer:
+                return answer
+        verdict = self._judge.verdict(queries, false_alarms, placed.novelty, nearest)
         embeddings, errors, outlier = placed.embeddings, placed.expected_error, verdict.outlier
         if errors is None:
             errors = np.full(len(outlier), UNKNOWN_ERROR, np.float32)
@@ -40,7 +63,12 @@ class Router:
         else:
             doubted = (errors > max_error) | outlier
         if doubts := np.count_nonzero(doubted):
-            exact = self._exact.place(queries if doubts == len(doubted) else queries[doubted])
+            if known:
+                exact = known[self._exact.name][doubted]
+            elif doubts == len(doubted):
+                exact = self._exact.place(queries, nearest)
+            else:
+                exact = self._exact.place(queries[doubted], nearest and nearest[doubted])
             embeddings[doubted] = exact.embeddings
             if exact.expected_error is not None:  # an older bundle has only the network's
                 excess = None if verdict.excess is None else verdict.excess[doubted]
@@ -49,9 +77,15 @@ class Router:
         return Embedded(embeddings, errors, outlier, codes, queries.filled_counts(), verdict.p_value)
 
     def _ordinary(
-        self, queries: Queries, placed: Placed, choice: EngineChoice, max_error: float, false_alarms: float
+        self,
+        queries: Queries,
+        placed: Placed,
+        choice: EngineChoice,
+        max_error: float,
+        false_alarms: float,
+        nearest: Found | None,
     ) -> Embedded | None:
-        """One row that is no suspect. `embed`'s array operations would take a third as long as the network."""
+        """One row that is no suspect. `embed`'s array operations would add a seventh to its whole call."""
         error, novelty = placed.expected_error, placed.novelty
         if (
             error is None
@@ -60,11 +94,11 @@ class Router:
         ):
             return None
         if choice == self._exact.name or (choice == "auto" and error[0] > max_error):
-            exact = self._exact.place(queries)
-            embeddings, code = exact.embeddings, self._codes[1:]
+            exact = self._exact.place(queries, nearest)
+            embeddings, code = exact.embeddings, self._exact_code
             error = error if exact.expected_error is None else exact.expected_error
         else:
-            embeddings, code = placed.embeddings, self._codes[:1]
+            embeddings, code = placed.embeddings, self._first_code
         return Embedded(embeddings, error, np.zeros(1, bool), code.copy(), queries.filled_counts(), p_value)
 
 

@@ -1,8 +1,6 @@
 """What training learnt of which rows belong to the reference."""
 
-from bisect import bisect
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -20,18 +18,6 @@ class Ranks:
 
     def p_value(self, novelty: Array) -> Array:
         return np.interp(novelty, self.novelty, self.shares)
-
-    def p_value_of_one(self, novelty: float) -> float:
-        knots, shares = self._lists
-        after = bisect(knots, novelty)
-        if not 0 < after < len(knots):
-            return shares[-1 if after else 0]
-        slope = (shares[after] - shares[after - 1]) / (knots[after] - knots[after - 1])
-        return slope * (novelty - knots[after - 1]) + shares[after - 1]
-
-    @cached_property
-    def _lists(self) -> tuple[list[float], list[float]]:
-        return self.novelty.tolist(), self.shares.tolist()
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from eigenserve.outliers.families import Families
 from eigenserve.outliers.gate import Gate
 from eigenserve.outliers.shift import ShiftTest
 from eigenserve.results import FALSE_ALARMS
-from eigenserve.search.index import Index
+from eigenserve.search.index import Found, Index
 
 CLEARED = 2 * FALSE_ALARMS
 """The p-value of a suspect that the reference itself holds: unusual, but by default no outlier."""
@@ -41,12 +41,13 @@ class Judge:
 
     def ordinary(self, queries: Queries, false_alarms: float, novelty: Array) -> Array | None:
         """The p-value of a single row, if that is all that `verdict` would add to the engine's answer."""
-        if self.gate.ranks is None or queries.unknown is not None or (own := novelty.item()) > 0:
+        if self.gate.ranks is None or queries.unknown is not None or novelty.item() > 0:
             return None
-        p_value = self.gate.ranks.p_value_of_one(own)
-        return np.array([p_value]) if p_value > false_alarms else None
+        p_value = self.gate.ranks.p_value(novelty)
+        return p_value if p_value.item() > false_alarms else None
 
-    def verdict(self, queries: Queries, false_alarms: float, novelty: Array | None = None) -> Verdict:
+    def verdict(self, queries: Queries, false_alarms: float, novelty: Array | None, nearest: Found | None) -> Verdict:
+        """`novelty` and `nearest` are computed as far as they are needed, where they are not given."""
         gate = self.gate
         if novelty is None:
             novelty = gate.screen.novelty(queries.scaled)
@@ -61,7 +62,8 @@ class Judge:
         p_value = None if gate.ranks is None else gate.ranks.p_value(novelty)
         suspect: Array = novelty > 0
         if np.count_nonzero(suspect):
-            cleared = np.flatnonzero(suspect)[self._clears(queries[suspect].points, own[suspect])]
+            known = nearest and nearest[suspect]
+            cleared = np.flatnonzero(suspect)[self._clears(queries[suspect].points, own[suspect], known)]
             suspect[cleared] = False
             excess = np.where(suspect, novelty, 0)
             if p_value is not None:

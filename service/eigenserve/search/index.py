@@ -31,6 +31,14 @@ class Found:
     ids: Array  # (queries, k)
     distances: Array  # (queries, k), Euclidean
 
+    @property
+    def k(self) -> int:
+        return int(self.ids.shape[1])
+
+    def __getitem__(self, chosen: slice | Array) -> "Found":
+        """Those of the chosen queries."""
+        return Found(self.ids[chosen], self.distances[chosen])
+
     def nearest(self, k: int) -> "Found":
         """The k nearest of them, nearest first."""
         order = self.distances.argsort(axis=1, kind="stable")[:, :k]
@@ -47,7 +55,7 @@ class Index:
         self.hidden: Array | None = None
         self._visible, self._visible_sizes = self.size, cells.sizes
         self._homes: Array | None = None
-        self._plans: dict[tuple[int, bool], scanner.Plan] = {}
+        self._plans: dict[tuple[int, int | None, bool], scanner.Plan] = {}
 
     def search(self, queries: Array, k: int) -> Found:
         """The k nearest points, nearest first. A point that equals the query is always found."""
@@ -89,14 +97,14 @@ class Index:
 
     def _find(self, queries: Array, count: int, given: int | None, *, with_bonus: bool) -> Found:
         count, points = min(count, self._visible), self.cells.points
-        probes, bonus = self._probes(count, given), self._bonus if with_bonus else None
+        bonus = self._bonus if with_bonus else None
         if self._homes is None:
-            ids, distances = self._scanner.scan(queries, count, self._plan(probes, with_bonus))
+            ids, distances = self._scanner.scan(queries, count, self._plan(count, given, with_bonus))
             if len(ids) == 1 and self._scanner.grain.item(ids.item(0)) <= distances.item(-1) < np.inf:
-                return Found(ids, distances)
+                return Found(ids, distances)  # the test below, which would add a tenth to one query's search
             finest = self._scanner.grain.take(ids[:, 0])
         else:
-            ids = products.nominate(self.cells, queries, self._homes, count, probes, bonus)
+            ids = products.nominate(self.cells, queries, self._homes, count, self._probes(count, given), bonus)
             distances = scanner.distances(points, queries, ids)
             finest = _FINEST_PRODUCT * np.sqrt(squared_norms(queries - self.cells.centres[self._homes]))
         last = distances[:, -1]
@@ -120,9 +128,9 @@ class Index:
         probes = max(given or self.cells.probes, -(-_SCANNED_PER_CANDIDATE * count * cells // self.size))
         return min(cells, probes if given or self.hidden is None else 2 * probes)  # whole cells may be hidden
 
-    def _plan(self, probes: int, with_bonus: bool) -> scanner.Plan:
-        if (key := (probes, with_bonus)) not in self._plans:
-            self._plans[key] = self._scanner.plan(probes, self.hidden, with_bonus=with_bonus)
+    def _plan(self, count: int, given: int | None, with_bonus: bool) -> scanner.Plan:
+        if (key := (count, given, with_bonus)) not in self._plans:
+            self._plans[key] = self._scanner.plan(self._probes(count, given), self.hidden, with_bonus=with_bonus)
         return self._plans[key]
 
     @cached_property

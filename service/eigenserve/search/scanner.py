@@ -12,6 +12,7 @@ the last is negligible for a large h. With 0 in place of h, the same lists rank 
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import faiss
@@ -19,6 +20,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.search.cells import Cells
+from eigenserve.search.sweep import FOLDS, Sweep
 
 _LANES = 16  # FAISS's widest vector instructions want a multiple of this many coordinates
 _HEIGHT = 4.0  # h, over the root of the largest bonus
@@ -32,6 +34,11 @@ _DIRECT_VALUES = 100_000
 make a row's neighbours depend on the size of its batch."""
 _BUFFERED_CANDIDATES = 256  # a single query that wants more is scanned as a batch is
 _ORDERED_QUERIES = 16  # so many are sorted, since alike ones scan the same cells, which then stay in the cache
+_SWEPT_VISITS, _MINIMA_PER_CANDIDATE = 200, 8
+"""A sweep is faster from so many queries for each list on, and with so many of its minima for each candidate."""
+_SWEPT_VALUES = 2**24  # a sweep keeps a float32 copy of the points, so it is for references up to this size
+_UNSURE_SHARE = 0.25  # of a sweep's queries may need FAISS's scan too, before it saves nothing
+_CACHED_PAIRS = 2**15  # (query, centre) distances computed at once
 
 _pointer = faiss.swig_ptr
 
@@ -55,6 +62,7 @@ class Plan:
     height: float  # h, or 0 for plain distance
     centres: Any  # the index that finds a query's cells
     scanning: Any  # the parameters of the lists
+    plain: bool  # by distance alone, and with no point hidden
 
 
 class _Buffers(threading.local):
@@ -82,9 +90,11 @@ class Scanner:
         centres = cells.centres.astype(np.float32)
         self._points, self._points_pointer = cells.points, _pointer(cells.points)
         self._buffers = _Buffers(self._padded, count)
-        self._plain_centres = _flat(self._lifted(centres, 0.0))
+        self._swept_rows = self._unsure_rows = 0
+        self._centres = self._lifted(centres, 0.0)
+        self._plain_centres = _flat(self._centres)
         self._lifted_centres = _flat(self._lifted(centres, cells.totals(lifts) / cells.sizes))
-        members = np.split(cells.ids(np.arange(count)), cells.starts[1:-1])
+        self._members = members = np.split(cells.ids(np.arange(count)), cells.starts[1:-1])
 
         def offsets() -> Iterator[tuple[Array, Array]]:
             for ids, centre in zip(members, centres, strict=True):
@@ -121,16 +131,62 @@ class Scanner:
         shown = {} if hidden is None else {"sel": faiss.IDSelectorBitmap(np.packbits(~hidden, bitorder="little"))}
         # Every centre is compared. Cells of centres would be quicker, but lose the remote ones that sparse rows need.
         height, centres = (self._height, self._lifted_centres) if with_bonus else (0.0, self._plain_centres)
-        return Plan(probes, height, centres, faiss.SearchParametersIVF(nprobe=probes, **shown))
+        scanning = faiss.SearchParametersIVF(nprobe=probes, **shown)
+        return Plan(probes, height, centres, scanning, plain=hidden is None and not with_bonus)
 
     def scan(self, queries: Array, count: int, plan: Plan) -> tuple[Array, Array]:
         """(queries, count) ids, best first, and their true distances. Where the cells ran out, −1 and infinity."""
         if len(queries) == 1 and count <= _BUFFERED_CANDIDATES:
             return self._scan_one(queries, count, plan)
+        ids = (self._swept if self._worth_sweeping(len(queries), count, plan) else self._scanned)(queries, count, plan)
+        return ids, distances(self._points, queries, ids)
+
+    def _worth_sweeping(self, size: int, count: int, plan: Plan) -> bool:
+        """Only the time depends on this. Among near copies, so many queries tie that a sweep is wasted."""
+        return (
+            plan.plain
+            and size * plan.probes >= _SWEPT_VISITS * len(self._centres)
+            and count * _MINIMA_PER_CANDIDATE <= plan.probes * FOLDS
+            and len(self._points) * self._padded <= _SWEPT_VALUES
+            and self._unsure_rows <= _UNSURE_SHARE * self._swept_rows
+        )
+
+    def _swept(self, queries: Array, count: int, plan: Plan) -> Array:
+        probed, gaps = self._nearest_lists(self._lifted(queries, 0.0), plan.probes)
+        ids, unsure = self._sweep(self._lifted(queries, 1.0), probed, gaps, count)
+        ids[unsure] = self._scanned(queries[unsure], count, plan)
+        self._swept_rows, self._unsure_rows = self._swept_rows + len(ids), self._unsure_rows + len(unsure)
+        return ids
+
+    def _nearest_lists(self, lifted: Array, probes: int) -> tuple[Array, Array]:
+        """Each query's lists, in no order, and their squared distances. FAISS's heap would take thrice as long."""
+        keys, count = np.empty((len(lifted), probes), np.int64), len(self._centres)
+        every = np.tile(np.arange(count), (-(-_CACHED_PAIRS // count), 1))
+        for part in spans(len(lifted), len(every)):
+            lists = every[: part.stop - part.start]
+            packed = _squares(self._centres, lifted[part], lists).view(np.int32).astype(np.int64)
+            packed <<= 32  # the bits of floats from 0 up sort as they do
+            packed |= lists
+            packed.partition(probes - 1)
+            keys[part] = packed[:, :probes]
+        return keys & (2**32 - 1), (keys >> 32).astype(np.int32).view(np.float32)
+
+    @cached_property
+    def _sweep(self) -> Sweep:
+        def decoded(at: int) -> tuple[Array, Array]:
+            ids = self._members[at]
+            offsets = np.empty((len(ids), self._padded), np.float32)
+            self._lists.sq.decode_c(self._lists.invlists.get_codes(at), _pointer(offsets), len(ids))
+            return ids, offsets
+
+        with _OneThread():
+            return Sweep(self._centres, map(decoded, range(len(self._centres))))
+
+    def _scanned(self, queries: Array, count: int, plan: Plan) -> Array:
         ids = np.empty((len(queries), count), np.int64)
         for part in spans(len(queries), max(1, _DIRECT_VALUES // self._padded)):
             ids[part] = self._nominate(queries[part], count, plan)
-        return ids, distances(self._points, queries, ids)
+        return ids
 
     def _nominate(self, queries: Array, count: int, plan: Plan) -> Array:
         size, lifted = len(queries), self._lifted(queries, plan.height)
@@ -175,10 +231,15 @@ def distances(points: Array, queries: Array, ids: Array) -> Array:
 
     FAISS checks nothing here: `points` must be C-ordered float32, and hold every id.
     """
+    squares = _squares(points, queries, ids)
+    return np.sqrt(squares, out=squares)
+
+
+def _squares(points: Array, queries: Array, ids: Array) -> Array:
     queries, ids = np.ascontiguousarray(queries, np.float32), np.ascontiguousarray(ids, np.int64)
     squares = np.empty(ids.shape, np.float32)
     with _OneThread():
         faiss.fvec_L2sqr_by_idx(
             _pointer(squares), _pointer(queries), _pointer(points), _pointer(ids), points.shape[1], *ids.shape
         )
-    return np.sqrt(squares, out=squares)
+    return squares

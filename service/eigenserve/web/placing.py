@@ -1,24 +1,22 @@
 """Everything that the explorer shows of some new rows."""
 
 import io
-from collections import Counter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from eigenserve.bulk.embedding import VOTERS, Job, embedded_rows
+from eigenserve.bulk.embedding import output_rows
 from eigenserve.bulk.output import text_writer
 from eigenserve.bulk.reading import Checked, checked_batches
 from eigenserve.errors import InputError
-from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
-from eigenserve.results import EngineChoice
+from eigenserve.results import Answer, Embedded, Wanted, joined
 from eigenserve.tables import Table, Upload
 from eigenserve.web.sample import packed, points, training_points
 from eigenserve.web.uploads import MOST_ROWS, TOO_MANY, open_upload, readable
 from eigenserve.web.wording import for_the_page
 
-_COMPARED: tuple[EngineChoice, ...] = "dnn", "nystrom"
+_SHOWN: tuple[Wanted, ...] = "embedded", "by_engine", "prediction", "neighbors"
 
 
 def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
@@ -30,31 +28,31 @@ def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
         batches = _batches(model, table, fill_missing)
     except InputError as error:
         raise InputError(for_the_page(str(error), model, added_lines)) from None
-    rows = Queries.joined([each.queries for each in batches])
-    answer, found = model.embed(rows), model.neighbors(rows, min(VOTERS, model.catalog.in_graph))
+    answers = [model.query(each.queries, _SHOWN) for each in batches]
+    whole = joined(answers)
+    answer, found = whole.embedded, whole.neighbors
     ids = [text for each in batches for text in each.batch.ids or []]
     own_labels = [text or None for each in batches for text in each.batch.labels or []]
+    names = np.array(ids or range(len(found.rows)), object)
     neighbours, positions = np.unique(found.rows, return_inverse=True)
-    by_engine = model.has_network and {name: packed(model.embed(rows, name).embeddings) for name in _COMPARED}
+    by_engine = model.has_network and {name: packed(each.embeddings) for name, each in whole.by_engine.items()}
     return {
         "model": model.id,
-        "points": points(
-            np.array(ids or range(len(rows)), object), answer.embeddings, found.predicted, found.map, found.cluster
-        ),
+        "points": points(names, answer.embeddings, found.predicted, found.map, found.cluster),
         "own_labels": own_labels if any(own_labels) else None,
         "confidence": found.confidence,
         "engines": answer.engines.tolist(),
         "expected_error": answer.expected_error,
         "outlier": answer.outlier,
         "p_value": answer.p_value,
-        "filled": rows.filled_counts(),
+        "filled": answer.filled,
         "by_engine": by_engine or None,
         "neighbors": {
             "positions": positions,
             "distances": found.distances,
             "points": training_points(model, neighbours),
         },
-        "csv": _as_embed_writes(model, table, fill_missing),
+        "csv": _as_embed_writes(table, batches, answers),
     }
 
 
@@ -69,8 +67,10 @@ def _batches(model: Model, table: Table, fill_missing: bool) -> list[Checked]:
     return batches
 
 
-def _as_embed_writes(model: Model, table: Table, fill_missing: bool) -> str:
-    write = text_writer(text := io.StringIO(), ",")
-    for rows in embedded_rows(model, table, Job(predict=True, fill_missing=fill_missing), Counter()):
-        write(rows)
+def _as_embed_writes(table: Table, batches: list[Checked], answers: list[Answer]) -> str:
+    write, start = text_writer(text := io.StringIO(), ","), 0
+    for checked, answer in zip(batches, answers, strict=True):
+        embedded = cast(Embedded, answer.embedded)
+        write(output_rows(table, checked, embedded, answer.prediction, start, skip_invalid=False))
+        start += len(checked.valid)
     return text.getvalue()

@@ -6,7 +6,6 @@ from scipy.spatial.distance import cdist
 
 from eigenserve import Model
 from eigenserve.errors import InputError, UnavailableError
-from eigenserve.outliers.gate import Ranks
 from eigenserve.outliers.judge import CLEARED
 from support import ROOT, fit, sheet
 
@@ -104,14 +103,6 @@ def test_a_format_1_bundle_says_that_retraining_adds_p_values():
     for ask in lambda: model.embed(rows, false_alarms=0.05), lambda: model.shift(rows):
         with pytest.raises(UnavailableError, match="retraining adds it"):
             ask()
-
-
-@given(st.integers(1, 30), st.integers(0, 99), st.floats(-5, 5))
-def test_one_rows_p_value_is_that_of_a_batch(knots, seed, novelty):
-    random = np.random.default_rng(seed)
-    ranks = Ranks(np.sort(random.normal(size=knots)), np.sort(random.random(knots))[::-1])
-    for value in novelty, *ranks.novelty:
-        assert ranks.p_value_of_one(value) == pytest.approx(ranks.p_value(np.array([value]))[0], abs=1e-12)
 
 
 def test_gaps_that_are_common_in_the_reference_make_no_outlier():

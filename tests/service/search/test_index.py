@@ -99,6 +99,29 @@ def test_a_query_does_not_depend_on_its_batch(shape):
             assert np.array_equal(alone.distances[0], batch.distances[row])
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_sweep_of_many_queries_finds_what_each_would_alone(shape):
+    points = drawn(5000, shape)
+    index, queries = with_radii(build_index(points[::2].copy())), points[:3000]
+    index = Index(replace(index.cells, probes=20), index.radii)
+    swept = index.search(queries, 10)
+    scanner = index._scanner
+    assert scanner._swept_rows == len(queries)
+    if shape in ("cloud", "far clusters", "tiny", "huge"):
+        assert scanner._unsure_rows < 0.02 * len(queries)
+    assert recall(swept[::10], cdist(queries[::10], points[::2])) > 0.99
+    scanned = [index.search(part, 10) for part in np.split(queries, 10)]
+    assert scanner._swept_rows == len(queries)
+    assert np.array_equal(swept.ids, np.vstack([found.ids for found in scanned]))
+
+
+def test_sweeps_stop_where_most_queries_tie():
+    index = Index(replace(build_index(points := drawn(3000, "lattice", width=2)).cells, probes=20))
+    for _ in range(2):
+        index.search(points, 10)
+    assert index._scanner._swept_rows == len(points)
+
+
 @pytest.mark.parametrize("scale", [1, 1e-4])
 def test_candidates_include_the_points_that_would_choose_the_query(scale):
     random = np.random.default_rng(0)

@@ -10,10 +10,9 @@ from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
 from eigenserve.outliers.shift import LEAST_ROWS
-from eigenserve.results import Embedded
+from eigenserve.results import VOTERS, Embedded
 from eigenserve.wording.summary import aligned, errors_in_words
 
-VOTERS = 10
 EVALUATED_ROWS = 100_000
 """`evaluate` works on a random sample of at most this many rows."""
 

@@ -7,9 +7,9 @@ import numpy as np
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Labels, vote
+from eigenserve.results import VOTERS
 from eigenserve.search.building import build_index
 from eigenserve_train.outliers.groups import Groups
-from eigenserve_train.output.evaluation import VOTERS
 
 _LABELLED_ROWS = 2000  # an accuracy is then good to about a point
 

@@ -1,7 +1,7 @@
 """The forms in which an exact embedding extends to new rows.
 
-Each has `extend(rule, index, queries)`, which gives `Extended`, and `mapped(matrix, shift)`, which gives the same
-extension in another frame.
+Each has `extend(rule, index, queries, nearest)`, which gives `Extended`, and `mapped(matrix, shift)`, which gives the
+same extension in another frame. `nearest` is a search that was made already, and spares one that would be the same.
 """
 
 from eigenserve.engines.extensions.barycentric import Barycentric

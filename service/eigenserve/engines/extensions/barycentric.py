@@ -8,7 +8,7 @@ import numpy as np
 from eigenserve.arrays import Array, spans
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions.scatter import Extended, scatter
-from eigenserve.search.index import Index
+from eigenserve.search.index import Found, Index
 
 RIDGE = 1e-3
 """scikit-learn's, as a share of the neighbourhood's squared size."""
@@ -36,8 +36,8 @@ class Barycentric:
     ridge: float
     interpolating: bool  # a row's ridge fades as the query closes in on it, so y passes through the values
 
-    def extend(self, rule: Rule, index: Index, queries: Array) -> Extended:
-        found = rule.nearest(index, queries)
+    def extend(self, rule: Rule, index: Index, queries: Array, nearest: Found | None = None) -> Extended:
+        found = rule.nearest(index, queries, nearest)
         ridges = np.full(found.ids.shape, self.ridge)
         if self.interpolating:
             ridges *= rule.surroundings.presence(found) ** 2 + _LEAST_FADE

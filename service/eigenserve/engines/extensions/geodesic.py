@@ -9,7 +9,7 @@ import numpy as np
 from eigenserve.arrays import Array, spans
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions.scatter import Extended, scatter
-from eigenserve.search.index import Index
+from eigenserve.search.index import Found, Index
 
 _LARGEST = 1e30  # a far outlier must stay finite in float32
 _BLOCK_ROWS = 8192  # whose float64 paths are held at once
@@ -24,8 +24,8 @@ class Geodesic:
     shift: Array  # (dim,)
     interpolating: bool | None = None  # g turns into a row's own geodesics as the query closes in on it
 
-    def extend(self, rule: Rule, index: Index, queries: Array) -> Extended:
-        found = rule.nearest(index, queries)
+    def extend(self, rule: Rule, index: Index, queries: Array, nearest: Found | None = None) -> Extended:
+        found = rule.nearest(index, queries, nearest)
         paths = np.full((len(queries), len(self.projection)), np.inf, np.float32)
         for ids, distances in zip(found.ids.T, found.distances.T, strict=True):
             np.minimum(paths, self.geodesics[ids] + distances[:, None], out=paths)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from eigenserve.arrays import Array, squared_norms
+from eigenserve.arrays import Array
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions.scatter import Extended, scatter
 from eigenserve.search.index import Found, Index
@@ -40,13 +40,16 @@ class Median:
     values: Array  # (n, dim)
     reach: float
 
-    def extend(self, rule: Rule, index: Index, queries: Array) -> Extended:
-        placed = self.among(found := index.search(queries, NEIGHBORS))
+    def extend(self, rule: Rule, index: Index, queries: Array, nearest: Found | None = None) -> Extended:
+        found = nearest if nearest and nearest.k == NEIGHBORS else index.search(queries, NEIGHBORS)
+        placed = self.among(found)
         return Extended(placed, lambda: scatter(placed, self.values[found.ids], nearness(found)))
 
     def among(self, found: Found) -> Array:
         near, weights = self.values.take(found.ids, axis=0), nearness(found)
-        apart = np.sqrt(squared_norms(near[:, :, None] - near[:, None]))
+        by_axis = near.transpose(2, 0, 1)  # a map has two axes, and numpy is slow where the last dimension is short
+        offsets = np.subtract(by_axis[..., None], by_axis[:, :, None], order="C")
+        apart = np.sqrt(np.einsum("d...,d...->...", offsets, offsets))
         medoid = (apart @ weights[:, :, None])[:, :, 0].argmin(axis=1)
         weights *= apart[np.arange(len(near)), medoid] <= self.reach
         return np.asarray((weights[:, None] @ near)[:, 0] / weights.sum(axis=1, keepdims=True))

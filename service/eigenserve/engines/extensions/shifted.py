@@ -13,7 +13,7 @@ from eigenserve.engines.extensions.geodesic import Geodesic
 from eigenserve.engines.extensions.kernel import Kernel
 from eigenserve.engines.extensions.median import Median
 from eigenserve.engines.extensions.scatter import Extended
-from eigenserve.search.index import Index
+from eigenserve.search.index import Found, Index
 
 _ROUNDING = 1e-3  # ample room for a float32 product
 
@@ -27,10 +27,10 @@ class Shifted:
     radii: Array  # (groups,)
     shifts: Array  # (groups, dim) float32
 
-    def extend(self, rule: Rule, index: Index, queries: Array) -> Extended:
-        inner = self.inner.extend(rule, index, queries)
-        directions, nearest = self._outskirts
-        if np.count_nonzero(queries.dot(directions) > nearest):
+    def extend(self, rule: Rule, index: Index, queries: Array, nearest: Found | None = None) -> Extended:
+        inner = self.inner.extend(rule, index, queries, nearest)
+        directions, starts = self._outskirts
+        if np.count_nonzero(queries.dot(directions) > starts):
             depths = self.radii**2 - squared_norms(queries[:, None] - self.centres)
             inside = depths.max(axis=1) > 0
             placed = inner.coordinates.copy()  # the scatter is of the unmoved place
