@@ -2,28 +2,43 @@
 
 import numpy as np
 import scipy.linalg
+from scipy.sparse import csr_array
 
 from eigenserve.arrays import Array, spans
 
 _DENSE_WIDTH = 1500  # up to it, the exact eigenvectors of the covariance cost less than a randomised SVD
 _BLOCK_ROWS = 4096
+_TOLERANCE = 1e-4  # of ARPACK's singular values; the randomised solver has none
 
 
-def principal_axes(rows: Array, count: int, seed: int) -> tuple[Array, Array]:
+def principal_axes(rows: Array | csr_array, count: int, seed: int) -> tuple[Array, Array]:
     """Up to `count` axes (width, count) of the rows about their mean, and the variance along each, descending."""
     size, width = rows.shape
-    mean, count = rows.mean(axis=0, dtype=np.float64), min(count, width, size)
-    if width <= _DENSE_WIDTH:
-        blocks = (rows[part] - mean for part in spans(size, _BLOCK_ROWS))
-        covariance = sum(block.T @ block for block in blocks) / size
-        variances, axes = scipy.linalg.eigh(covariance, subset_by_index=(width - count, width - 1))
-        variances, axes = np.maximum(variances[::-1], 0), axes[:, ::-1]
+    if isinstance(rows, csr_array):
+        axes, variances = _iterated(rows, min(count, width - 1, size - 1), "arpack", seed)
+    elif width > _DENSE_WIDTH:
+        axes, variances = _iterated(rows.astype(np.float64), min(count, width, size), "randomized", seed)
     else:
-        from sklearn.utils.extmath import randomized_svd
+        axes, variances = _exact(rows, min(count, width, size))
+    return np.ascontiguousarray(axes * signs(axes), np.float64), variances
 
-        _, singular, across = randomized_svd(rows - mean, count, random_state=seed)
-        variances, axes = singular**2 / size, across.T
-    return np.ascontiguousarray(axes * signs(axes)), variances
+
+def _exact(rows: Array, count: int) -> tuple[Array, Array]:
+    # Every training comes here. scikit-learn would add a second for its import, and it centres only after its float32
+    # product, which loses the axes of rows that lie far from the origin.
+    (size, width), mean = rows.shape, rows.mean(axis=0, dtype=np.float64)
+    blocks = (rows[part] - mean for part in spans(size, _BLOCK_ROWS))
+    covariance = sum(block.T @ block for block in blocks) / size
+    variances, axes = scipy.linalg.eigh(covariance, subset_by_index=(width - count, width - 1))
+    return axes[:, ::-1], np.maximum(variances[::-1], 0)
+
+
+def _iterated(rows: Array | csr_array, count: int, solver: str, seed: int) -> tuple[Array, Array]:
+    """Dense `rows` are overwritten."""
+    from sklearn.decomposition import PCA  # slow to import
+
+    fitted = PCA(count, copy=False, svd_solver=solver, tol=_TOLERANCE, random_state=seed).fit(rows)
+    return fitted.components_.T, fitted.explained_variance_ * (1 - 1 / rows.shape[0])
 
 
 def signs(vectors: Array) -> Array:

@@ -10,7 +10,7 @@ from eigenserve.errors import InputError
 from eigenserve.inputs.projection import Normalisation, Projection, normalised
 from eigenserve.inputs.sparse import Sparse
 from eigenserve_train.data.dataset import Scale
-from eigenserve_train.data.pca import signs
+from eigenserve_train.data.pca import principal_axes
 
 VARIABLE_GENES = 2000
 _EXPRESSION_BINS = 20  # a gene's dispersion is compared with those of genes that are about as abundant
@@ -38,7 +38,7 @@ def fit_projection(sample: Sparse, scale: Scale, axes: int, seed: int) -> Projec
     gains = 1 / deviations if scale in ("counts", "standard") else np.ones(len(used))
     caps = means + _CAP * deviations if scale == "counts" else np.full(len(used), np.finfo(np.float64).max)
     scaled = np.minimum(rows.values, caps[rows.columns]) * gains[rows.columns]
-    basis = _principal_axes(csr_array((scaled, rows.columns, rows.starts), (len(rows), len(used))), axes, seed)
+    basis, _ = principal_axes(csr_array((scaled, rows.columns, rows.starts), (len(rows), len(used))), axes, seed)
     return Projection(normalisation, abundance / abundance.sum(), used, means, gains, caps, basis, bool(whole))
 
 
@@ -62,11 +62,3 @@ def _variable_genes(means: Array, variances: Array, genes: Array) -> Array:
         if np.ptp(own := dispersion[members]) > 0:
             scores[members] = (own - own.mean()) / own.std(ddof=1)
     return np.sort(genes[np.argsort(-scores, kind="stable")[:VARIABLE_GENES]])
-
-
-def _principal_axes(rows: csr_array, count: int, seed: int) -> Array:
-    from sklearn.decomposition import PCA  # slow to import
-
-    count = min(count, min(rows.shape) - 1)
-    axes = PCA(count, svd_solver="arpack", tol=1e-4, random_state=seed).fit(rows).components_.T
-    return np.ascontiguousarray(axes * signs(axes), np.float64)

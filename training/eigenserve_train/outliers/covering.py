@@ -138,6 +138,7 @@ def _fit_cells(scaled: Array, axes: Array, most: int, floor: float) -> Array:
     A cell's cost is Σ [(p − mean)² / variance + log variance] + freedom · (r / spread + log spread), with
     r = ‖x‖² − Σ p².
     """
+    # scikit-learn's `GaussianMixture` has no law for r, is slower for as many rounds, and takes a second to import.
     (width, count), projected, energy = axes.shape, scaled @ axes, squared_norms(scaled)
     featured, residual = features(projected, energy), np.maximum(energy - squared_norms(projected), 0)
     freedom = min(max(width - count, 1), count) / 2  # residuals are correlated, so not every column counts
