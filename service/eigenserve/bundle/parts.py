@@ -1,6 +1,7 @@
 """Between the objects that the code uses and the schema's stored form: JSON and named tensors."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -20,19 +21,24 @@ def store(value: Any, parts: Sequence[Part], tensors: dict[str, Array], path: st
     part = {part.kind: part for part in parts}[type(value)]
     stored: Stored = {"tag": part.tag}
     for name, field in part.fields.items():
-        item, place = getattr(value, field.attribute or name), path + name
-        if item is None and field.optional:
-            stored[name] = None
-        elif isinstance(field, Tensor):
-            stored[name], tensors[place] = place, np.ascontiguousarray(item, field.dtype)
-        elif isinstance(field, Value):
-            adapter = _adapter(field.type)
-            stored[name] = adapter.dump_python(adapter.validate_python(item), mode="json")
-        elif field.many:
-            stored[name] = [store(each, field.parts, tensors, f"{place}.{at}.") for at, each in enumerate(item)]
-        else:
-            stored[name] = store(item, field.parts, tensors, f"{place}.")
+        stored[name] = store_field(getattr(value, field.attribute or name), field, tensors, path + name)
     return stored
+
+
+def store_field(value: Any, field: Tensor | Value | Nested, tensors: dict[str, Array], place: str) -> Any:
+    """JSON for the value of one field. Its arrays are added to `tensors`, under names that start with `place`."""
+    if value is None and field.optional:
+        return None
+    if field.many:
+        one = replace(field, many=False)
+        return [store_field(each, one, tensors, f"{place}.{at}") for at, each in enumerate(value)]
+    if isinstance(field, Tensor):
+        tensors[place] = np.ascontiguousarray(value, field.dtype)
+        return place
+    if isinstance(field, Value):
+        adapter = _adapter(field.type)
+        return adapter.dump_python(adapter.validate_python(value), mode="json")
+    return store(value, field.parts, tensors, f"{place}.")
 
 
 def restore(stored: Stored, parts: Sequence[Part], tensors: Mapping[str, Array]) -> Any:
@@ -45,20 +51,20 @@ def restore(stored: Stored, parts: Sequence[Part], tensors: Mapping[str, Array])
     values = {}
     for name, field in part.fields.items():
         absent = field.optional and stored.get(name) is None
-        values[field.attribute or name] = None if absent else _restore_field(stored[name], field, tensors)
+        values[field.attribute or name] = None if absent else restore_field(stored[name], field, tensors)
     return part.kind(**values)
 
 
-def _restore_field(stored: Any, field: Tensor | Value | Nested, tensors: Mapping[str, Array]) -> Any:
+def restore_field(stored: Any, field: Tensor | Value | Nested, tensors: Mapping[str, Array]) -> Any:
+    if field.many:
+        return tuple(restore_field(each, replace(field, many=False), tensors) for each in stored)
     if isinstance(field, Value):
         return _adapter(field.type).validate_python(stored)
     if isinstance(field, Tensor):
         tensor = tensors[stored]
-        if tensor.dtype != field.dtype or tensor.ndim != 1 + field.shape.count(","):
+        if field.dtype and (tensor.dtype != field.dtype or tensor.ndim != 1 + field.shape.count(",")):
             raise ValueError(f"{stored} is not a {field.dtype} tensor of shape ({field.shape})")
         return tensor
-    if field.many:
-        return tuple(restore(each, field.parts, tensors) for each in stored)
     return restore(stored, field.parts, tensors)
 
 

@@ -101,7 +101,7 @@ class Cluster:
 
     def share(self, record: Any) -> Handle:
         # Scattered data would be lost with its worker. A task that reads a file can always run again.
-        described = save_record(record, self._folder, f"shared-{next(self._names)}")
+        described = save_record(type(record), record, self._folder, f"shared-{next(self._names)}")
         return self.submit(_load, type(record), json.dumps(described), self._folder)
 
     def close(self) -> None:
@@ -120,4 +120,4 @@ def _limit_blas() -> None:
 
 
 def _load(kind: type, described: str, folder: Path) -> Any:
-    return load_record(kind, json.loads(described), folder, mmap=True)
+    return load_record(kind, json.loads(described), folder)

@@ -1,36 +1,49 @@
-"""A run's passing results, frozen dataclasses of arrays, as JSON and `.npy` files that only this release reads."""
+"""A run's passing results, as JSON and `.npy` files that only this release reads.
 
-from dataclasses import fields, is_dataclass
+They are stored as a bundle's parts are, by a schema that follows from their type annotations.
+"""
+
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from eigenserve.arrays import Array
+from eigenserve.bundle.parts import restore_field, store_field
+from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
 
-def save_record(value: Any, folder: Path, name: str) -> Any:
+
+def save_record(kind: Any, value: Any, folder: Path, name: str) -> Any:
     """Write the arrays in `value` as `<name>.<field>.npy`, and return the JSON that describes it."""
-    if isinstance(value, np.ndarray):
-        np.save(folder / f"{name}.npy", np.ascontiguousarray(value), allow_pickle=False)
-        return {"array": f"{name}.npy"}
-    if isinstance(value, tuple):
-        return {"tuple": [save_record(item, folder, f"{name}.{at}") for at, item in enumerate(value)]}
-    if is_dataclass(value):
-        parts = {f.name: save_record(getattr(value, f.name), folder, f"{name}.{f.name}") for f in fields(value)}
-        return {"record": type(value).__name__, "fields": parts}
-    return value.item() if isinstance(value, np.generic) else value
+    tensors: dict[str, Array] = {}
+    stored = store_field(value, _field(kind), tensors, name)
+    for place, tensor in tensors.items():
+        np.save(folder / f"{place}.npy", tensor, allow_pickle=False)
+    return {"value": stored, "tensors": list(tensors)}
 
 
-def load_record(kind: Any, described: Any, folder: Path, *, mmap: bool) -> Any:
-    """The inverse of `save_record`. `kind` is a dataclass or a union, and only its members can be built."""
-    if isinstance(described, dict) and "array" in described:
-        path = folder / Path(described["array"]).name
-        array = np.asarray(np.load(path, mmap_mode="r" if mmap else None, allow_pickle=False))
-        array.flags.writeable = False
-        return array
-    if isinstance(described, dict) and "tuple" in described:
-        return tuple(load_record(get_args(kind)[0], item, folder, mmap=mmap) for item in described["tuple"])
-    if isinstance(described, dict) and "record" in described:
-        member = {option.__name__: option for option in get_args(kind) or [kind]}[described["record"]]
-        hints = get_type_hints(member)
-        return member(**{k: load_record(hints[k], v, folder, mmap=mmap) for k, v in described["fields"].items()})
-    return described
+def load_record(kind: Any, described: Any, folder: Path) -> Any:
+    """The inverse of `save_record`, with its arrays mapped and read-only. Only what `kind` names can be built."""
+    files = {place: folder / Path(f"{place}.npy").name for place in described["tensors"]}
+    tensors = {place: np.asarray(np.load(path, "r", allow_pickle=False)) for place, path in files.items()}
+    return restore_field(described["value"], _field(kind), tensors)
+
+
+def _field(kind: Any) -> Tensor | Value | Nested:
+    """For an array, some dataclasses, a tuple of either, or plain JSON. Any of them may allow None."""
+    options = get_args(kind) if isinstance(kind, UnionType) or NoneType in get_args(kind) else (kind,)
+    optional, members = NoneType in options, [option for option in options if option is not NoneType]
+    if members == [Array]:
+        return Tensor(None, "", "", optional=optional)
+    if get_origin(members[0]) is tuple:
+        return replace(_field(get_args(members[0])[0]), many=True, optional=optional)
+    if is_dataclass(members[0]):
+        return Nested(tuple(map(_part, members)), "", optional=optional)
+    return Value(kind, "")
+
+
+def _part(kind: Any) -> Part:
+    hints = get_type_hints(kind)
+    return Part(kind.__name__, kind, "", {field.name: _field(hints[field.name]) for field in fields(kind)})

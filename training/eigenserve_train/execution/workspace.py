@@ -39,7 +39,7 @@ class Stages:
         else:
             before = len(notes)
             with self._progress.stage(name):
-                record = save_record(compute(), self.folder, name)
+                record = save_record(kind, compute(), self.folder, name)
             release_freed()
             sizes = {path.name: path.stat().st_size for path in self.folder.glob("[!.]*")}
             for file in sizes:
@@ -47,7 +47,7 @@ class Stages:
             with replacing(marker) as draft:
                 draft.write_text(json.dumps({"record": record, "notes": notes[before:], "sizes": sizes}))
         # Read back mapped, so that a finished stage holds no memory.
-        result: T = load_record(kind, json.loads(marker.read_bytes())["record"], self.folder, mmap=True)
+        result: T = load_record(kind, json.loads(marker.read_bytes())["record"], self.folder)
         return result
 
 

@@ -8,6 +8,7 @@ from typing import Any
 class Field:
     _: KW_ONLY
     optional: bool = False  # it may be null
+    many: bool = False  # a tuple of them
     attribute: str | None = None  # its name in the code, where that is not the stored name
 
 
@@ -15,7 +16,7 @@ class Field:
 class Tensor(Field):
     """An array in the tensor file. The manifest holds its name there."""
 
-    dtype: str  # numpy's name
+    dtype: str | None  # numpy's name, or None for any type and shape
     shape: str  # the axes in words, separated by commas
     about: str
 
@@ -34,7 +35,6 @@ class Nested(Field):
 
     parts: tuple["Part", ...]
     about: str
-    many: bool = False  # a tuple of them
 
 
 @dataclass(frozen=True)
