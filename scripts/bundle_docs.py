@@ -33,6 +33,7 @@ def page() -> str:
     for part in {part.tag: part for part in every_part()}.values():
         lines.append(f"| **`{part.tag}`** | | | {part.about} |")
         lines += [f"| | `{name}` | {type_of(field)} | {field.about} |" for name, field in part.fields.items()]
+        lines += [f"| | `{name}` | | no longer written, and passed over |" for name in part.retired]
     before, _, after = PAGE.read_text().partition(OPENING)
     return before + OPENING + "\n".join(lines) + "\n" + after[after.index(CLOSING) :]
 

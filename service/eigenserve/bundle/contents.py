@@ -1,6 +1,7 @@
 """What a bundle holds beside its network. `schema` says how each part is stored."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Catalog
@@ -16,10 +17,11 @@ from eigenserve.search.cells import Cells
 class Probes:
     """Rows with the answers that training saw, replayed at every load."""
 
+    tolerance: ClassVar[float] = 1e-3  # of the spread: how far Nyström's median answer may be from the stored one
+
     rows: Array
     nystrom: Array
     dnn: Array | None
-    tolerance: float = 1e-3  # of the spread: how far Nyström's median answer may be from the stored one
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,13 @@ import faiss
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.bundle.contents import Contents, Probes
 from eigenserve.bundle.manifest import Manifest
 from eigenserve.bundle.parts import store
 from eigenserve.bundle.schema.search import CELLS
+from eigenserve.engines.attachment import Edges, KnnRule
 from eigenserve.search.building import build_index
+from eigenserve.search.index import Index
 
 _TAGS = {
     "Contents": "model",
@@ -35,8 +38,20 @@ _TAGS = {
 }
 _NEIGHBORS, _RECALL = 32, 0.999  # above training's, to stay close to the answers that the bundle's own index gave
 _CANDIDATES = 4  # for each neighbour. On data with hubs, which rows are weighed decides the answer.
-_PROBE_TOLERANCE = 0.1  # its probes were answered by another search, which missed other neighbours than today's
 _LOST = 500.0  # in the units of that screen's novelty, −2 log density
+
+
+class _KnnRule(KnnRule):
+    """A row weighs a fixed number of points by plain distance, and the far neighbours of its nearest."""
+
+    def attach(self, index: Index, queries: Array) -> Edges:
+        nearest = index.search(queries, _CANDIDATES * self.k + 2)
+        found = self.surroundings.inherit(index, queries, nearest, np.arange(len(queries)), nearest.ids[:, 0])
+        return self._weighed(found, nearest.distances, self.surroundings.presence(found))
+
+
+class _Probes(Probes):
+    tolerance = 0.1  # they were answered by another search, which missed other neighbours than today's
 
 
 def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest, dict[str, Array]]:
@@ -44,10 +59,7 @@ def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest,
     tensors = {name: _load(folder / name, mmap) for name in manifest.files if name.endswith(".npy")}
     model = _tagged(manifest.contents)
     model["encoding"] = _plain_encoding(model["preprocessing"], tensors)
-
-    if model["rule"]["tag"] == "knn":
-        model["rule"]["candidates"] = _CANDIDATES * model["rule"]["k"] + 2
-    model["probes"]["tolerance"] = _PROBE_TOLERANCE
+    model["gate"]["screen"]["centres"] = _no_centres(model["gate"]["screen"], tensors)
     model["gate"]["lost"] = _LOST
     # The network's error bars are fractions of the RMS norm, so these coordinates keep the origin as their centre.
     model["spread"], model["centre"], tensors["centre"] = model.pop("norm"), "centre", np.zeros(manifest.dim)
@@ -58,6 +70,21 @@ def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest,
         cells = replace(cells, probes=len(cells.centres))
     model["search"] = store(cells, [CELLS], tensors, "search.")
     return Manifest(**fields | {"contents": model}), tensors
+
+
+def as_trained(manifest: Manifest, contents: Contents) -> Contents:
+    """Any bundle's restored contents. Those of format 1 get back the behaviour that the schema has no fields for."""
+    if manifest.format_version != 1:
+        return contents
+    rule = _KnnRule(**vars(contents.rule)) if isinstance(contents.rule, KnnRule) else contents.rule
+    return replace(contents, rule=rule, probes=_Probes(**vars(contents.probes)))
+
+
+def _no_centres(screen: dict[str, Any], tensors: dict[str, Array]) -> dict[str, Any]:
+    """Its screen had no test of distance. One centre with a score of −∞ is the same."""
+    tensors["centres.weights"] = np.zeros((tensors[screen["axes"]].shape[1], 1))
+    tensors["centres.offsets"] = np.array([-np.inf])
+    return {"tag": "centres", "weights": "centres.weights", "offsets": "centres.offsets", "scale": 0.0}
 
 
 def _indexed_points(path: Path) -> Array:

@@ -46,7 +46,7 @@ def restore(stored: Stored, parts: Sequence[Part], tensors: Mapping[str, Array])
     part = next((part for part in parts if part.tag == stored["tag"]), None)
     if part is None:
         raise _newer(f"a part tagged {quoted(stored['tag'])}")
-    if unknown := stored.keys() - {"tag", *part.fields}:
+    if unknown := stored.keys() - {"tag", *part.fields, *part.retired}:
         raise _newer(f"a field {quoted(min(unknown))} in {quoted(part.tag)}")
     values = {}
     for name, field in part.fields.items():

@@ -17,7 +17,7 @@ from eigenserve.bundle.manifest import (
     damaged,
     read_manifest,
 )
-from eigenserve.bundle.migration import migrated
+from eigenserve.bundle.migration import as_trained, migrated
 from eigenserve.bundle.parts import restore
 from eigenserve.bundle.schema.model import MODEL
 from eigenserve.bundle.tensors import read_tensors
@@ -86,7 +86,7 @@ def _read_contents(folder: Path, manifest: Manifest, mmap: bool) -> tuple[Manife
             tensors = read_tensors(folder / TENSORS, mmap=mmap)
         else:
             manifest, tensors = migrated(manifest, folder, mmap=mmap)
-        return manifest, restore(manifest.contents, [MODEL], tensors)
+        return manifest, as_trained(manifest, restore(manifest.contents, [MODEL], tensors))
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(folder / MANIFEST, f"its contents do not fit the format ({error})") from error
 

@@ -117,17 +117,12 @@ class KnnRule:
     plateau: Array  # (n,)
     radius: Array  # (n,)
     surroundings: Surroundings
-    candidates: int | None = None  # if set: so many by plain distance, and the far neighbours of the nearest
     breadth: Breadth | None = None
 
     def nearest(self, index: Index, queries: Array, known: Found | None = None) -> Found:
         return known if known and known.k == self.k else index.search(queries, self.k)
 
     def attach(self, index: Index, queries: Array) -> Edges:
-        if self.candidates:
-            nearest = index.search(queries, self.candidates)
-            found = self.surroundings.inherit(index, queries, nearest, np.arange(len(queries)), nearest.ids[:, 0])
-            return self._weighed(found, nearest.distances, self.surroundings.presence(found))
         if self.breadth:
             found = index.candidates(queries, self.breadth.candidates, self.breadth.probes)
         else:

@@ -39,7 +39,7 @@ class Screen:
     weights: Array  # (2m + 1, cells)
     offsets: Array  # (cells,)
     real: int  # the first so many cells are the data's
-    centres: Centres | None
+    centres: Centres
     knee: float | None = None  # where the reference has values beyond it, all rows are `compressed` first
 
     def novelty(self, scaled: Array) -> Array:
@@ -51,7 +51,7 @@ class Screen:
         projected, energy = scaled @ self.axes, squared_norms(scaled)
         costs = features(projected, energy) @ self.weights + self.offsets
         faulty: Array = costs[:, : self.real].min(axis=1) - costs[:, self.real :].min(axis=1)
-        return faulty if self.centres is None else np.maximum(faulty, self.centres.score(projected, energy))
+        return np.asarray(np.maximum(faulty, self.centres.score(projected, energy)))
 
 
 def compressed(scaled: Array, knee: float) -> Array:

@@ -47,8 +47,6 @@ class Profile:
     variances: Array  # (traits,) between rows
     doubts: Array  # (traits,) the variance of `means` itself, from whole groups
     rows: int
-    copies: float | None = None  # bundles of 0.3.0 hold these two, and nothing reads them
-    company: float | None = None
 
 
 @dataclass(frozen=True)

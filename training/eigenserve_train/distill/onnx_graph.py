@@ -98,7 +98,6 @@ def _add_screen(node: _Graph, screen: Screen, x: str, single: str) -> None:
 
     A cell may be far thinner than it is remote, so its cost needs float64.
     """
-    assert screen.centres is not None
     if screen.knee:
         excess = node("Max", node("Div", node("Abs", x), np.float64(screen.knee)), np.float64(1))
         x = node("Div", node("Mul", x, node("Add", node("Log", excess), np.float64(1))), excess)

@@ -56,7 +56,6 @@ class Teacher:
         self, nystrom: Nystrom, neighbors: Array, embedding: Embedding, groups: Groups, screen: Screen, seed: int
     ) -> None:
         """`neighbors` are the graph's lists."""
-        assert screen.centres is not None
         self._nystrom, self._index, self._neighbors = nystrom, nystrom.index, neighbors
         self._coordinates, self.groups, self._limit = embedding.coordinates, groups, screen.centres.scale**-0.5
         self._random = np.random.default_rng([seed, 1])

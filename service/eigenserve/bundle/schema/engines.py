@@ -34,12 +34,10 @@ RULES = (
             "k": Value(int, "neighbours"),
             "plateau": Tensor("float32", "points", "up to this distance an edge weighs 1"),
             "radius": Tensor("float32", "points", "at this distance it weighs 0"),
-            "candidates": Value(
-                int, "if set, a row weighs so many points and the nearest one's `far_ids`", optional=True
-            ),
             "breadth": Nested((_BREADTH,), "if training has measured it", optional=True),
             "surroundings": Nested((_SURROUNDINGS,), "of the points"),
         },
+        retired=("candidates",),
     ),
     Part(
         "matching",

@@ -45,3 +45,4 @@ class Part:
     kind: type
     about: str
     fields: dict[str, Tensor | Value | Nested]
+    retired: tuple[str, ...] = ()  # fields that earlier releases wrote, and that are passed over

@@ -16,8 +16,8 @@ _PROBES = Part(
         "rows": Tensor("float64", "probes, width", "encoded"),
         "nystrom": Tensor("float32", "probes, dim", "Nyström's answers"),
         "dnn": Tensor("float32", "probes, dim", "the network's", optional=True),
-        "tolerance": Value(float, "how far Nyström's median answer may stray, as a share of the spread"),
     },
+    retired=("tolerance",),
 )
 
 MODEL = Part(

@@ -25,7 +25,7 @@ _SCREEN = Part(
         "weights": Tensor("float64", "2m + 1, cells", "a cell's cost is linear in [p², p, ‖x‖²]"),
         "offsets": Tensor("float64", "cells", "each cell's constant cost"),
         "real": Value(int, "this many cells model the data"),
-        "centres": Nested((_CENTRES,), "novelty is the greater of their score and the cells'", optional=True),
+        "centres": Nested((_CENTRES,), "novelty is the greater of their score and the cells'"),
         "knee": Value(float, "a value x beyond it first becomes ±knee × (1 + log(abs(x) / knee))", optional=True),
     },
 )
@@ -51,9 +51,8 @@ _PROFILE = Part(
         "variances": Tensor("float64", "2 width + 1", "between rows"),
         "doubts": Tensor("float64", "2 width + 1", "the variance of `means` itself"),
         "rows": Value(int, "in the reference"),
-        "copies": Value(float, "written by 0.3.0, and not used", optional=True),
-        "company": Value(float, "the same", optional=True),
     },
+    retired=("copies", "company"),
 )
 
 GATE = Part(
