@@ -1181,7 +1181,7 @@ components:
           default: ''
         outputs:
           items:
-            $ref: '#/components/schemas/Tensor'
+            $ref: '#/components/schemas/InferTensor'
           type: array
           title: Outputs
       type: object
@@ -1190,6 +1190,34 @@ components:
       - model_version
       - outputs
       title: InferReply
+    InferTensor:
+      properties:
+        name:
+          type: string
+          title: Name
+        datatype:
+          type: string
+          title: Datatype
+        shape:
+          items:
+            type: integer
+          type: array
+          title: Shape
+        data:
+          items:
+            anyOf:
+            - type: number
+            - type: boolean
+            - type: string
+          type: array
+          title: Data
+          default: []
+      type: object
+      required:
+      - name
+      - datatype
+      - shape
+      title: InferTensor
     InfoReply:
       properties:
         model:
@@ -1309,12 +1337,12 @@ components:
           title: Platform
         inputs:
           items:
-            $ref: '#/components/schemas/Tensor'
+            $ref: '#/components/schemas/InferTensor'
           type: array
           title: Inputs
         outputs:
           items:
-            $ref: '#/components/schemas/Tensor'
+            $ref: '#/components/schemas/InferTensor'
           type: array
           title: Outputs
       type: object
@@ -1444,34 +1472,6 @@ components:
       - model
       - matrix
       title: SimilarityReply
-    Tensor:
-      properties:
-        name:
-          type: string
-          title: Name
-        datatype:
-          type: string
-          title: Datatype
-        shape:
-          items:
-            type: integer
-          type: array
-          title: Shape
-        data:
-          items:
-            anyOf:
-            - type: number
-            - type: boolean
-            - type: string
-          type: array
-          title: Data
-          default: []
-      type: object
-      required:
-      - name
-      - datatype
-      - shape
-      title: Tensor
     EmbedRequest:
       additionalProperties: false
       examples:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from eigenserve.http.settings import Limits, Settings
+from eigenserve.http.settings import Limits, ServerSettings
 from eigenserve.http.transport.access import key_from_environment
 
 _HIGHEST_PORT = 65535
@@ -22,14 +22,16 @@ def _limit(name: str, text: str, least: float = 1) -> Any:
 
 def serve(
     model: Annotated[Path, Argument(metavar="MODEL", envvar="EIGENSERVE_MODEL", help="A bundle folder.")],
-    host: Annotated[str, _flag("host", "Beyond loopback, EIGENSERVE_API_KEY must be set.")] = Settings.host,
-    port: Annotated[int, _flag("port", "0 picks a free one.", min=0, max=_HIGHEST_PORT)] = Settings.port,
-    workers: Annotated[int, _flag("workers", "Processes; they share the bundle's memory.", min=1)] = Settings.workers,
+    host: Annotated[str, _flag("host", "Beyond loopback, EIGENSERVE_API_KEY must be set.")] = ServerSettings.host,
+    port: Annotated[int, _flag("port", "0 picks a free one.", min=0, max=_HIGHEST_PORT)] = ServerSettings.port,
+    workers: Annotated[
+        int, _flag("workers", "Processes; they share the bundle's memory.", min=1)
+    ] = ServerSettings.workers,
     threads: Annotated[int | None, _flag("threads", "For each worker; default: its share of the CPU.", min=1)] = None,
     watch: Annotated[bool, _flag("watch", "Reload when the bundle is replaced.")] = False,
     allow_anonymous: Annotated[bool, _flag("allow-anonymous", "Serve any host without a key.")] = False,
     access_log: Annotated[bool, _flag("access-log", "Log each request's route, status and time.")] = False,
-    drain_seconds: Annotated[int, _flag("drain-seconds", "SIGTERM's deadline.", min=0)] = Settings.drain_seconds,
+    drain_seconds: Annotated[int, _flag("drain-seconds", "SIGTERM's deadline.", min=0)] = ServerSettings.drain_seconds,
     body: Annotated[int, _limit("max-body-bytes", "Of one request.")] = Limits.max_body_bytes,
     rows: Annotated[int, _limit("max-rows", "Of one request.")] = Limits.max_rows,
     k: Annotated[int, _limit("max-k", "In /neighbors.")] = Limits.max_k,
@@ -44,5 +46,7 @@ def serve(
     key = key_from_environment()
     limits = Limits(body, rows, k, cells, in_flight, held, transfer)
     server.serve(
-        Settings(model, host, port, workers, threads, watch, key, allow_anonymous, access_log, drain_seconds, limits)
+        ServerSettings(
+            model, host, port, workers, threads, watch, key, allow_anonymous, access_log, drain_seconds, limits
+        )
     )

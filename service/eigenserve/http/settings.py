@@ -18,7 +18,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     bundle: Path
     host: str = "127.0.0.1"
     port: int = 8000

@@ -18,23 +18,23 @@ _ROUNDING = 1e-5  # of a row's squared length: what float32 may lose, so that a 
 
 
 @dataclass(frozen=True)
-class Pairs:
+class Relatives:
     """Pairs of rows within one sample. Each is listed both ways."""
 
     ends: Array  # (2, pairs) the rows' numbers
     squares: Array  # (pairs,) their squared distances, rounded up
 
     @classmethod
-    def within(cls, points: Array, reach: float) -> "Pairs":
+    def within(cls, points: Array, reach: float) -> "Relatives":
         squares = _squares(points, points, 1 + _ROUNDING)
         np.fill_diagonal(squares, np.inf)
         near = np.flatnonzero(squares < reach)
         return cls(np.array(np.divmod(near, len(points)), np.int32), squares.ravel()[near])
 
-    def where(self, kept: Array) -> "Pairs":
-        return Pairs(self.ends[:, kept], self.squares[kept])
+    def where(self, kept: Array) -> "Relatives":
+        return Relatives(self.ends[:, kept], self.squares[kept])
 
-    def nearer_than(self, limits: Array) -> "Pairs":
+    def nearer_than(self, limits: Array) -> "Relatives":
         """`limits` has a squared distance for each row."""
         return self.where(self.squares < limits[self.ends].min(axis=0))
 
@@ -59,9 +59,9 @@ class Families:
         self.points, self._means, self._spreads = points, points.mean(axis=0), points.std(axis=0)
         reaches = np.quantile(_squares(points[:_PROBES], points), _NEAR_SHARE, axis=1, method="higher")
         self._reach = float(np.median(reaches))
-        self._near = Pairs.within(points, self._reach)
+        self._near = Relatives.within(points, self._reach)
 
-    def beside(self, new: Array) -> tuple[Pairs, Pairs]:
+    def beside(self, new: Array) -> tuple[Relatives, Relatives]:
         """The relatives among the `new` points, and those among the reference's."""
         # A change of level or scale must not make families of the rows that it moves, or that it leaves behind. So the
         # new rows are also restored to the reference's means and spreads, in each column that varies.
@@ -69,7 +69,7 @@ class Families:
         gains = np.divide(self._spreads, spreads, out=np.ones_like(spreads), where=spreads > _ROUNDING * self._spreads)
         restored = (new - new.mean(axis=0)) * gains + self._means
         across = np.minimum(_squares(new, self.points), _squares(restored, self.points))
-        theirs = Pairs.within(restored, self._reach).nearer_than(across.min(axis=1))
+        theirs = Relatives.within(restored, self._reach).nearer_than(across.min(axis=1))
         ours = self._near.nearer_than(across.min(axis=0))
         # Beside few new rows, any row of the reference has some such relatives. The profile knows its small families.
         sizes = np.bincount(ours.ends[0], minlength=len(self.points))

@@ -23,7 +23,7 @@ _MOSTLY = 0.5  # a row that lacks more of what the reference's rows have is not 
 
 
 @dataclass(slots=True)
-class Verdict:
+class Judged:
     outlier: Array
     p_value: Array | None
     excess: Array | None  # each suspect's novelty, infinite for a row that is mostly gaps; None if all are 0
@@ -46,7 +46,7 @@ class Judge:
         p_value = self.gate.ranks.p_value(novelty)
         return p_value if p_value.item() > false_alarms else None
 
-    def verdict(self, queries: Queries, false_alarms: float, novelty: Array | None, nearest: Found | None) -> Verdict:
+    def verdict(self, queries: Queries, false_alarms: float, novelty: Array | None, nearest: Found | None) -> Judged:
         """`novelty` and `nearest` are computed as far as they are needed, where they are not given."""
         gate = self.gate
         if novelty is None:
@@ -73,7 +73,7 @@ class Judge:
             excess = np.where(empty, np.inf, 0 if excess is None else excess)
             if p_value is not None:
                 p_value[empty] = 0
-        return Verdict(suspect if p_value is None else p_value <= false_alarms, p_value, excess)
+        return Judged(suspect if p_value is None else p_value <= false_alarms, p_value, excess)
 
     def shift_test(self, features: Features, reference: Array) -> ShiftTest:
         """`reference` holds the points of a random sample of its rows."""

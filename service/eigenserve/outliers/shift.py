@@ -12,7 +12,7 @@ from eigenserve.arrays import Array
 from eigenserve.errors import InputError
 from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.changes import Absence, Features
-from eigenserve.outliers.families import Families, Pairs
+from eigenserve.outliers.families import Families, Relatives
 from eigenserve.results import Shift, ShiftedColumn
 
 LEAST_ROWS = 20
@@ -127,7 +127,7 @@ class ShiftTest:
         found[:, -2] = 1  # how surprising they were when withheld is not kept, so relatives are taken to agree fully
         return found
 
-    def _chance(self, found: Array, variances: Array, doubts: Array, relatives: Pairs) -> Array:
+    def _chance(self, found: Array, variances: Array, doubts: Array, relatives: Relatives) -> Array:
         """The variance of each trait's mean over these rows, were they genuine. `found` is centred on the reference."""
         count, levels = len(found), slice(len(self.profile.centre))
         own = found.var(axis=0)

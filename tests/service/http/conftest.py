@@ -11,7 +11,7 @@ from eigenserve.http.api.routes import create_app
 from eigenserve.http.metrics import Metrics
 from eigenserve.http.process.server import listen
 from eigenserve.http.process.worker import server_config
-from eigenserve.http.settings import Settings
+from eigenserve.http.settings import ServerSettings
 from eigenserve.http.transport.gateway import Gateway
 from support import eventually
 
@@ -19,7 +19,7 @@ from support import eventually
 @pytest.fixture(scope="module")
 def inside(bundle, model):
     """A server in this process, without uvloop. Its model can be swapped, and `routed` lists what reached FastAPI."""
-    settings, routed = Settings(bundle), []
+    settings, routed = ServerSettings(bundle), []
     app = create_app(service := Service(model, settings.limits, Metrics()))
     app.add_route("/pieces", lambda _: StreamingResponse(iter([b"one ", b"two ", b"three"]), media_type="text/x"))
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from eigenserve.errors import InputError
-from eigenserve.http.settings import Settings
+from eigenserve.http.settings import ServerSettings
 from eigenserve.http.transport.access import require_safe_binding
 from support import cli, serving
 
@@ -35,9 +35,9 @@ def test_a_keyless_server_refuses_foreign_hosts(server):
 
 def test_binding_beyond_loopback_needs_a_key_or_consent(bundle):
     with pytest.raises(InputError, match="EIGENSERVE_API_KEY"):
-        require_safe_binding(Settings(bundle, host="0.0.0.0"))
-    require_safe_binding(Settings(bundle, host="0.0.0.0", api_key="key"))
-    require_safe_binding(Settings(bundle, host="0.0.0.0", allow_anonymous=True))
+        require_safe_binding(ServerSettings(bundle, host="0.0.0.0"))
+    require_safe_binding(ServerSettings(bundle, host="0.0.0.0", api_key="key"))
+    require_safe_binding(ServerSettings(bundle, host="0.0.0.0", allow_anonymous=True))
     environment = os.environ | {"EIGENSERVE_HOST": "0.0.0.0", "EIGENSERVE_API_KEY": ""}
     assert "--allow-anonymous" in cli("serve", bundle / "absent", ok=False, env=environment).stderr
 

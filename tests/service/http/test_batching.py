@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from eigenserve.http.api import codec
 from eigenserve.http.api.batching import Batcher, Work
-from eigenserve.http.api.replies import Answer
+from eigenserve.http.api.replies import BatchAnswer
 from eigenserve.inputs import checking
 from eigenserve.outliers.shift import Watch
 from support import close, npy
@@ -89,7 +89,7 @@ def test_any_error_stays_with_the_request_that_caused_it(model, stage):
         return rows
 
     def run(rows):
-        return Answer(model, {"echo": np.array(passing("run", rows))})
+        return BatchAnswer(model, {"echo": np.array(passing("run", rows))})
 
     def encode(answer, part):
         passing("encode", answer.fields["echo"][part])

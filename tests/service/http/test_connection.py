@@ -14,7 +14,7 @@ from uvicorn.protocols.http import flow_control, httptools_impl
 from support import ROOT, close, eventually, npy
 from wire import NPY_BODY, Wire, request
 
-H2C = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABkAAQCAAAAAAIAAAAA\r\n"
+H2C = "Connection: Upgrade, HTTP2-ServerSettings\r\nUpgrade: h2c\r\nHTTP2-ServerSettings: AAMAAABkAAQCAAAAAAIAAAAA\r\n"
 
 
 def test_uvicorns_private_code_is_what_connection_py_was_written_against():

@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 from eigenserve import Model
 from eigenserve.cli.terminal import console, progress_bar
 from eigenserve.http.process import server
-from eigenserve.http.settings import Settings as ServerSettings
+from eigenserve.http.settings import ServerSettings
 from eigenserve.http.transport.access import key_from_environment, require_safe_binding
 from eigenserve.wording import summary
 from eigenserve_train.config import Settings

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.http.api.replies import Answer
+from eigenserve.http.api.replies import BatchAnswer
 from eigenserve.http.messages import Reply
 
 Rows = list[Any] | Array
@@ -23,10 +23,10 @@ BATCH_ROWS = 256
 class Work:
     """A decoded request that is answered row by row. `run(rows, *options)` also checks the rows' values."""
 
-    run: Callable[..., Answer]
+    run: Callable[..., BatchAnswer]
     rows: Rows
     options: tuple[Hashable, ...]
-    encode: Callable[[Answer, slice], Reply]
+    encode: Callable[[BatchAnswer, slice], Reply]
     light: bool  # quick enough for the event loop, which is cheaper than a thread
 
     def alone(self) -> Reply:

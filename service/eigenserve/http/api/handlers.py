@@ -7,10 +7,10 @@ from eigenserve.errors import InputError, naming
 from eigenserve.http.admission import Claim
 from eigenserve.http.api import codec, replies
 from eigenserve.http.api.batching import Batcher, Job, Rows, Work
-from eigenserve.http.api.replies import Answer
+from eigenserve.http.api.replies import BatchAnswer
 from eigenserve.http.api.schemas import CompareRequest, EmbedOptions, EmbedRequest, NeighborsRequest, SimilarityRequest
 from eigenserve.http.api.served import Served, is_light
-from eigenserve.http.api.threads import Threads
+from eigenserve.http.api.threads import ThreadPools
 from eigenserve.http.messages import NPY, SMALL_BYTES, Reply, Request, to_json
 from eigenserve.http.metrics import Metrics
 from eigenserve.http.settings import Limits
@@ -33,7 +33,7 @@ class Call:
 class Service:
     def __init__(self, model: Model, limits: Limits, metrics: Metrics) -> None:
         self.limits, self.metrics = limits, metrics
-        self.batcher, self._threads = Batcher(), Threads(model.threads)
+        self.batcher, self._threads = Batcher(), ThreadPools(model.threads)
         self.swap(model)
 
     @property
@@ -56,9 +56,9 @@ class Service:
 
     def embed(self, request: Request) -> Work:
         query = codec.parse_query(request.query)
-        encode = Answer.json
+        encode = BatchAnswer.json
         if NPY in request.headers.get(b"accept", b""):
-            encode = Answer.structured_npy if query.fields == "all" else Answer.npy
+            encode = BatchAnswer.structured_npy if query.fields == "all" else BatchAnswer.npy
         if request.media_type == NPY:
             return self.embedding(self.served, codec.parse_npy(request.body), query, encode)
         fields = codec.parse_object(request.body, EmbedRequest, self.limits)
@@ -69,7 +69,7 @@ class Service:
         return self.embedding(self.served, codec.as_rows(asked.inputs), options, encode)
 
     def embedding(
-        self, served: Served, rows: Rows, options: EmbedOptions, encode: Callable[[Answer, slice], Reply]
+        self, served: Served, rows: Rows, options: EmbedOptions, encode: Callable[[BatchAnswer, slice], Reply]
     ) -> Work:
         """The work of `/embed`, and of its twin under `/v2`."""
         cells = codec.limit_size(rows, served.model, self.limits)
@@ -84,7 +84,7 @@ class Service:
         cells = codec.limit_size(rows, served.model, self.limits) + self._limit_cells("rows × k", len(rows) * asked.k)
         light = is_light(len(rows), 1, cells) and asked.space in served.indexed
         arguments = asked.fill_missing, asked.k, asked.space, asked.false_alarms
-        return Work(served.neighbors, rows, arguments, Answer.json, light)
+        return Work(served.neighbors, rows, arguments, BatchAnswer.json, light)
 
     def compare(self, request: Request) -> Job:
         model, asked = self.model, self.parsed(request, CompareRequest)

@@ -13,7 +13,7 @@ from eigenserve.errors import InputError, quoted
 from eigenserve.http.api import codec, replies
 from eigenserve.http.api.batching import Rows, Work
 from eigenserve.http.api.handlers import Service
-from eigenserve.http.api.replies import Answer
+from eigenserve.http.api.replies import BatchAnswer
 from eigenserve.http.api.schemas import EmbedOptions
 from eigenserve.http.api.served import Served
 from eigenserve.http.messages import Reply, Request, to_json
@@ -92,7 +92,7 @@ class InferRequest(_Strict):
     parameters: InferParameters | None = Field(default=None, description="`/embed`'s options.")
 
 
-class Tensor(BaseModel):
+class InferTensor(BaseModel):
     name: str
     datatype: str
     shape: list[int]
@@ -103,15 +103,15 @@ class InferReply(BaseModel):
     model_name: str
     model_version: str
     id: str = ""
-    outputs: list[Tensor]
+    outputs: list[InferTensor]
 
 
 class ModelMetadata(BaseModel):
     name: str
     versions: list[str]
     platform: str
-    inputs: list[Tensor]
-    outputs: list[Tensor]
+    inputs: list[InferTensor]
+    outputs: list[InferTensor]
 
 
 class InferenceError(BaseModel):
@@ -173,7 +173,7 @@ def _rows(tensor: InputTensor, binary: memoryview, model: Model, limits: Limits)
     return rows
 
 
-def _encode(asked: InferRequest, options: InferParameters, name: str, answer: Answer, rows: slice) -> Reply:
+def _encode(asked: InferRequest, options: InferParameters, name: str, answer: BatchAnswer, rows: slice) -> Reply:
     outputs, blobs = [], []
     for wanted in asked.outputs or ():
         values = answer.fields[wanted.name][rows]

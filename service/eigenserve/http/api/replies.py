@@ -10,7 +10,7 @@ from eigenserve.http.messages import NPY, Reply, to_json
 from eigenserve.model import Model
 
 
-class Answer:
+class BatchAnswer:
     """What a model says of each row of a batch. Each request's reply is a slice of it, and lacks any field of None."""
 
     def __init__(self, model: Model, fields: dict[str, Array | None]) -> None:

@@ -4,7 +4,7 @@ import logging
 import threading
 
 from eigenserve.http.api.batching import Rows
-from eigenserve.http.api.replies import Answer
+from eigenserve.http.api.replies import BatchAnswer
 from eigenserve.http.api.schemas import EmbedOptions
 from eigenserve.http.metrics import Metrics
 from eigenserve.inputs.queries import Queries
@@ -36,7 +36,7 @@ class Served:
 
     def embed(
         self, rows: Rows, fill_missing: bool, engine: EngineChoice, max_error: float, false_alarms: float
-    ) -> Answer:
+    ) -> BatchAnswer:
         queries = self.model.checked(rows, fill_missing)
         result = self.model.embed(queries, engine, max_error, false_alarms=false_alarms)
         with self._counting:
@@ -45,13 +45,13 @@ class Served:
             if engine == "auto":
                 surprise = result.count("nystrom") - len(rows) * self._nystrom_share
                 self._nystrom_share += surprise / max(len(rows), _SHARE_ROWS)
-        return Answer(self.model, {name: getattr(result, name) for name in EMBEDDED_FIELDS})
+        return BatchAnswer(self.model, {name: getattr(result, name) for name in EMBEDDED_FIELDS})
 
-    def neighbors(self, rows: Rows, fill_missing: bool, k: int, space: Space, false_alarms: float) -> Answer:
+    def neighbors(self, rows: Rows, fill_missing: bool, k: int, space: Space, false_alarms: float) -> BatchAnswer:
         result = self.model.neighbors(rows, k, space, false_alarms=false_alarms, fill_missing=fill_missing)
         if len(rows):
             self.indexed.add(space)
-        return Answer(self.model, vars(result) | {"rows": None})
+        return BatchAnswer(self.model, vars(result) | {"rows": None})
 
     def _look_for_shift(self, queries: Queries) -> None:
         try:

@@ -14,7 +14,7 @@ from eigenserve.http.messages import Reply
 _CLASS_BITS = 2  # the bodies in one class differ in size by less than a factor of 2 ** _CLASS_BITS
 
 
-class Threads:
+class ThreadPools:
     def __init__(self, count: int) -> None:
         self._pools: dict[int, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(count, "eigenserve"))
 

@@ -15,14 +15,14 @@ from eigenserve.http.process.reloading import Watcher
 from eigenserve.http.process.snapshots import Snapshots
 from eigenserve.http.process.supervisor import Supervisor
 from eigenserve.http.process.worker import Worker
-from eigenserve.http.settings import Settings
+from eigenserve.http.settings import ServerSettings
 from eigenserve.http.transport.accepting import BACKLOG
 from eigenserve.http.transport.access import require_safe_binding
 
 log = logging.getLogger(__name__)
 
 
-def serve(settings: Settings, on_ready: Callable[[str], None] = lambda url: None) -> None:
+def serve(settings: ServerSettings, on_ready: Callable[[str], None] = lambda url: None) -> None:
     """Serve until SIGTERM or SIGINT. With one worker, `on_ready` is given the server's address."""
     require_safe_binding(settings)
     if hasattr(signal, "SIGHUP"):

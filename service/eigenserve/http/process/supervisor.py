@@ -14,7 +14,7 @@ from eigenserve.http.metrics import Metrics, shared_table
 from eigenserve.http.process.reloading import WATCH_SECONDS, Watcher, replacement
 from eigenserve.http.process.snapshots import Snapshots
 from eigenserve.http.process.worker import Tether, run_supervised
-from eigenserve.http.settings import Settings
+from eigenserve.http.settings import ServerSettings
 
 _SPAWN = multiprocessing.get_context("spawn")  # a fork would inherit the locks of FAISS's and onnxruntime's threads
 _STARTING = -1  # a worker's silence until it is ready
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 class _Worker:
-    def __init__(self, settings: Settings, sock: socket.socket, table: Any, number: int) -> None:
+    def __init__(self, settings: ServerSettings, sock: socket.socket, table: Any, number: int) -> None:
         theirs, self.orders = _SPAWN.Pipe(duplex=False)
         self.silence = _SPAWN.RawValue("d", _STARTING)
         arguments = settings, sock, table, number, Tether(theirs, self.silence)
@@ -35,7 +35,9 @@ class _Worker:
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, sock: socket.socket, snapshots: Snapshots, watcher: Watcher | None) -> None:
+    def __init__(
+        self, settings: ServerSettings, sock: socket.socket, snapshots: Snapshots, watcher: Watcher | None
+    ) -> None:
         self._settings = replace(settings, bundle=snapshots.current, watch=False)
         self._sock, self._snapshots, self._watcher = sock, snapshots, watcher
         self._table = shared_table(settings.workers)

@@ -25,7 +25,7 @@ from eigenserve.http.api.routes import create_app
 from eigenserve.http.metrics import Metrics
 from eigenserve.http.process.logs import log_as_json
 from eigenserve.http.process.reloading import WATCH_SECONDS, Watcher, replacement
-from eigenserve.http.settings import Settings
+from eigenserve.http.settings import ServerSettings
 from eigenserve.http.transport.accepting import BACKLOG, Backlog
 from eigenserve.http.transport.connection import ShortCut
 from eigenserve.http.transport.gateway import Gateway
@@ -48,7 +48,7 @@ class Tether:
 class Worker:
     """Loads the bundle when it is made. Under a supervisor, that is the supervisor's snapshot."""
 
-    def __init__(self, settings: Settings, metrics: Metrics, tether: Tether | None = None) -> None:
+    def __init__(self, settings: ServerSettings, metrics: Metrics, tether: Tether | None = None) -> None:
         threadpool_limits(1, "blas")
         self._settings, self._tether = settings, tether
         self._watcher = Watcher(settings.bundle) if settings.watch else None
@@ -108,7 +108,7 @@ class Worker:
                     _announce("reloaded", model)
 
 
-def server_config(gateway: Gateway, sock: socket.socket, settings: Settings) -> uvicorn.Config:
+def server_config(gateway: Gateway, sock: socket.socket, settings: ServerSettings) -> uvicorn.Config:
     return uvicorn.Config(
         gateway,
         http=cast(Any, partial(ShortCut, Backlog(sock))),
@@ -125,7 +125,7 @@ def server_config(gateway: Gateway, sock: socket.socket, settings: Settings) -> 
     )
 
 
-def run_supervised(settings: Settings, sock: socket.socket, table: Any, number: int, tether: Tether) -> None:
+def run_supervised(settings: ServerSettings, sock: socket.socket, table: Any, number: int, tether: Tether) -> None:
     """The whole life of one of several workers."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # one sent to the whole process group is for the supervisor
     log_as_json()

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from eigenserve.errors import InputError
 from eigenserve.http.errors import Refusal
-from eigenserve.http.settings import Settings
+from eigenserve.http.settings import ServerSettings
 
 _OPEN = re.compile(r"/(v2/)?health/(live|ready)|/docs/assets/[\w.-]+")  # probes, and scripts that hold no data
 
@@ -30,7 +30,7 @@ def key_from_environment() -> str | None:
     return os.environ.get("EIGENSERVE_API_KEY", "").strip() or None
 
 
-def require_safe_binding(settings: Settings) -> None:
+def require_safe_binding(settings: ServerSettings) -> None:
     if not (settings.api_key or settings.allow_anonymous or is_loopback(settings.host)):
         raise InputError(
             f"--host {settings.host} would open the model to the network with no key; "
@@ -45,7 +45,7 @@ def _names_this_machine(header: bytes) -> bool:
 
 
 class Access:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServerSettings) -> None:
         self._key = settings.api_key.encode() if settings.api_key else None
         self._local_only = not (settings.api_key or settings.allow_anonymous)
 

@@ -15,7 +15,7 @@ from eigenserve.http.api.handlers import CALL, Call, Service
 from eigenserve.http.api.routes import PAGES
 from eigenserve.http.errors import STATUSES, error_reply
 from eigenserve.http.messages import SMALL_BYTES, Request
-from eigenserve.http.settings import Settings
+from eigenserve.http.settings import ServerSettings
 from eigenserve.http.transport.access import Access, is_open
 from eigenserve.http.transport.bodies import declared_length, read_body
 
@@ -42,7 +42,7 @@ class _Response(NamedTuple):
 class Gateway:
     """An ASGI application in front of `app`, and a short cut past it for the routes of `short_routes`."""
 
-    def __init__(self, app: ASGIApp, service: Service, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, service: Service, settings: ServerSettings) -> None:
         self._app, self.service, self.limits = app, service, settings.limits
         self._access, self._admission = Access(settings), Admission(settings.limits, service.metrics)
         self._access_log, self._next_refusal = settings.access_log, 0.0
