@@ -13,8 +13,8 @@ from eigenserve.arrays import Array, squared_norms
 from eigenserve.bundle.catalog import Catalog
 from eigenserve.inputs.preprocessing import Preprocessing, unit_length
 from eigenserve.inputs.queries import Queries
-from eigenserve.search.cells import kmeans
 from eigenserve.search.index import Index
+from eigenserve.search.lists import kmeans
 
 SAMPLE_ROWS = 10_000
 """Of the reference, and of the batch: the most that the shift is estimated from."""

@@ -10,7 +10,7 @@ from eigenserve.engines.extensions import Extension, Median
 from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate
-from eigenserve.search.cells import Cells
+from eigenserve.search.lists import InvertedLists
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Contents:
     coordinates: Array  # (distinct rows, dim)
     centre: Array  # (dim,)
     spread: float  # the RMS distance of all but remote rows from the centre, which every error is a fraction of
-    cells: Cells
+    lists: InvertedLists
     rule: Rule
     extension: Extension
     map: Median | None

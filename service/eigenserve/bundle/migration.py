@@ -15,7 +15,7 @@ from eigenserve.arrays import Array
 from eigenserve.bundle.contents import Contents, Probes
 from eigenserve.bundle.manifest import Manifest
 from eigenserve.bundle.parts import store
-from eigenserve.bundle.schema.search import CELLS
+from eigenserve.bundle.schema.search import LISTS
 from eigenserve.engines.attachment import Edges, KnnRule
 from eigenserve.search.building import build_index
 from eigenserve.search.index import Index
@@ -65,10 +65,10 @@ def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest,
     model["spread"], model["centre"], tensors["centre"] = model.pop("norm"), "centre", np.zeros(manifest.dim)
     fields = manifest.model_dump()
     points = np.vstack([_indexed_points(folder / name) for name in fields.pop("shards")])
-    cells = build_index(points, _NEIGHBORS, _RECALL).cells
+    lists = build_index(points, _NEIGHBORS, _RECALL).lists
     if model.pop("breadth") is None:  # its search was exact, and one missed candidate can change a matching's answer
-        cells = replace(cells, probes=len(cells.centres))
-    model["search"] = store(cells, [CELLS], tensors, "search.")
+        lists = replace(lists, probes=len(lists.centres))
+    model["search"] = store(lists, [LISTS], tensors, "search.")
     return Manifest(**fields | {"contents": model}), tensors
 
 

@@ -71,7 +71,7 @@ def _read(folder: Path, manifest: Manifest, mmap: bool | None) -> Bundle:
     if mmap is None:
         mmap = size_on_disk(folder, manifest) > MAP_FROM_BYTES
     manifest, contents = _read_contents(folder, manifest, mmap)
-    nystrom = Nystrom(Index(contents.cells), contents.rule, contents.extension, contents.error_factor)
+    nystrom = Nystrom(Index(contents.lists), contents.rule, contents.extension, contents.error_factor)
     if NETWORK not in manifest.files:
         return Bundle(manifest, contents, nystrom, None, None)
     try:

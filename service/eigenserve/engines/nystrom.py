@@ -19,7 +19,7 @@ class Nystrom:
 
     def __init__(self, index: Index, rule: Rule, extension: Extension, error_factor: float | None = None) -> None:
         """`error_factor` turns the scatter of a row's neighbours into its expected error."""
-        self.index = index if index.radii is rule.radius else Index(index.cells, rule.radius)
+        self.index = index if index.radii is rule.radius else Index(index.lists, rule.radius)
         self.rule, self.extension, self._error_factor = rule, extension, error_factor
 
     def __call__(self, points: Array) -> Array:
@@ -33,7 +33,7 @@ class Nystrom:
         return Placed(extended.coordinates, np.minimum(self._error_factor * extended.scatter(), 1).astype(np.float32))
 
     def in_bulk(self, points: Array, threads: int) -> Array:
-        """Coordinates for very many points, cell by cell. They are the usual ones, but for rounding."""
+        """Coordinates for very many points, list by list. They are the usual ones, but for rounding."""
         placed = np.empty((len(points), self(points[:1]).shape[1]), np.float32)
 
         def place(suited: Index, rows: Array) -> None:

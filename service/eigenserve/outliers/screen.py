@@ -30,15 +30,15 @@ class Centres:
 class Screen:
     """Two tests: whether a row is far from every centre, and whether it is more like a fault than like the data.
 
-    Distance cannot see a row that a fault has left near the data, as scaling down does. So Gaussian cells on the
-    principal axes model the data, and others model what it turns into under such faults. A cell's cost,
+    Distance cannot see a row that a fault has left near the data, as scaling down does. So Gaussian components on the
+    principal axes model the data, and others model what it turns into under such faults. A component's cost,
     −2 log density, is linear in `features`.
     """
 
     axes: Array  # (width, m)
-    weights: Array  # (2m + 1, cells)
-    offsets: Array  # (cells,)
-    real: int  # the first so many cells are the data's
+    weights: Array  # (2m + 1, components)
+    offsets: Array  # (components,)
+    real: int  # the first so many components are the data's
     centres: Centres
     knee: float | None = None  # where the reference has values beyond it, all rows are `compressed` first
 

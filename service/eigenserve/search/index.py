@@ -1,4 +1,4 @@
-"""Nearest-neighbour search: candidates are nominated cheaply from the nearest cells, and then measured exactly."""
+"""Nearest-neighbour search: candidates are nominated cheaply from inverted lists, and then measured exactly."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.search import products, scanner
-from eigenserve.search.cells import Cells
+from eigenserve.search.lists import InvertedLists
 from eigenserve.search.products import along
 
 REVERSE_PULL = 0.5
@@ -17,7 +17,7 @@ REVERSE_PULL = 0.5
 Half as many candidates then do as by distance alone. From about 1 on, the query's own nearest are crowded out.
 """
 
-_SCANNED_PER_CANDIDATE = 12  # at the least, however few cells would do for the usual number of neighbours
+_SCANNED_PER_CANDIDATE = 12  # at the least, however few lists would do for the usual number of neighbours
 _SPARE_CANDIDATES = 6  # for the scan's rounding, beside a further eighth
 _WIDEST_SHARE, _WIDEST_RADIUS = 0.001, 16
 """This share of the radii, and any over this many times the median, are cut short, to keep the others' precision."""
@@ -46,14 +46,14 @@ class Found:
 
 
 class Index:
-    """Searches `cells`. A query's answer does not depend on the others that come with it."""
+    """Searches `lists`. A query's answer does not depend on the others that come with it."""
 
-    def __init__(self, cells: Cells, radii: Array | None = None) -> None:
+    def __init__(self, lists: InvertedLists, radii: Array | None = None) -> None:
         """`radii` says how far each point's own neighbourhood reaches, for `candidates`."""
-        self.cells, self.radii = cells, radii
-        self.size, self.width = cells.points.shape
+        self.lists, self.radii = lists, radii
+        self.size, self.width = lists.points.shape
         self.hidden: Array | None = None
-        self._visible, self._visible_sizes = self.size, cells.sizes
+        self._visible, self._visible_sizes = self.size, lists.sizes
         self._homes: Array | None = None
         self._plans: dict[tuple[int, int | None, bool], scanner.Plan] = {}
 
@@ -64,31 +64,31 @@ class Index:
     def candidates(self, queries: Array, count: int, probes: int | None = None) -> Found:
         """In no order: the points that are nearest, or that have the query deepest within their own radius.
 
-        `probes` replaces the number of cells that the recall was measured with.
+        `probes` replaces the number of lists that the recall was measured with.
         """
         return self._find(queries, count, probes, with_bonus=self.radii is not None)
 
     def points(self, ids: Array | None = None) -> Array:
         """A copy of the given points, or of all."""
-        return self.cells.points.copy() if ids is None else self.cells.points.take(ids, axis=0)
+        return self.lists.points.copy() if ids is None else self.lists.points.take(ids, axis=0)
 
     def distances(self, queries: Array, ids: Array) -> Array:
         """(queries, k): ‖queries[i] − points[ids[i, j]]‖."""
         if queries.shape != (len(ids), self.width) or ids.max(initial=0) >= self.size:
             raise IndexError("the queries or the ids do not fit the index")
-        return scanner.distances(self.cells.points, queries, ids)
+        return scanner.distances(self.lists.points, queries, ids)
 
     def hiding(self, hidden: Array) -> "Index":
         """The same index, which never finds the points where the (n,) mask is true."""
         view = copy(self)
         view._scanner, view._plans, view.hidden = self._scanner, {}, hidden
-        view._visible, view._visible_sizes = int((~hidden).sum()), self.cells.totals(~hidden)
+        view._visible, view._visible_sizes = int((~hidden).sum()), self.lists.totals(~hidden)
         return view
 
     def for_block(self, homes: Array) -> "Index":
-        """The same index for one block of thousands of queries, whose cells are `homes`.
+        """The same index for one block of thousands of queries, whose lists are `homes`.
 
-        It probes the same cells, but by matrix products, which is about twice as fast. They round differently, so
+        It probes the same lists, but by matrix products, which is about twice as fast. They round differently, so
         the last candidate of a query may be another.
         """
         view = copy(self)
@@ -96,7 +96,7 @@ class Index:
         return view
 
     def _find(self, queries: Array, count: int, given: int | None, *, with_bonus: bool) -> Found:
-        count, points = min(count, self._visible), self.cells.points
+        count, points = min(count, self._visible), self.lists.points
         bonus = self._bonus if with_bonus else None
         if self._homes is None:
             ids, distances = self._scanner.scan(queries, count, self._plan(count, given, with_bonus))
@@ -104,12 +104,12 @@ class Index:
                 return Found(ids, distances)  # the test below, which would add a tenth to one query's search
             finest = self._scanner.grain.take(ids[:, 0])
         else:
-            ids = products.nominate(self.cells, queries, self._homes, count, self._probes(count, given), bonus)
+            ids = products.nominate(self.lists, queries, self._homes, count, self._probes(count, given), bonus)
             distances = scanner.distances(points, queries, ids)
-            finest = _FINEST_PRODUCT * np.sqrt(squared_norms(queries - self.cells.centres[self._homes]))
+            finest = _FINEST_PRODUCT * np.sqrt(squared_norms(queries - self.lists.centres[self._homes]))
         last = distances[:, -1]
         settled = (last >= finest) & (last < np.inf)
-        if np.count_nonzero(settled) < len(queries):  # rounding chose among near copies, or the cells ran out
+        if np.count_nonzero(settled) < len(queries):  # rounding chose among near copies, or the lists ran out
             for row in np.flatnonzero(~settled):
                 ids[row] = self._nominate_exactly(queries[row, None], count, bonus)
             distances = scanner.distances(points, queries, ids)
@@ -117,16 +117,16 @@ class Index:
 
     def _nominate_exactly(self, query: Array, count: int, bonus: Array | None) -> Array:
         """For one query, which is its own origin, so that no digits cancel."""
-        scanned = self._probes(count, None) * self.size / len(self.cells.centres)
-        pool = self.cells.ids(products.enough(self.cells.costs(query)[0].argsort(), self._visible_sizes, scanned))
+        scanned = self._probes(count, None) * self.size / len(self.lists.centres)
+        pool = self.lists.ids(products.enough(self.lists.costs(query)[0].argsort(), self._visible_sizes, scanned))
         if self.hidden is not None:
             pool = pool[~self.hidden[pool]]
-        return products.best_among(self.cells.points, pool, query, count, query[0], bonus)
+        return products.best_among(self.lists.points, pool, query, count, query[0], bonus)
 
     def _probes(self, count: int, given: int | None) -> int:
-        cells = len(self.cells.centres)
-        probes = max(given or self.cells.probes, -(-_SCANNED_PER_CANDIDATE * count * cells // self.size))
-        return min(cells, probes if given or self.hidden is None else 2 * probes)  # whole cells may be hidden
+        lists = len(self.lists.centres)
+        probes = max(given or self.lists.probes, -(-_SCANNED_PER_CANDIDATE * count * lists // self.size))
+        return min(lists, probes if given or self.hidden is None else 2 * probes)  # whole lists may be hidden
 
     def _plan(self, count: int, given: int | None, with_bonus: bool) -> scanner.Plan:
         if (key := (count, given, with_bonus)) not in self._plans:
@@ -143,4 +143,4 @@ class Index:
 
     @cached_property
     def _scanner(self) -> scanner.Scanner:
-        return scanner.Scanner(self.cells, self._bonus)
+        return scanner.Scanner(self.lists, self._bonus)

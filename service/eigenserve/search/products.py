@@ -7,11 +7,11 @@ distances from that origin, so it is chosen near the queries.
 import numpy as np
 
 from eigenserve.arrays import Array, spans, squared_norms
-from eigenserve.search.cells import Cells, groups
+from eigenserve.search.lists import InvertedLists, groups
 from eigenserve.search.scanner import distances
 
 _BLOCK_POINTS, _BLOCK_VALUES = 8192, 2**20  # compared at once
-_GROUP_ROWS = 256  # queries of one cell that are compared with the centres at once
+_GROUP_ROWS = 256  # queries of one list that are compared with the centres at once
 _FOLDS = 8  # see `_least`
 _FIRST_PER_CANDIDATE, _FIRST_SHARE = 8, 1 / 6
 """A query's first pool has this many points for each candidate, or this share of all that it will scan if that is more.
@@ -37,32 +37,32 @@ def exhaustive(points: Array, queries: Array, k: int) -> Array:
     return np.vstack([best_among(points, pool, queries[part], k, origin, None) for part in parts])
 
 
-def nominate(cells: Cells, queries: Array, homes: Array, count: int, probes: int, bonus: Array | None) -> Array:
-    """(queries, count), best first: the points with the least d² − bonus in each query's `probes` nearest cells.
+def nominate(lists: InvertedLists, queries: Array, homes: Array, count: int, probes: int, bonus: Array | None) -> Array:
+    """(queries, count), best first: the points with the least d² − bonus in each query's `probes` nearest lists.
 
-    First the queries of each home cell are compared with the few cells around it, which gives each one a score to
-    beat. Then each other cell is compared with all the queries that probe it, and only what beats that score is kept.
+    First the queries of each home list are compared with the few lists around it, which gives each one a score to
+    beat. Then each other list is compared with all the queries that probe it, and only what beats that score is kept.
     """
-    centres, ids = cells.centres.astype(np.float32), np.empty((len(queries), count), np.int64)
-    cell_bonus = 0.0 if bonus is None else cells.totals(bonus) / cells.sizes
-    first_points = max(_FIRST_PER_CANDIDATE * count, _FIRST_SHARE * probes * cells.sizes.mean())
+    centres, ids = lists.centres.astype(np.float32), np.empty((len(queries), count), np.int64)
+    list_bonus = 0.0 if bonus is None else lists.totals(bonus) / lists.sizes
+    first_points = max(_FIRST_PER_CANDIDATE * count, _FIRST_SHARE * probes * lists.sizes.mean())
     visitors, visited = [], []
     for rows in (group[part] for group in groups(homes) for part in spans(len(group), _GROUP_ROWS)):
         origin = centres[homes[rows[0]]]
         around = centres - origin
-        first = enough(squared_norms(around).argsort(), cells.sizes, first_points)
-        ids[rows] = best_among(cells.points, cells.ids(first), queries[rows], count, origin, bonus)
-        costs = _scores(queries[rows] - origin, around, cell_bonus)
+        first = enough(squared_norms(around).argsort(), lists.sizes, first_points)
+        ids[rows] = best_among(lists.points, lists.ids(first), queries[rows], count, origin, bonus)
+        costs = _scores(queries[rows] - origin, around, list_bonus)
         probed = costs <= np.partition(costs, probes - 1)[:, probes - 1, None]
         probed[:, first] = False
-        row, cell = np.divmod(np.flatnonzero(probed), len(centres))
+        row, number = np.divmod(np.flatnonzero(probed), len(centres))
         visitors.append(rows[row])
-        visited.append(cell)
-    return _improved(cells, queries, ids, np.concatenate(visitors), np.concatenate(visited), bonus)
+        visited.append(number)
+    return _improved(lists, queries, ids, np.concatenate(visitors), np.concatenate(visited), bonus)
 
 
 def enough(order: Array, sizes: Array, points: float) -> Array:
-    """The first of the cells in `order` that hold so many points between them."""
+    """The first of the lists in `order` that hold so many points between them."""
     return order[: 1 + np.searchsorted(np.cumsum(sizes[order]), points)]
 
 
@@ -71,18 +71,20 @@ def along(values: Array, columns: Array) -> Array:
     return values.take(columns + np.arange(0, values.size, values.shape[1])[:, None])
 
 
-def _improved(cells: Cells, queries: Array, ids: Array, visitors: Array, visited: Array, bonus: Array | None) -> Array:
-    """The best of `ids` and of the points in the cells that each query visits."""
-    held = distances(cells.points, queries, ids) ** 2 - _of(bonus, ids)
+def _improved(
+    lists: InvertedLists, queries: Array, ids: Array, visitors: Array, visited: Array, bonus: Array | None
+) -> Array:
+    """The best of `ids` and of the points in the lists that each query visits."""
+    held = distances(lists.points, queries, ids) ** 2 - _of(bonus, ids)
     to_beat, count = held.max(axis=1), ids.shape[1]
     rows, found = [np.repeat(np.arange(len(ids)), count)], [ids.ravel()]
     leads = [(to_beat[:, None] - held).ravel()]
     for visits in groups(visited) if len(visited) else []:
-        cell, asking = visited[visits[:1]], visitors[visits]
-        origin, members = cells.centres[cell].astype(np.float32), cells.ids(cell)
+        home, asking = visited[visits[:1]], visitors[visits]
+        origin, members = lists.centres[home].astype(np.float32), lists.ids(home)
         offsets = queries.take(asking, axis=0) - origin
         handicap = squared_norms(offsets) - to_beat[asking]
-        scores = _scores(offsets, cells.points.take(members, axis=0) - origin, _of(bonus, members), handicap)
+        scores = _scores(offsets, lists.points.take(members, axis=0) - origin, _of(bonus, members), handicap)
         better = np.flatnonzero(scores < 0)
         row, member = np.divmod(better, len(members))
         rows.append(asking[row])

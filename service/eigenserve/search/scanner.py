@@ -1,7 +1,7 @@
-"""Scanning a query's nearest cells with FAISS, on compact copies of the points.
+"""Scanning a query's nearest inverted lists with FAISS, on compact copies of the points.
 
-A point is kept as its offset from its cell's centre. That takes a byte a coordinate where one scale suits nearly all
-the cells, and otherwise bfloat16, which is as precise for a tight cluster as for a loose one. A scan only nominates
+A point is kept as its offset from its list's centre. That takes a byte a coordinate where one scale suits nearly all
+the lists, and otherwise bfloat16, which is as precise for a tight cluster as for a loose one. A scan only nominates
 candidates: their distances are then computed from the points themselves.
 
 A scan can rank by d² − bonus. FAISS knows only distances, so each point has one more coordinate, bonus / (2 h), and
@@ -19,7 +19,7 @@ import faiss
 import numpy as np
 
 from eigenserve.arrays import Array, spans, squared_norms
-from eigenserve.search.cells import Cells
+from eigenserve.search.lists import InvertedLists
 from eigenserve.search.sweep import FOLDS, Sweep
 
 _LANES = 16  # FAISS's widest vector instructions want a multiple of this many coordinates
@@ -33,7 +33,7 @@ _DIRECT_VALUES = 100_000
 """From 128,000 query values on, FAISS expands ‖x − y‖² for BLAS. That cancels badly on far-apart clusters, and would
 make a row's neighbours depend on the size of its batch."""
 _BUFFERED_CANDIDATES = 256  # a single query that wants more is scanned as a batch is
-_ORDERED_QUERIES = 16  # so many are sorted, since alike ones scan the same cells, which then stay in the cache
+_ORDERED_QUERIES = 16  # so many are sorted, since alike ones scan the same lists, which then stay in the cache
 _SWEPT_VISITS, _MINIMA_PER_CANDIDATE = 200, 8
 """A sweep is faster from so many queries for each list on, and with so many of its minima for each candidate."""
 _SWEPT_VALUES = 2**24  # a sweep keeps a float32 copy of the points, so it is for references up to this size
@@ -60,7 +60,7 @@ class Plan:
 
     probes: int
     height: float  # h, or 0 for plain distance
-    centres: Any  # the index that finds a query's cells
+    centres: Any  # the index that finds a query's lists
     scanning: Any  # the parameters of the lists
     plain: bool  # by distance alone, and with no point hidden
 
@@ -68,11 +68,11 @@ class Plan:
 class _Buffers(threading.local):
     """One query's working arrays. To allocate them and take their addresses costs a tenth of its search."""
 
-    def __init__(self, padded: int, cells: int) -> None:
+    def __init__(self, padded: int, lists: int) -> None:
         self.lifted = np.zeros(padded, np.float32)
         self._others = (
-            np.empty(cells, np.float32),
-            np.empty(cells, np.int64),
+            np.empty(lists, np.float32),
+            np.empty(lists, np.int64),
             np.empty(_BUFFERED_CANDIDATES, np.float32),
         )
         self.pointers = tuple(map(_pointer, (self.lifted, *self._others)))
@@ -82,31 +82,31 @@ class Scanner:
     grain: Array
     """(n,) beside each point, the least distance by which a scan ranks reliably."""
 
-    def __init__(self, cells: Cells, bonus: Array | None) -> None:
-        count, self._width = cells.centres.shape
+    def __init__(self, lists: InvertedLists, bonus: Array | None) -> None:
+        count, self._width = lists.centres.shape
         self._padded = _LANES * (self._width // _LANES + 1)
         self._height = 0.0 if bonus is None else _HEIGHT * float(bonus.max()) ** 0.5
-        lifts = np.zeros(len(cells.points)) if bonus is None else bonus / (2 * self._height)
-        centres = cells.centres.astype(np.float32)
-        self._points, self._points_pointer = cells.points, _pointer(cells.points)
+        lifts = np.zeros(len(lists.points)) if bonus is None else bonus / (2 * self._height)
+        centres = lists.centres.astype(np.float32)
+        self._points, self._points_pointer = lists.points, _pointer(lists.points)
         self._buffers = _Buffers(self._padded, count)
         self._swept_rows = self._unsure_rows = 0
         self._centres = self._lifted(centres, 0.0)
         self._plain_centres = _flat(self._centres)
-        self._lifted_centres = _flat(self._lifted(centres, cells.totals(lifts) / cells.sizes))
-        self._members = members = np.split(cells.ids(np.arange(count)), cells.starts[1:-1])
+        self._lifted_centres = _flat(self._lifted(centres, lists.totals(lifts) / lists.sizes))
+        self._members = members = np.split(lists.ids(np.arange(count)), lists.starts[1:-1])
 
         def offsets() -> Iterator[tuple[Array, Array]]:
             for ids, centre in zip(members, centres, strict=True):
-                yield ids, self._lifted(cells.points.take(ids, axis=0) - centre, lifts[ids])
+                yield ids, self._lifted(lists.points.take(ids, axis=0) - centre, lifts[ids])
 
-        self._lists = self._empty_lists(offsets(), len(cells.points))
+        self._ivf = self._empty_ivf(offsets(), len(lists.points))
         with _OneThread():
-            for cell, (ids, rows) in enumerate(offsets()):
-                codes = self._lists.sq.compute_codes(rows)
-                self._lists.invlists.add_entries(cell, len(ids), _pointer(ids), _pointer(codes))
+            for number, (ids, rows) in enumerate(offsets()):
+                codes = self._ivf.sq.compute_codes(rows)
+                self._ivf.invlists.add_entries(number, len(ids), _pointer(ids), _pointer(codes))
 
-    def _empty_lists(self, offsets: Iterator[tuple[Array, Array]], size: int) -> Any:
+    def _empty_ivf(self, offsets: Iterator[tuple[Array, Array]], size: int) -> Any:
         """FAISS's lists, with the smallest codes that suit these offsets. It also settles `grain`."""
         lengths, (low, high) = np.empty(size, np.float32), np.zeros((2, self._padded), np.float32)
         for ids, rows in offsets:
@@ -117,25 +117,25 @@ class Scanner:
         byte_grain = max(_MARGIN * np.linalg.norm(errors[:-1]), np.sqrt(_MARGIN * 2 * self._height * errors[-1]))
         in_bytes = 0 < byte_grain < np.quantile(lengths, _TOO_TIGHT_SHARE)
         kind = faiss.ScalarQuantizer.QT_8bit if in_bytes else faiss.ScalarQuantizer.QT_bf16
-        lists = faiss.IndexIVFScalarQuantizer(self._plain_centres, self._padded, self._plain_centres.ntotal, kind)
-        lists.is_trained, lists.ntotal = True, size
+        ivf = faiss.IndexIVFScalarQuantizer(self._plain_centres, self._padded, self._plain_centres.ntotal, kind)
+        ivf.is_trained, ivf.ntotal = True, size
         if in_bytes:
-            faiss.copy_array_to_vector(np.concatenate([low, high - low]), lists.sq.trained)
+            faiss.copy_array_to_vector(np.concatenate([low, high - low]), ivf.sq.trained)
             self.grain = np.full(size, byte_grain, np.float32)
         else:
             self.grain = np.maximum(_MARGIN * _BFLOAT_ERROR * lengths, _FINEST_HEIGHT * self._height)
-        return lists
+        return ivf
 
     def plan(self, probes: int, hidden: Array | None, *, with_bonus: bool) -> Plan:
-        """To look into `probes` cells, and pass over the points where `hidden` is true."""
+        """To look into `probes` lists, and pass over the points where `hidden` is true."""
         shown = {} if hidden is None else {"sel": faiss.IDSelectorBitmap(np.packbits(~hidden, bitorder="little"))}
-        # Every centre is compared. Cells of centres would be quicker, but lose the remote ones that sparse rows need.
+        # Every centre is compared. Lists of centres would be quicker, but lose the remote ones that sparse rows need.
         height, centres = (self._height, self._lifted_centres) if with_bonus else (0.0, self._plain_centres)
         scanning = faiss.SearchParametersIVF(nprobe=probes, **shown)
         return Plan(probes, height, centres, scanning, plain=hidden is None and not with_bonus)
 
     def scan(self, queries: Array, count: int, plan: Plan) -> tuple[Array, Array]:
-        """(queries, count) ids, best first, and their true distances. Where the cells ran out, −1 and infinity."""
+        """(queries, count) ids, best first, and their true distances. Where the lists ran out, −1 and infinity."""
         if len(queries) == 1 and count <= _BUFFERED_CANDIDATES:
             return self._scan_one(queries, count, plan)
         ids = (self._swept if self._worth_sweeping(len(queries), count, plan) else self._scanned)(queries, count, plan)
@@ -163,10 +163,10 @@ class Scanner:
         keys, count = np.empty((len(lifted), probes), np.int64), len(self._centres)
         every = np.tile(np.arange(count), (-(-_CACHED_PAIRS // count), 1))
         for part in spans(len(lifted), len(every)):
-            lists = every[: part.stop - part.start]
-            packed = _squares(self._centres, lifted[part], lists).view(np.int32).astype(np.int64)
+            numbers = every[: part.stop - part.start]
+            packed = _squares(self._centres, lifted[part], numbers).view(np.int32).astype(np.int64)
             packed <<= 32  # the bits of floats from 0 up sort as they do
-            packed |= lists
+            packed |= numbers
             packed.partition(probes - 1)
             keys[part] = packed[:, :probes]
         return keys & (2**32 - 1), (keys >> 32).astype(np.int32).view(np.float32)
@@ -176,7 +176,7 @@ class Scanner:
         def decoded(at: int) -> tuple[Array, Array]:
             ids = self._members[at]
             offsets = np.empty((len(ids), self._padded), np.float32)
-            self._lists.sq.decode_c(self._lists.invlists.get_codes(at), _pointer(offsets), len(ids))
+            self._ivf.sq.decode_c(self._ivf.invlists.get_codes(at), _pointer(offsets), len(ids))
             return ids, offsets
 
         with _OneThread():
@@ -198,7 +198,7 @@ class Scanner:
                 order = probed[:, 0].argsort()
                 lifted, probed, gaps = lifted[order], probed[order], gaps[order]
             arrays = map(_pointer, (probed, gaps, scores, ids))
-            self._lists.search_preassigned_c(size, _pointer(lifted), count, *arrays, False, plan.scanning)
+            self._ivf.search_preassigned_c(size, _pointer(lifted), count, *arrays, False, plan.scanning)
         return ids[order.argsort()] if ordered else ids
 
     def _scan_one(self, queries: Array, count: int, plan: Plan) -> tuple[Array, Array]:
@@ -209,7 +209,7 @@ class Scanner:
         # The checks in FAISS's Python wrappers would take a third as long as the search, so its C entries are called.
         with _OneThread():
             plan.centres.search_c(1, query, plan.probes, gaps, probed)
-            self._lists.search_preassigned_c(1, query, count, probed, gaps, scores, found, False, plan.scanning)
+            self._ivf.search_preassigned_c(1, query, count, probed, gaps, scores, found, False, plan.scanning)
             faiss.fvec_L2sqr_by_idx(_pointer(squares), query, self._points_pointer, found, self._width, 1, count)
         return ids, np.sqrt(squares, squares)
 

@@ -12,8 +12,8 @@ from scipy.spatial.distance import cdist
 from eigenserve.search import building
 from eigenserve.search.blocks import search_in_bulk
 from eigenserve.search.building import build_index
-from eigenserve.search.cells import kmeans, nearest_centres
 from eigenserve.search.index import Found, Index
+from eigenserve.search.lists import kmeans, nearest_centres
 
 SHAPES = ["cloud", "far clusters", "tight and loose", "near copies", "lattice", "wild", "sorted curve", "tiny", "huge"]
 
@@ -45,14 +45,14 @@ def recall(found, apart):
 
 
 def with_radii(index, k=15):
-    return Index(index.cells, index.search(index.points(), k + 2).distances[:, -1] + np.float32(1e-20))
+    return Index(index.lists, index.search(index.points(), k + 2).distances[:, -1] + np.float32(1e-20))
 
 
 @given(st.integers(1, 500), st.integers(1, 60), st.sampled_from(SHAPES), st.integers(1, 17), st.integers(0, 99))
 def test_few_points_are_searched_exactly(size, k, shape, width, seed):
     queries = drawn(size + 10, shape, seed, width)
     index, apart = build_index(queries[:size]), cdist(queries, queries[:size])
-    for searched in index, with_radii(index), index.for_block(nearest_centres(queries, index.cells.centres)):
+    for searched in index, with_radii(index), index.for_block(nearest_centres(queries, index.lists.centres)):
         found = searched.search(queries, k)
         assert found.ids.shape == (len(queries), min(k, size))
         assert (np.diff(found.distances) >= 0).all()
@@ -64,7 +64,7 @@ def test_many_points_reach_the_recall_and_find_themselves(shape):
     points = drawn(6000, shape)
     queries, known = points[::20], np.delete(points, np.s_[::20], axis=0)
     index = with_radii(build_index(known))
-    assert index.cells.probes < len(index.cells.centres) / 2
+    assert index.lists.probes < len(index.lists.centres) / 2
     assert recall(index.search(queries, 20), cdist(queries, known)) > 0.99
     assert not index.search(known, 1).distances.any()
     in_bulk = search_in_bulk(index, known, 20, 2)
@@ -75,13 +75,13 @@ def test_many_points_reach_the_recall_and_find_themselves(shape):
 def test_copies_take_a_byte_a_value_only_where_that_resolves_the_points(shape, bytes_each):
     points = drawn(4000, shape, width=31)
     index = with_radii(build_index(points))
-    assert index._scanner._lists.code_size == 32 * bytes_each
+    assert index._scanner._ivf.code_size == 32 * bytes_each
     assert recall(index.search(points[:200], 10), cdist(points[:200], points)) > 0.99
 
 
 def test_one_probe_would_not_do():
     points = drawn(6000, "cloud")
-    index = Index(replace(build_index(points).cells, probes=1))
+    index = Index(replace(build_index(points).lists, probes=1))
     assert recall(index.search(points[:300], 5), cdist(points[:300], points)) < 0.98
     assert not index.search(points, 1).distances.any()
 
@@ -90,7 +90,7 @@ def test_one_probe_would_not_do():
 def test_a_query_does_not_depend_on_its_batch(shape):
     points = drawn(4000, shape, width=70)  # enough values for FAISS to switch to BLAS, were it allowed
     index, queries = with_radii(build_index(points[::2].copy())), points[1::2]
-    index = Index(replace(index.cells, probes=3), index.radii)
+    index = Index(replace(index.lists, probes=3), index.radii)
     for search in lambda rows: index.search(rows, 5), lambda rows: index.candidates(rows, 20):
         batch = search(queries)
         for row in range(0, len(queries), 40):
@@ -103,7 +103,7 @@ def test_a_query_does_not_depend_on_its_batch(shape):
 def test_a_sweep_of_many_queries_finds_what_each_would_alone(shape):
     points = drawn(5000, shape)
     index, queries = with_radii(build_index(points[::2].copy())), points[:3000]
-    index = Index(replace(index.cells, probes=20), index.radii)
+    index = Index(replace(index.lists, probes=20), index.radii)
     swept = index.search(queries, 10)
     scanner = index._scanner
     assert scanner._swept_rows == len(queries)
@@ -116,7 +116,7 @@ def test_a_sweep_of_many_queries_finds_what_each_would_alone(shape):
 
 
 def test_sweeps_stop_where_most_queries_tie():
-    index = Index(replace(build_index(points := drawn(3000, "lattice", width=2)).cells, probes=20))
+    index = Index(replace(build_index(points := drawn(3000, "lattice", width=2)).lists, probes=20))
     for _ in range(2):
         index.search(points, 10)
     assert index._scanner._swept_rows == len(points)
@@ -135,7 +135,7 @@ def test_candidates_include_the_points_that_would_choose_the_query(scale):
     assert found[1] > 1.2 * found[0]
 
 
-def test_hidden_points_are_never_found_even_where_they_fill_the_nearest_cells():
+def test_hidden_points_are_never_found_even_where_they_fill_the_nearest_lists():
     points = drawn(6000, "sorted curve")
     hidden = (np.arange(6000) > 2000) & (np.arange(6000) < 4000)
     index, queries = build_index(points), points[2900:3100:4]
@@ -145,8 +145,8 @@ def test_hidden_points_are_never_found_even_where_they_fill_the_nearest_cells():
 
 def test_a_query_scans_a_bounded_number_of_points(monkeypatch):
     monkeypatch.setattr(building, "MAX_SCANNED", 2000)
-    cells = build_index(drawn(4000, "cloud", width=100)).cells
-    assert cells.probes == len(cells.centres) // 2
+    lists = build_index(drawn(4000, "cloud", width=100)).lists
+    assert lists.probes == len(lists.centres) // 2
 
 
 def test_ids_beyond_the_points_are_refused():
@@ -154,12 +154,12 @@ def test_ids_beyond_the_points_are_refused():
         build_index(points := drawn(10, "cloud")).distances(points[:1], np.array([[10]]))
 
 
-@pytest.mark.parametrize("cells", [5, 100])
-def test_kmeans_divides_clusters_that_lie_far_from_the_origin(cells):
+@pytest.mark.parametrize("lists", [5, 100])
+def test_kmeans_divides_clusters_that_lie_far_from_the_origin(lists):
     points = drawn(5000, "far clusters")
-    homes = kmeans(points, cells, 0)
-    assert 0.8 * cells <= len(np.unique(homes)) <= cells
-    assert np.bincount(homes).max() < 4 * len(points) / cells
+    homes = kmeans(points, lists, 0)
+    assert 0.8 * lists <= len(np.unique(homes)) <= lists
+    assert np.bincount(homes).max() < 4 * len(points) / lists
 
 
 @pytest.mark.parametrize("k", [5, 300])

@@ -29,7 +29,7 @@ def recording():
 
 def test_a_second_recording_is_moved_by_no_more_than_the_tolerance(recording):
     chosen, new = recording.nystrom.rule.breadth, series(2000, 0.8, seed=1)[:, :8]
-    assert chosen.probes < recording.nystrom.index.cells.probes
+    assert chosen.probes < recording.nystrom.index.lists.probes
     assert moved(recording, new, chosen) < 1.5 * breadth.TOLERANCE
     assert moved(recording, new, Breadth(17, 1)) > 2 * breadth.TOLERANCE
 
@@ -44,7 +44,7 @@ def test_training_rows_return_and_no_row_depends_on_its_batch(recording):
 def test_it_grows_where_the_usual_search_would_move_the_answers_too_far(monkeypatch):
     monkeypatch.setattr(breadth, "TOLERANCE", 1e-5)
     nystrom = fit(series(6000, 0), dim=5).nystrom
-    assert nystrom.rule.breadth.probes > nystrom.index.cells.probes
+    assert nystrom.rule.breadth.probes > nystrom.index.lists.probes
 
 
 def test_a_small_reference_is_searched_whole():

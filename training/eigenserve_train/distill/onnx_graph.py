@@ -96,7 +96,7 @@ def _add_network(node: _Graph, extender: Extender, x: str) -> None:
 def _add_screen(node: _Graph, screen: Screen, x: str, single: str) -> None:
     """`Screen.novelty`, from the scaled rows `x` and their float32 copy.
 
-    A cell may be far thinner than it is remote, so its cost needs float64.
+    A component may be far thinner than it is remote, so its cost needs float64.
     """
     if screen.knee:
         excess = node("Max", node("Div", node("Abs", x), np.float64(screen.knee)), np.float64(1))
@@ -108,8 +108,8 @@ def _add_screen(node: _Graph, screen: Screen, x: str, single: str) -> None:
     energy = node("ReduceSumSquare", x, axes=[1])
     featured = node("Concat", node("Mul", projected, projected), projected, energy, axis=1)
     real, fault = (
-        node("ReduceMin", node("Gemm", featured, screen.weights[:, cells], screen.offsets[cells]), axes=[1], keepdims=0)
-        for cells in (slice(screen.real), slice(screen.real, None))
+        node("ReduceMin", node("Gemm", featured, screen.weights[:, part], screen.offsets[part]), axes=[1], keepdims=0)
+        for part in (slice(screen.real), slice(screen.real, None))
     )
     node("Max", node("Sub", real, fault), _add_centres(node, screen.centres, projected, energy), output=OUTPUTS[2])
 
@@ -117,7 +117,7 @@ def _add_screen(node: _Graph, screen: Screen, x: str, single: str) -> None:
 def _magnification(screen: Screen, centres: Centres) -> float:
     """How far the novelty moves for a relative error in the projection, at most, on a row within the centres' limit.
 
-    It is large where the axes span all of the data, since a cell then weighs a residual that is only rounding.
+    It is large where the axes span all of the data, since a component then weighs a residual that is only rounding.
     """
     energy, on_energy = (centres.offsets.max() + 2) / centres.scale, screen.weights[-1]
     precision = (screen.weights[: screen.axes.shape[1]] + on_energy).max()

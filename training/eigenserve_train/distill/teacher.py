@@ -59,7 +59,7 @@ class Teacher:
         self._nystrom, self._index, self._neighbors = nystrom, nystrom.index, neighbors
         self._coordinates, self.groups, self._limit = embedding.coordinates, groups, screen.centres.scale**-0.5
         self._random = np.random.default_rng([seed, 1])
-        lengths = np.sqrt(squared_norms(self._index.cells.points))
+        lengths = np.sqrt(squared_norms(self._index.lists.points))
         reach = REACH * float(np.quantile(lengths, _TYPICAL))
         self.reach, within = reach if lengths.max() > reach else None, lengths <= reach
         self.axes = self._input_axes(np.flatnonzero(within), seed)

@@ -32,7 +32,7 @@ class Knn:
         plateau, radius = plateau.ravel().copy(), radius.ravel()
         tied = np.flatnonzero(radius > found.distances[:, k + 1])
         if len(tied):
-            outward = outward.maximum(_whole_ties(Index(corpus.index.cells, radius), tied, k, plateau, radius))
+            outward = outward.maximum(_whole_ties(Index(corpus.index.lists, radius), tied, k, plateau, radius))
         weights = outward + outward.T
         weights.data /= 2
         rule = KnnRule(k, plateau, radius, surroundings(found.distances[:, 1].copy(), weights))

@@ -55,7 +55,7 @@ def thin(graph: Graph, index: Index, far: FarGroups, seed: int) -> Thinned:
 
 def nearest_among(index: Index, ids: Array, k: int) -> Found:
     """Every point's k nearest among the given ones, as positions in `ids`."""
-    return search_in_bulk(build_index(index.points(ids)), index.cells.points, k, available_cpus())
+    return search_in_bulk(build_index(index.points(ids)), index.lists.points, k, available_cpus())
 
 
 def _sample(far: FarGroups, seed: int) -> Array:

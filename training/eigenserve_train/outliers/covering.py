@@ -1,4 +1,4 @@
-"""The screen's two models of the data: centres that cover it, and Gaussian cells for it and for its faults."""
+"""The screen's two models of the data: centres that cover it, and Gaussian components for it and for its faults."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.screen import Centres, Screen, compressed, features
-from eigenserve.search.cells import nearest_centres
+from eigenserve.search.lists import nearest_centres
 from eigenserve_train.data.pca import principal_axes
 
 _AXES, _ROWS_PER_AXIS, _AXIS_ROWS = 64, 8, 5000
@@ -21,12 +21,12 @@ It matters on thin, narrow data, where k-means leaves rows farther from their ce
 """
 _REMOTE_SHARE = 1 / 16  # of the centres go to the rows that k-means left farthest, so that a rare kind has one
 
-_REAL_CELLS, _FAULT_CELLS, _CELL_ROWS = 40, 4, 40
+_REAL_COMPONENTS, _FAULT_COMPONENTS, _COMPONENT_ROWS = 40, 4, 40
 _REAL_ROWS, _FAULT_ROWS = 6000, 500
 _SHRUNK = 0.4  # a fault that scales rows down leaves at most this much of them
 _ENLARGED = 10.0  # a fault that scales rows up
 _ROUNDS = 4  # of k-means, and of hard EM
-_PRIOR_ROWS = 2  # a cell's variances are drawn towards those of all cells, as if by this many rows
+_PRIOR_ROWS = 2  # a component's variances are drawn towards those of all components, as if by this many rows
 _LEAST_VARIANCE = 1e-4  # of the median axis
 _RESOLUTION = 1e-10  # expanding a square far from the centre loses digits; no variance may be finer than what is left
 _RESIDUAL_FLOOR = 10  # the residual adds up the rounding of many axes
@@ -40,7 +40,7 @@ class Covering:
 
     axes: Array  # (width, m)
     centres: Array  # (centres, m)
-    real: Array  # (2m + 2, cells): each cell's weights on `features`, then its offset
+    real: Array  # (2m + 2, components): each component's weights on `features`, then its offset
     faults: Array
     knee: float | None
 
@@ -54,11 +54,11 @@ class Covering:
 
     def screen(self, limit: float, margin: float, steepness: float, zero: float) -> Screen:
         """With novelty = max(squared distance / limit − 1, steepness · (fault score − margin)) − zero."""
-        cells, real = steepness * np.hstack([self.real, self.faults]), self.real.shape[1]
-        cells[-1, real:] += steepness * margin + zero
+        components, real = steepness * np.hstack([self.real, self.faults]), self.real.shape[1]
+        components[-1, real:] += steepness * margin + zero
         offsets = squared_norms(self.centres) / limit - 1 - zero
         centres = Centres(-2 * self.centres.T.copy() / limit, offsets, 1 / limit)
-        return Screen(self.axes, cells[:-1], cells[-1], real, centres, self.knee)
+        return Screen(self.axes, components[:-1], components[-1], real, centres, self.knee)
 
 
 def cover(rows: Array, preprocessing: Preprocessing, size: int, seed: int, *, projected: bool) -> Covering:
@@ -79,12 +79,17 @@ def cover(rows: Array, preprocessing: Preprocessing, size: int, seed: int, *, pr
     count = int(np.clip(_CENTRES_PER_COLUMN * len(axes), *_CENTRES))
     if size * (axes.shape[1] + _CENTRE_COST) <= _EVERY_ROW_COST:
         count = size
-    cells = max(1, size // _CELL_ROWS)
+    components = max(1, size // _COMPONENT_ROWS)
     return Covering(
         axes,
         _centres(scaled @ axes, count),
-        _fit_cells(scaled[:_REAL_ROWS], axes, min(cells, _REAL_CELLS), floor),
-        np.hstack([_fit_cells(compressed(fault, _KNEE), axes, min(cells, _FAULT_CELLS), floor) for fault in faults]),
+        _fit_components(scaled[:_REAL_ROWS], axes, min(components, _REAL_COMPONENTS), floor),
+        np.hstack(
+            [
+                _fit_components(compressed(fault, _KNEE), axes, min(components, _FAULT_COMPONENTS), floor)
+                for fault in faults
+            ]
+        ),
         _KNEE if np.abs(scaled).max() > _KNEE else None,
     )
 
@@ -111,10 +116,10 @@ def _nearest(projected: Array, centres: Array) -> Array:
     return np.concatenate([(lengths - projected[part] @ doubled).min(axis=1) for part in spans(len(projected), _BLOCK)])
 
 
-def _means(values: Array, cell: Array) -> Array:
-    """(cells, columns), where no cell is empty."""
-    sizes = np.bincount(cell)
-    totals = np.add.reduceat(values[np.argsort(cell, kind="stable")], np.cumsum(sizes) - sizes)
+def _means(values: Array, component: Array) -> Array:
+    """(components, columns), where no component is empty."""
+    sizes = np.bincount(component)
+    totals = np.add.reduceat(values[np.argsort(component, kind="stable")], np.cumsum(sizes) - sizes)
     return np.asarray(totals / sizes[:, None])
 
 
@@ -128,34 +133,34 @@ def _faults(rows: Array, preprocessing: Preprocessing, random: np.random.Generat
             yield preprocessing.scale(fault[usable])
 
 
-def _costs(cells: Array, featured: Array) -> Array:
-    return np.asarray(featured @ cells[:-1] + cells[-1])
+def _costs(components: Array, featured: Array) -> Array:
+    return np.asarray(featured @ components[:-1] + components[-1])
 
 
-def _fit_cells(scaled: Array, axes: Array, most: int, floor: float) -> Array:
+def _fit_components(scaled: Array, axes: Array, most: int, floor: float) -> Array:
     """Diagonal Gaussians by hard EM, each with a gamma law for the squared residual r off the axes.
 
-    A cell's cost is Σ [(p − mean)² / variance + log variance] + freedom · (r / spread + log spread), with
+    A component's cost is Σ [(p − mean)² / variance + log variance] + freedom · (r / spread + log spread), with
     r = ‖x‖² − Σ p².
     """
     # scikit-learn's `GaussianMixture` has no law for r, is slower for as many rounds, and takes a second to import.
     (width, count), projected, energy = axes.shape, scaled @ axes, squared_norms(scaled)
     featured, residual = features(projected, energy), np.maximum(energy - squared_norms(projected), 0)
     freedom = min(max(width - count, 1), count) / 2  # residuals are correlated, so not every column counts
-    cell = nearest_centres(projected, projected[:most])
+    component = nearest_centres(projected, projected[:most])
     for _ in range(_ROUNDS):
-        cell = np.unique(cell, return_inverse=True)[1]  # a cell may have lost all its rows
-        sizes, means = np.bincount(cell)[:, None], _means(projected, cell)
-        mean_energy, mean_residual = _means(np.column_stack([energy, residual]), cell).T
+        component = np.unique(component, return_inverse=True)[1]  # a component may have lost all its rows
+        sizes, means = np.bincount(component)[:, None], _means(projected, component)
+        mean_energy, mean_residual = _means(np.column_stack([energy, residual]), component).T
         least = floor + _RESOLUTION * mean_energy
-        deviations = (projected - means[cell]) ** 2
-        pooled = sizes * _means(deviations, cell) + _PRIOR_ROWS * deviations.mean(axis=0)
+        deviations = (projected - means[component]) ** 2
+        pooled = sizes * _means(deviations, component) + _PRIOR_ROWS * deviations.mean(axis=0)
         variances = pooled / (sizes + _PRIOR_ROWS) + least[:, None]
         spread = mean_residual + _RESIDUAL_FLOOR * least
 
         on_energy = freedom / spread
         on_squares, on_coordinates = 1 / variances.T - on_energy, -2 * (means / variances).T
         offsets = (means**2 / variances + np.log(variances)).sum(axis=1) + freedom * np.log(spread)
-        cells = np.vstack([on_squares, on_coordinates, on_energy, offsets])
-        cell = _costs(cells, featured).argmin(axis=1)
-    return cells
+        components = np.vstack([on_squares, on_coordinates, on_energy, offsets])
+        component = _costs(components, featured).argmin(axis=1)
+    return components

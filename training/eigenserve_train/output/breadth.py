@@ -67,16 +67,16 @@ def search_error(nystrom: Nystrom, groups: Groups, seed: int) -> float:
 
 
 def _withheld(index: Index, rule: KnnRule, groups: Groups, count: int, seed: int) -> tuple[Array, Index]:
-    """Up to `count` points, in the order of their cells, and the index without their groups."""
+    """Up to `count` points, in the order of their lists, and the index without their groups."""
     withheld = min(groups.folds(_FOLDS, seed), key=lambda fold: abs(fold.mean() - 1 / _FOLDS))
     tried = np.random.default_rng(seed).permutation(np.flatnonzero(withheld))
     points = index.points(np.sort(tried[:count]))
-    return points, Index(index.cells, rule.radius).hiding(groups.related(withheld))
+    return points, Index(index.lists, rule.radius).hiding(groups.related(withheld))
 
 
 def _choices(k: int, index: Index) -> list[Breadth]:
     """From the narrowest to the broadest."""
-    own, usual, probes = k + 2, candidate_count(k, index), index.cells.probes
-    most = max(probes, MAX_SCANNED * len(index.cells.centres) // index.size)
+    own, usual, probes = k + 2, candidate_count(k, index), index.lists.probes
+    most = max(probes, MAX_SCANNED * len(index.lists.centres) // index.size)
     ranges = (own + int(_SPARE_KEPT * (usual - own)), _NARROWER), (usual, _BROADER)
     return [Breadth(count, min(most, int(np.ceil(share * probes)))) for count, shares in ranges for share in shares]

@@ -128,7 +128,7 @@ def _contents(fitted: Fitted, network: Network | None) -> Contents:
         fitted.embedding.coordinates,
         fitted.embedding.centre,
         fitted.embedding.spread,
-        fitted.corpus.index.cells,
+        fitted.corpus.index.lists,
         rule,
         fitted.embedding.extension,
         fitted.drawing.map,

@@ -1,4 +1,4 @@
-"""Every training row's neighbours, found cell by cell on the workers."""
+"""Every training row's neighbours, found list by list on the workers."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,7 +55,7 @@ class Corpus:
 
 
 def _search_block(division: Division, folder: Path, rows: slice, k: int) -> Found:
-    cells = division.open(folder)
+    lists = division.open(folder)
     homes = np.searchsorted(division.starts, np.arange(rows.start, rows.stop), "right") - 1
-    found = Index(cells).for_block(homes).search(cells.points[rows], k)
+    found = Index(lists).for_block(homes).search(lists.points[rows], k)
     return Found(found.ids.astype(np.int32), found.distances)

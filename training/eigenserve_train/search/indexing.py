@@ -1,4 +1,4 @@
-"""Dividing the training points into cells, on the workers, and writing them to disk in that order."""
+"""Dividing the training points into inverted lists, on the workers, and writing them to disk in that order."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,8 +8,8 @@ import numpy as np
 from eigenserve.arrays import Array, spans
 from eigenserve.files import replacing
 from eigenserve.search.building import NEIGHBORS, probes_needed, sampled
-from eigenserve.search.cells import SAMPLE_PER_CELL, Cells, fit_centres, nearest_centres, occupied
 from eigenserve.search.index import Found, Index
+from eigenserve.search.lists import SAMPLE_PER_LIST, InvertedLists, fit_centres, nearest_centres, occupied
 from eigenserve.search.products import exhaustive
 from eigenserve_train.data.dataset import Part
 from eigenserve_train.execution.mapping import mapped
@@ -17,23 +17,23 @@ from eigenserve_train.execution.workers import Workers
 
 POINTS = "index.points.npy"
 THOROUGHNESS = 1.8
-"""The graph probes this many times as many cells as a query would. An edge that it misses moves the embedding."""
+"""The graph probes this many times as many lists as a query would. An edge that it misses moves the embedding."""
 
 _HELD_VALUES = 2**23  # of the points, in memory at once
-_LEAST_PER_CELL = 8  # sampled points for each centre, however wide they are
+_LEAST_PER_LIST = 8  # sampled points for each centre, however wide they are
 _CHECKED_POINTS = 2**15  # that one task compares with the sample
 
 
 @dataclass(frozen=True)
 class Division:
-    """The cells of the points in a folder's `POINTS` file. It is small enough to go with every task."""
+    """The lists of the points in a folder's `POINTS` file. It is small enough to go with every task."""
 
     centres: Array
     starts: Array
     probes: int
 
-    def open(self, folder: Path) -> Cells:
-        return Cells(mapped(folder / POINTS), self.centres, self.starts, None, self.probes)
+    def open(self, folder: Path) -> InvertedLists:
+        return InvertedLists(mapped(folder / POINTS), self.centres, self.starts, None, self.probes)
 
 
 @dataclass(frozen=True)
@@ -45,34 +45,34 @@ class Indexed:
     true_distances: Array  # and (sample, neighbours) the distances to their truly nearest points, to judge recall by
 
 
-def cell_count(size: int) -> int:
-    """A query is compared with every centre and then scans a few dozen cells. This count balances the two costs."""
+def list_count(size: int) -> int:
+    """A query is compared with every centre and then scans a few dozen lists. This count balances the two costs."""
     return max(1, round(size**0.75 / 7))
 
 
 def index_points(parts: list[Part], rows: Array, k: int, folder: Path, seed: int, workers: Workers) -> Indexed:
     """Index the given `rows` of `parts`, which must be sorted, with enough probes for `k` neighbours."""
-    random, count = np.random.default_rng(seed), cell_count(len(rows))
-    per_cell = int(np.clip(_HELD_VALUES // (count * parts[0].width), _LEAST_PER_CELL, SAMPLE_PER_CELL))
-    drawn = random.choice(rows, min(len(rows), per_cell * count), replace=False)
+    random, count = np.random.default_rng(seed), list_count(len(rows))
+    per_list = int(np.clip(_HELD_VALUES // (count * parts[0].width), _LEAST_PER_LIST, SAMPLE_PER_LIST))
+    drawn = random.choice(rows, min(len(rows), per_list * count), replace=False)
     centres = fit_centres(_take(parts, drawn), count, random)
     homes = np.concatenate(workers.gather([workers.submit(_homes, part, centres) for part in parts]))[rows]
     centres, starts, order = occupied(centres, homes)
     _write(parts, rows[order], folder / POINTS)
 
     division, sample = Division(centres, starts, probes=0), sampled(len(rows), random)
-    cells = division.open(folder)
-    queries = cells.points[sample]
-    truth = _true_neighbors(cells, folder, queries, max(k, NEIGHBORS), workers)
-    division = replace(division, probes=probes_needed(cells, queries, truth.ids))
-    graph_probes = round(THOROUGHNESS * probes_needed(cells, queries, truth.ids[:, :k]))
+    lists = division.open(folder)
+    queries = lists.points[sample]
+    truth = _true_neighbors(lists, folder, queries, max(k, NEIGHBORS), workers)
+    division = replace(division, probes=probes_needed(lists, queries, truth.ids))
+    graph_probes = round(THOROUGHNESS * probes_needed(lists, queries, truth.ids[:, :k]))
     return Indexed(division, graph_probes, order, sample, truth.distances)
 
 
-def _true_neighbors(cells: Cells, folder: Path, queries: Array, k: int, workers: Workers) -> Found:
-    pieces = spans(len(cells.points), min(_CHECKED_POINTS, _HELD_VALUES // queries.shape[1] + 1))
+def _true_neighbors(lists: InvertedLists, folder: Path, queries: Array, k: int, workers: Workers) -> Found:
+    pieces = spans(len(lists.points), min(_CHECKED_POINTS, _HELD_VALUES // queries.shape[1] + 1))
     ids = np.hstack(workers.gather([workers.submit(_nearest, folder, piece, queries, k) for piece in pieces]))
-    return Found(ids, Index(cells).distances(queries, ids)).nearest(k)
+    return Found(ids, Index(lists).distances(queries, ids)).nearest(k)
 
 
 def _take(parts: list[Part], rows: Array) -> Array:

@@ -18,7 +18,7 @@ class Operator:
 
     Each connected component has one known eigenvector there, `trivial` on its rows. Those are left out, and so are
     any that an earlier solve `found`. Rows that follow each other should lie near each other, as points in the order
-    of their cells do: a solve is then several times as fast.
+    of their lists do: a solve is then several times as fast.
     """
 
     matrix: Square

@@ -21,7 +21,7 @@ _BREADTH = Part(
     "how widely Nyström searches",
     {
         "candidates": Value(int, "how many points a row weighs"),
-        "probes": Value(int, "how many cells it looks into"),
+        "probes": Value(int, "how many lists it looks into"),
     },
 )
 

@@ -6,7 +6,7 @@ from eigenserve.bundle.schema.engines import EXTENSIONS, MEDIAN, RULES
 from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
 from eigenserve.bundle.schema.inputs import ENCODING, PREPROCESSING
 from eigenserve.bundle.schema.outliers import GATE
-from eigenserve.bundle.schema.search import CELLS
+from eigenserve.bundle.schema.search import LISTS
 
 _PROBES = Part(
     "probes",
@@ -30,7 +30,7 @@ MODEL = Part(
         "coordinates": Tensor("float32", "points, dim", "the exact embedding"),
         "centre": Tensor("float64", "dim", "of the coordinates"),
         "spread": Value(float, "their RMS distance from the centre, remote points aside: the unit of every error"),
-        "search": Nested((CELLS,), "how a new row finds its neighbours", attribute="cells"),
+        "search": Nested((LISTS,), "how a new row finds its neighbours", attribute="lists"),
         "rule": Nested(RULES, "how a new row joins the graph"),
         "extension": Nested(EXTENSIONS, "how it takes its coordinates from its neighbours"),
         "map": Nested((MEDIAN,), "the 2-D map", optional=True),

@@ -19,13 +19,13 @@ _CENTRES = Part(
 _SCREEN = Part(
     "screen",
     Screen,
-    "Gaussian cells for the data and for its likely corruptions",
+    "Gaussian components for the data and for its likely corruptions",
     {
         "axes": Tensor("float64", "width, m", "principal axes, on which a scaled row x has coordinates p"),
-        "weights": Tensor("float64", "2m + 1, cells", "a cell's cost is linear in [p², p, ‖x‖²]"),
-        "offsets": Tensor("float64", "cells", "each cell's constant cost"),
-        "real": Value(int, "this many cells model the data"),
-        "centres": Nested((_CENTRES,), "novelty is the greater of their score and the cells'"),
+        "weights": Tensor("float64", "2m + 1, components", "a component's cost is linear in [p², p, ‖x‖²]"),
+        "offsets": Tensor("float64", "components", "each component's constant cost"),
+        "real": Value(int, "this many components model the data"),
+        "centres": Nested((_CENTRES,), "novelty is the greater of their score and the components'"),
         "knee": Value(float, "a value x beyond it first becomes ±knee × (1 + log(abs(x) / knee))", optional=True),
     },
 )

@@ -1,4 +1,4 @@
-"""The points divided into small cells by k-means, so that a search need only look into the nearest few."""
+"""The points divided into short inverted lists by k-means, so that a search need only look into the nearest few."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,8 +7,8 @@ import numpy as np
 
 from eigenserve.arrays import Array, ragged_ranges, spans, squared_norms
 
-SAMPLE_PER_CELL = 64
-"""k-means is fitted on this many points for each centre. More hardly improve the cells."""
+SAMPLE_PER_LIST = 64
+"""k-means is fitted on this many points for each centre. More hardly improve the lists."""
 
 _ROUNDS = 8  # of Lloyd's algorithm
 _FLAT_CENTRES = 48  # more centres are fitted in two levels, at about the square root of the cost
@@ -16,30 +16,30 @@ _CACHED_COSTS = 2**16  # (point, centre) pairs computed at once
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Each point lies in the cell of its nearest centre. No cell is empty."""
+class InvertedLists:
+    """Each point is in the list of its nearest centre. No list is empty."""
 
     points: Array  # (n, width) float32
-    centres: Array  # (cells, width) float64
-    starts: Array  # (cells + 1,) each cell's place in `members`
-    members: Array | None  # (n,) the points' ids, cell after cell; None where the points lie in that order
-    probes: int  # how many of its nearest cells a query looks into
+    centres: Array  # (lists, width) float64
+    starts: Array  # (lists + 1,) each list's place in `members`
+    members: Array | None  # (n,) the points' ids, list after list; None where the points lie in that order
+    probes: int  # how many of its nearest lists a query looks into
 
     @cached_property
     def sizes(self) -> Array:
         return np.diff(self.starts)
 
-    def ids(self, cells: Array) -> Array:
-        """The points of the given cells, end to end."""
-        places = ragged_ranges(self.starts[cells], self.sizes[cells])
+    def ids(self, lists: Array) -> Array:
+        """The points of the given lists, end to end."""
+        places = ragged_ranges(self.starts[lists], self.sizes[lists])
         return places if self.members is None else self.members[places]
 
     def totals(self, values: Array) -> Array:
-        """(cells,) the sum over each cell of one value for each point."""
+        """(lists,) the sum over each list of one value for each point."""
         return np.add.reduceat(values if self.members is None else values[self.members], self.starts[:-1], dtype=float)
 
     def costs(self, queries: Array) -> Array:
-        """(queries, cells): squared distances to the centres, less a constant for each query."""
+        """(queries, lists): squared distances to the centres, less a constant for each query."""
         return _costs(queries, self.centres, self._lengths)
 
     @cached_property
@@ -48,7 +48,7 @@ class Cells:
 
 
 def nearest_centres(points: Array, centres: Array) -> Array:
-    """(n,) each point's cell."""
+    """(n,) each point's list."""
     lengths, homes = squared_norms(centres), np.empty(len(points), np.int32)
     for part in spans(len(points), max(points.shape[1], _CACHED_COSTS // len(centres))):
         homes[part] = _costs(points[part], centres, lengths).argmin(axis=1)
@@ -56,7 +56,7 @@ def nearest_centres(points: Array, centres: Array) -> Array:
 
 
 def occupied(centres: Array, homes: Array) -> tuple[Array, Array, Array]:
-    """The `centres`, `starts` and `members` of the cells that are some point's home."""
+    """The `centres`, `starts` and `members` of the lists that are some point's home."""
     sizes = np.bincount(homes, minlength=len(centres))
     return centres[sizes > 0], np.append(0, np.cumsum(sizes[sizes > 0])), np.argsort(homes, kind="stable")
 
@@ -70,7 +70,7 @@ def groups(homes: Array) -> list[Array]:
 def fit_centres(points: Array, count: int, random: np.random.Generator) -> Array:
     """At most `count` k-means centres. Those that follow each other mostly lie near each other."""
     first = count if count <= _FLAT_CENTRES else round(count**0.5)
-    sample = points[random.choice(len(points), min(len(points), SAMPLE_PER_CELL * first), replace=False)]
+    sample = points[random.choice(len(points), min(len(points), SAMPLE_PER_LIST * first), replace=False)]
     centres = sample[:first].astype(np.float64)
     for _ in range(_ROUNDS):
         _, starts, members = occupied(centres, nearest_centres(sample, centres))
@@ -82,9 +82,9 @@ def fit_centres(points: Array, count: int, random: np.random.Generator) -> Array
     return np.vstack([fit_centres(points[ids], 1 + spare * len(ids) // len(points), random) for ids in regions])
 
 
-def kmeans(points: Array, cells: int, seed: int) -> Array:
-    """Each point's cell under k-means."""
-    return nearest_centres(points, fit_centres(points, cells, np.random.default_rng(seed)))
+def kmeans(points: Array, count: int, seed: int) -> Array:
+    """Each point's cluster under k-means."""
+    return nearest_centres(points, fit_centres(points, count, np.random.default_rng(seed)))
 
 
 def _costs(points: Array, centres: Array, lengths: Array) -> Array:
