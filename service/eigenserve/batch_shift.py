@@ -26,7 +26,7 @@ _LABELLED_ROWS, _UNLABELLED_ROWS, _MOST_REGIONS = (
 )  # rows in a region: without labels, only size keeps it pure
 _MOST_LABELS = 200
 _COMMON_ROUNDS, _REGION_ROUNDS = 30, 3  # of EM: with one offset for all regions, then with one for each
-_RIDGE_ROWS = 20  # a region with so many rows gets half its own offset, so that a few strays cannot pull it to them
+_RIDGE_ROWS = 20  # a region with so many rows gets half its own offset, so that a few odd rows cannot pull it to them
 _LEAST_VARIANCE = 1e-3  # of the mean over the axes, so that a constant column cannot decide the regions
 _NOTABLE = 0.05  # a shift of smaller `size` is left alone: unusual proportions alone often show that much
 _TINY = float(np.finfo(np.float32).tiny)

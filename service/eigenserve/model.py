@@ -259,17 +259,17 @@ class Model:
         probes, queries = self._contents.probes, Queries(self._contents.probes.rows, self.preprocessing)
         rounding = _ROUNDING * np.linalg.norm(self.centre)
 
-        def strays(answer: Array, stored: Array, tolerance: float) -> bool:
+        def differs(answer: Array, stored: Array, tolerance: float) -> bool:
             # On another processor a tie may fall the other way for a row or two; a real fault moves most rows.
             return not np.median(np.linalg.norm(answer - stored, axis=1)) <= tolerance * self.spread + rounding
 
-        if strays(self.nystrom.place(queries).embeddings, probes.nystrom, probes.tolerance):
+        if differs(self.nystrom.place(queries).embeddings, probes.nystrom, probes.tolerance):
             raise BundleError(
                 "Nyström does not reproduce the bundle's probe rows; install the versions that trained it, or retrain"
             )
         if (
             self._network
             and probes.dnn is not None
-            and strays(self._network.place(queries).embeddings, probes.dnn, _NETWORK_TOLERANCE)
+            and differs(self._network.place(queries).embeddings, probes.dnn, _NETWORK_TOLERANCE)
         ):
             self._network, self.damage = None, f"{NETWORK} does not reproduce the bundle's probe rows"

@@ -46,7 +46,7 @@ class _KnnRule(KnnRule):
 
     def attach(self, index: Index, queries: Array) -> Edges:
         nearest = index.search(queries, _CANDIDATES * self.k + 2)
-        found = self.surroundings.inherit(index, queries, nearest, np.arange(len(queries)), nearest.ids[:, 0])
+        found = self.surroundings.widened(index, queries, nearest, np.arange(len(queries)), nearest.ids[:, 0])
         return self._weighed(found, nearest.distances, self.surroundings.presence(found))
 
 

@@ -53,14 +53,14 @@ class Surroundings:
         halfway = self._halfway.take(found.ids)
         return np.minimum(found.distances, halfway) / halfway
 
-    def inherit(self, index: Index, queries: Array, found: Found, heirs: Array, sources: Array) -> Found:
-        """`found`, widened so that the queries numbered `heirs` also have the graph neighbours of the rows `sources`.
+    def widened(self, index: Index, queries: Array, found: Found, beside: Array, sources: Array) -> Found:
+        """`found`, widened so that the queries numbered `beside` also have the graph neighbours of the rows `sources`.
 
         A hub is chosen by rows that no search from the hub would return. A query beside it takes them as
         candidates, and the rule then weighs them by their real distance like any other.
         """
         lengths = self.far_starts[sources + 1] - self.far_starts[sources]
-        rows, ids = np.repeat(heirs, lengths), self.far_ids[ragged_ranges(self.far_starts[sources], lengths)]
+        rows, ids = np.repeat(beside, lengths), self.far_ids[ragged_ranges(self.far_starts[sources], lengths)]
         new = (found.ids[rows] != ids[:, None]).all(axis=1)
         if index.hidden is not None:
             new &= ~index.hidden[ids]
@@ -131,12 +131,12 @@ class KnnRule:
         if not np.count_nonzero(coincident):
             (ascending := found.distances.copy()).sort()
             return self._weighed(found, ascending, None)
-        heirs, sources, gaps = coincident.nonzero()[0], found.ids[coincident], found.distances[coincident]
-        found = self.surroundings.inherit(index, queries, found, heirs, sources)
+        beside, sources, gaps = coincident.nonzero()[0], found.ids[coincident], found.distances[coincident]
+        found = self.surroundings.widened(index, queries, found, beside, sources)
         ascending = np.sort(found.distances)
         if index.hidden is None:
             # The neighbour that sets a row's radius has no edge to it, so only this bound tells of it for certain.
-            ascending[heirs] = np.minimum(ascending[heirs], (self.radius[sources] + gaps)[:, None])
+            ascending[beside] = np.minimum(ascending[beside], (self.radius[sources] + gaps)[:, None])
         return self._weighed(found, ascending, self.surroundings.presence(found))
 
     def _weighed(self, found: Found, ascending: Array, presence: Array | None) -> Edges:
@@ -187,7 +187,7 @@ class MatchingRule:
     def _cheapest(self, index: Index, queries: Array, count: int) -> Found:
         found = index.search(queries, _MATCHING_CANDIDATES * self.b + _SPARE_CANDIDATES)
         count = min(count, found.ids.shape[1])
-        found = self.surroundings.inherit(index, queries, found, np.arange(len(queries)), found.ids[:, 0])
+        found = self.surroundings.widened(index, queries, found, np.arange(len(queries)), found.ids[:, 0])
         costs = found.distances.astype(np.float64) ** 2 - self.prices[found.ids]
         costs[self.surroundings.coincident(found)] = -np.inf
         order = costs.argsort(axis=1, kind="stable")[:, :count]

@@ -100,9 +100,9 @@ class Index:
         bonus = self._bonus if with_bonus else None
         if self._homes is None:
             ids, distances = self._scanner.scan(queries, count, self._plan(count, given, with_bonus))
-            if len(ids) == 1 and self._scanner.grain.item(ids.item(0)) <= distances.item(-1) < np.inf:
+            if len(ids) == 1 and self._scanner.resolution.item(ids.item(0)) <= distances.item(-1) < np.inf:
                 return Found(ids, distances)  # the test below, which would add a tenth to one query's search
-            finest = self._scanner.grain.take(ids[:, 0])
+            finest = self._scanner.resolution.take(ids[:, 0])
         else:
             ids = products.nominate(self.lists, queries, self._homes, count, self._probes(count, given), bonus)
             distances = scanner.distances(points, queries, ids)

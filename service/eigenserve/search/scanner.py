@@ -79,7 +79,7 @@ class _Buffers(threading.local):
 
 
 class Scanner:
-    grain: Array
+    resolution: Array
     """(n,) beside each point, the least distance by which a scan ranks reliably."""
 
     def __init__(self, lists: InvertedLists, bonus: Array | None) -> None:
@@ -107,23 +107,23 @@ class Scanner:
                 self._ivf.invlists.add_entries(number, len(ids), _pointer(ids), _pointer(codes))
 
     def _empty_ivf(self, offsets: Iterator[tuple[Array, Array]], size: int) -> Any:
-        """FAISS's lists, with the smallest codes that suit these offsets. It also settles `grain`."""
+        """FAISS's lists, with the smallest codes that suit these offsets. It also settles `resolution`."""
         lengths, (low, high) = np.empty(size, np.float32), np.zeros((2, self._padded), np.float32)
         for ids, rows in offsets:
             lengths[ids] = np.sqrt(squared_norms(rows[:, :-1]))
             low, high = np.minimum(low, rows.min(axis=0)), np.maximum(high, rows.max(axis=0))
         errors = _BYTE_ERROR * (high - low)
         # An error in the last coordinate is one of 2 h times as much in d².
-        byte_grain = max(_MARGIN * np.linalg.norm(errors[:-1]), np.sqrt(_MARGIN * 2 * self._height * errors[-1]))
-        in_bytes = 0 < byte_grain < np.quantile(lengths, _TOO_TIGHT_SHARE)
+        byte_resolution = max(_MARGIN * np.linalg.norm(errors[:-1]), np.sqrt(_MARGIN * 2 * self._height * errors[-1]))
+        in_bytes = 0 < byte_resolution < np.quantile(lengths, _TOO_TIGHT_SHARE)
         kind = faiss.ScalarQuantizer.QT_8bit if in_bytes else faiss.ScalarQuantizer.QT_bf16
         ivf = faiss.IndexIVFScalarQuantizer(self._plain_centres, self._padded, self._plain_centres.ntotal, kind)
         ivf.is_trained, ivf.ntotal = True, size
         if in_bytes:
             faiss.copy_array_to_vector(np.concatenate([low, high - low]), ivf.sq.trained)
-            self.grain = np.full(size, byte_grain, np.float32)
+            self.resolution = np.full(size, byte_resolution, np.float32)
         else:
-            self.grain = np.maximum(_MARGIN * _BFLOAT_ERROR * lengths, _FINEST_HEIGHT * self._height)
+            self.resolution = np.maximum(_MARGIN * _BFLOAT_ERROR * lengths, _FINEST_HEIGHT * self._height)
         return ivf
 
     def plan(self, probes: int, hidden: Array | None, *, with_bonus: bool) -> Plan:

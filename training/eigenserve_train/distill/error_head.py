@@ -8,7 +8,7 @@ from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.results import MAX_ERROR
 from eigenserve_train.distill import mlp
 from eigenserve_train.distill.mlp import STRIDE, Optimiser
-from eigenserve_train.distill.teacher import Lessons
+from eigenserve_train.distill.teacher import TrainingSet
 
 _WIDTH, _RATE, _BATCH = 32, 1e-2, 256
 _EPOCHS, _STRIDES = 8, (4, 60)
@@ -21,8 +21,8 @@ _SLOPES, _SLOPE_PRIOR = (0.8, 1.5), 30.0  # a flatter slope would also lower the
 _SHIFTS = -8.0, 8.0  # of the logit
 
 
-def row_errors(layers: list[Array], lessons: Lessons, unit: float) -> Array:
-    parts = (lessons[part] for part in spans(len(lessons), _MEASURED_ROWS))
+def row_errors(layers: list[Array], examples: TrainingSet, unit: float) -> Array:
+    parts = (examples[part] for part in spans(len(examples), _MEASURED_ROWS))
     squares = [squared_norms(mlp.predict(layers, part.inputs) - part.targets) for part in parts]
     return np.asarray(unit * np.sqrt(np.concatenate(squares)))
 
@@ -31,17 +31,17 @@ def logits(layers: list[Array], head: list[Array], inputs: Array) -> Array:
     return np.asarray(mlp.error_logit(head, mlp.hidden(layers[:-1], inputs)), np.float64)
 
 
-def fit_head(layers: list[Array], lessons: Lessons, unit: float, random: np.random.Generator) -> list[Array]:
-    """`lessons` are synthetic rows that the network was not taught."""
-    activations = mlp.hidden(layers[:-1], lessons.inputs)
-    squares = unit**2 * squared_norms(mlp.output(layers[-1], activations) - lessons.targets)
+def fit_head(layers: list[Array], examples: TrainingSet, unit: float, random: np.random.Generator) -> list[Array]:
+    """`examples` are synthetic rows that the network was not taught."""
+    activations = mlp.hidden(layers[:-1], examples.inputs)
+    squares = unit**2 * squared_norms(mlp.output(layers[-1], activations) - examples.targets)
     squares = np.clip(squares, _ERRORS[0] ** 2, 1).astype(np.float32)
     head = mlp.initial([activations.shape[1], _WIDTH, 1], random)
     head[1][:] = 0
     head[1][-1] = logit(np.clip(np.sqrt(squares.mean()), *_ERRORS))
-    strides = int(np.clip(len(lessons) * _EPOCHS // (STRIDE * _BATCH), *_STRIDES))
+    strides = int(np.clip(len(examples) * _EPOCHS // (STRIDE * _BATCH), *_STRIDES))
     optimiser = Optimiser(mlp.error_loss, head, strides * STRIDE, _RATE)
-    picks = (random.integers(len(lessons), size=(STRIDE, _BATCH)) for _ in range(strides))
+    picks = (random.integers(len(examples), size=(STRIDE, _BATCH)) for _ in range(strides))
     optimiser.run((activations[rows], squares[rows]) for rows in picks)
     return optimiser.layers
 

@@ -20,7 +20,7 @@ from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve_train.distill import error_head, mlp
 from eigenserve_train.distill.mlp import STRIDE, Optimiser
 from eigenserve_train.distill.recipe import Recipe
-from eigenserve_train.distill.teacher import Lessons, Teacher
+from eigenserve_train.distill.teacher import Teacher, TrainingSet
 from eigenserve_train.distill.weights import Extender, Trial
 from eigenserve_train.execution.progress import Progress
 
@@ -28,10 +28,10 @@ PHASES = 3
 """After each, errors are measured again; they steer both the sampling and the next synthetic rows."""
 
 _REAL_ROWS = 1_000_000
-_REAL_ODDS, _STRAY_ODDS = 3.0, 0.3  # how often a real row and a stray one are shown, beside another synthetic one
+_REAL_ODDS, _PUSHED_ODDS = 3.0, 0.3  # how often a real row and one pushed off the data are shown, beside the rest
 _EASY_ODDS = 0.3  # of a row with no error, where one with the mean error has 1 more
 _SLOTS = 4  # in the table that rows are drawn from, for odds of 1
-_STRAYS, _HEAD_STRAYS = 0.08, 0.25  # shares of the synthetic rows
+_PUSHED_SHARE, _HEAD_PUSHED_SHARE = 0.08, 0.25  # shares of the synthetic rows
 _HEAD_SHARE, _HEAD_ROWS = 1 / 12, (2000, 80_000)  # of the synthetic rows
 _CATCH_UP_STEPS, _CATCH_UP_RATE = 0.15, 0.2  # shares of the recipe's
 _DECLINED_LOGIT = 20.0  # an expected error of 1, at any calibration
@@ -87,7 +87,7 @@ def _hardness(errors: Array) -> Array:
 
 @dataclass
 class _Student:
-    """One network in training, with the lessons that it has had."""
+    """One network in training, with its training set so far."""
 
     teacher: Teacher
     recipe: Recipe
@@ -117,34 +117,34 @@ class _Student:
         sizes = [self._room.inputs.shape[1], *[recipe.width] * recipe.depth, self._room.targets.shape[1]]
         self.layers = mlp.initial(sizes, self.random)
         if recipe.pretrain:
-            self._pretrain(self._lessons.inputs[~self._lessons.declined])
+            self._pretrain(self._training_set.inputs[~self._training_set.declined])
         strides = int(np.ceil((1 - _CATCH_UP_STEPS) * recipe.steps / (PHASES * STRIDE)))
         optimiser = Optimiser(mlp.regression_loss, self.layers, PHASES * strides * STRIDE, recipe.rate)
         self._add_synthetic(recipe.synthetic // PHASES, ids, None, taught)
-        errors = np.ones(len(self._lessons))
+        errors = np.ones(len(self._training_set))
         for phase in range(PHASES):
             if phase:
-                errors = self._errors(self._lessons)
+                errors = self._errors(self._training_set)
                 self._add_synthetic(recipe.synthetic // PHASES, ids, _hardness(errors[: len(ids)]) + 1, taught)
-                errors = np.append(errors, self._errors(self._lessons[len(errors) :]))
+                errors = np.append(errors, self._errors(self._training_set[len(errors) :]))
             self._practise(optimiser, _hardness(errors), strides, f"training, phase {phase + 1} of {PHASES}")
 
     def catch_up(self, withheld: Array) -> None:
-        """A short, gentle run on all lessons, now with the points of the mask too."""
+        """A short, gentle run on the whole training set, now with the points of the mask too."""
         recipe, ids = self.recipe, self._some(withheld)
         self._add_real(ids)
         self._add_synthetic(1 + int(recipe.synthetic * withheld.mean()), ids, None, np.ones(len(withheld), bool))
         strides = int(np.ceil(_CATCH_UP_STEPS * recipe.steps / STRIDE))
         optimiser = Optimiser(mlp.regression_loss, self.layers, strides * STRIDE, _CATCH_UP_RATE * recipe.rate)
-        self._practise(optimiser, _hardness(self._errors(self._lessons)), strides, "training on the withheld rows")
+        self._practise(optimiser, _hardness(self._errors(self._training_set)), strides, "training on the withheld rows")
 
     def error_head(self, taught: Array) -> list[Array]:
         fresh = self.teacher.blank(int(np.clip(_HEAD_SHARE * self.recipe.synthetic, *_HEAD_ROWS)))
-        self.teacher.write_synthetic(fresh, np.flatnonzero(taught), None, taught, _HEAD_STRAYS)
+        self.teacher.write_synthetic(fresh, np.flatnonzero(taught), None, taught, _HEAD_PUSHED_SHARE)
         return error_head.fit_head(self.layers, fresh[~fresh.declined], self.teacher.error_unit, self.random)
 
     @property
-    def _lessons(self) -> Lessons:
+    def _training_set(self) -> TrainingSet:
         return self._room[: len(self._odds)]
 
     def _some(self, mask: Array) -> Array:
@@ -157,18 +157,20 @@ class _Student:
 
     def _add_synthetic(self, count: int, parents: Array, odds: Array | None, allowed: Array) -> None:
         fresh = self._room[len(self._odds) :][:count]
-        self.teacher.write_synthetic(fresh, parents, odds, allowed, _STRAYS)
-        self._odds = np.append(self._odds, np.where(fresh.stray, _STRAY_ODDS, 1))
+        self.teacher.write_synthetic(fresh, parents, odds, allowed, _PUSHED_SHARE)
+        self._odds = np.append(self._odds, np.where(fresh.pushed, _PUSHED_ODDS, 1))
 
-    def _errors(self, lessons: Lessons) -> Array:
-        return np.where(lessons.declined, 0, error_head.row_errors(self.layers, lessons, 1).astype(np.float64))
+    def _errors(self, examples: TrainingSet) -> Array:
+        return np.where(examples.declined, 0, error_head.row_errors(self.layers, examples, 1).astype(np.float64))
 
     def _practise(self, optimiser: Optimiser, hardness: Array, strides: int, name: str) -> None:
         """Rows are drawn in proportion to their error, and weighted so as to undo half of that bias."""
-        random, inputs, targets = self.random, self._lessons.inputs, self._lessons.targets
+        random, inputs, targets = self.random, self._training_set.inputs, self._training_set.targets
         weights = (hardness**-0.5).astype(np.float32)
         # Drawing from a table of slots costs far less than a search of the cumulative odds at every step.
-        counts = (_SLOTS * hardness * self._odds * ~self._lessons.declined + random.random(len(inputs))).astype(int)
+        counts = (_SLOTS * hardness * self._odds * ~self._training_set.declined + random.random(len(inputs))).astype(
+            int
+        )
         slots = np.repeat(np.arange(len(inputs), dtype=np.int32), counts)
         steps = takewhile(lambda _: not self.stopped.is_set(), self.progress.track(range(strides), name))
         picks = (slots[random.integers(len(slots), size=(STRIDE, self.recipe.batch))] for _ in steps)

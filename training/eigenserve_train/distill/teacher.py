@@ -1,4 +1,4 @@
-"""The network's lessons: exact coordinates for real rows, and Nyström's for synthetic rows near them."""
+"""The network's training set: exact coordinates for real rows, and Nyström's for synthetic rows near them."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -33,22 +33,22 @@ _HELD_VALUES = 2**22  # of synthetic points at once
 
 _ALONG, _ACROSS = (-0.3, 0.6), (0.2, 1.0)  # the ranges of s and t
 _BORROWED = 0.5  # share of rows whose b and c come from further off
-_STRAY_LENGTHS = 0.1, 1.5  # times the distance at which a row becomes an outlier
+_PUSH_LENGTHS = 0.1, 1.5  # times the distance at which a row becomes an outlier
 _TESTED_ROWS = 8000
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingSet:
     inputs: Array  # scaled to a mean square of about 1,
     targets: Array  # as these are
-    stray: Array  # (n,) bool: the row was pushed off the data
+    pushed: Array  # (n,) bool: the row was pushed off the data
     declined: Array  # (n,) bool: it is beyond the network's reach
 
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __getitem__(self, rows: slice | Array) -> "Lessons":
-        return Lessons(self.inputs[rows], self.targets[rows], self.stray[rows], self.declined[rows])
+    def __getitem__(self, rows: slice | Array) -> "TrainingSet":
+        return TrainingSet(self.inputs[rows], self.targets[rows], self.pushed[rows], self.declined[rows])
 
 
 class Teacher:
@@ -75,35 +75,35 @@ class Teacher:
         own._random = self._random.spawn(1)[0]
         return own
 
-    def blank(self, count: int) -> Lessons:
-        """Room for so many lessons. They take more memory than all else, so they are written in place."""
+    def blank(self, count: int) -> TrainingSet:
+        """Room for so many rows. They take more memory than all else, so they are written in place."""
         inputs, targets = (np.empty((count, width), np.float32) for width in (self.axes.shape[1], len(self.shift)))
-        return Lessons(inputs, targets, np.zeros(count, bool), np.zeros(count, bool))
+        return TrainingSet(inputs, targets, np.zeros(count, bool), np.zeros(count, bool))
 
-    def write_real(self, lessons: Lessons, ids: Array) -> None:
+    def write_real(self, examples: TrainingSet, ids: Array) -> None:
         for part in spans(len(ids), _HELD_VALUES // self._index.width):
-            self._write(lessons[part], self._index.points(ids[part]), self._coordinates[ids[part]])
+            self._write(examples[part], self._index.points(ids[part]), self._coordinates[ids[part]])
 
-    def as_new(self, withheld: Array) -> Lessons:
+    def as_new(self, withheld: Array) -> TrainingSet:
         """Points of the mask, each with the answer that Nyström would give had its group never been seen."""
         ids = np.flatnonzero(withheld)
         ids = self._random.choice(ids, min(len(ids), _TESTED_ROWS), replace=False)
         points, placed = self._index.points(ids), np.empty((len(ids), len(self.shift)))
         for here, hidden in self.groups.apart(ids):
             placed[here] = self._nystrom.hiding(hidden)(points[here])
-        self._write(lessons := self.blank(len(ids)), points, placed)
-        return lessons
+        self._write(examples := self.blank(len(ids)), points, placed)
+        return examples
 
     def write_synthetic(
-        self, lessons: Lessons, parents: Array, odds: Array | None, allowed: Array, strays: float
+        self, examples: TrainingSet, parents: Array, odds: Array | None, allowed: Array, pushed_share: float
     ) -> None:
         """Rows around `parents` drawn with the given odds, made only of points of the mask `allowed`."""
-        drawn = np.sort(self._random.choice(parents, len(lessons), p=None if odds is None else odds / odds.sum()))
-        lessons.stray[:] = self._random.random(len(lessons)) < strays
-        for part in spans(len(lessons), _HELD_VALUES // self._index.width):
-            points, stray = self._around(drawn[part], allowed), lessons.stray[part]
-            points[stray] += self._pushes(int(stray.sum()), parents)
-            self._write(lessons[part], points, self._nystrom.in_bulk(points, available_cpus()))
+        drawn = np.sort(self._random.choice(parents, len(examples), p=None if odds is None else odds / odds.sum()))
+        examples.pushed[:] = self._random.random(len(examples)) < pushed_share
+        for part in spans(len(examples), _HELD_VALUES // self._index.width):
+            points, pushed = self._around(drawn[part], allowed), examples.pushed[part]
+            points[pushed] += self._pushes(int(pushed.sum()), parents)
+            self._write(examples[part], points, self._nystrom.in_bulk(points, available_cpus()))
         release_freed()
 
     def _around(self, x: Array, allowed: Array) -> Array:
@@ -133,7 +133,7 @@ class Teacher:
         directions = self._random.standard_normal((count, self._index.width))
         one, other = self._index.points(self._random.choice(among, (2, count // 2)))
         directions[: count // 2] = one - other
-        shortest, longest = np.log(_STRAY_LENGTHS)
+        shortest, longest = np.log(_PUSH_LENGTHS)
         lengths = self._limit * np.exp(self._random.uniform(shortest, longest, (count, 1)))
         return self._random.permutation(lengths * unit_length(directions))
 
@@ -145,7 +145,7 @@ class Teacher:
         typical = np.sqrt(np.quantile(squared_norms(sample @ axes), _TYPICAL) / axes.shape[1])
         return np.asarray(axes / (typical or 1), np.float32)
 
-    def _write(self, lessons: Lessons, points: Array, coordinates: Array) -> None:
-        lessons.inputs[:], lessons.targets[:] = points @ self.axes, (coordinates - self.shift) / self.scale
+    def _write(self, examples: TrainingSet, points: Array, coordinates: Array) -> None:
+        examples.inputs[:], examples.targets[:] = points @ self.axes, (coordinates - self.shift) / self.scale
         if self.reach:
-            lessons.declined[:] = squared_norms(points) > self.reach**2
+            examples.declined[:] = squared_norms(points) > self.reach**2
