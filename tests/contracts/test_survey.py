@@ -28,8 +28,8 @@ def test_the_twelve_smallest_tables_of_the_survey_have_no_fault(tmp_path, monkey
 
 
 def test_the_shared_bundle_is_searched_as_a_large_one_is(model):
-    cells = model.nystrom.index.cells
-    assert model.nystrom.rule.breadth is not None and cells.probes < len(cells.centres)
+    lists = model.nystrom.index.lists
+    assert model.nystrom.rule.breadth is not None and lists.probes < len(lists.centres)
 
 
 def test_close_sees_one_wrong_row_among_many():
