@@ -167,16 +167,8 @@ class Model:
         """
         if not _PARTS.issuperset(parts):
             raise InputError("parts must be a list of embedded, by_engine, prediction or neighbors")
-        if engine not in _ENGINES:
-            raise InputError("engine must be auto, dnn or nystrom")
-        if max_error is not MAX_ERROR and not (isinstance(max_error, (float, Real)) and max_error >= 0):
-            raise InputError("max_error must be a number, 0 or more")
-        if engine == "dnn" and self._network is None:
-            cause = self.damage or "this bundle has none, as after train --no-network"
-            raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
+        self._check_options(engine, max_error, false_alarms)
         k = self._neighbor_count(k, space) if "neighbors" in parts or "prediction" in parts else 0
-        if false_alarms is not FALSE_ALARMS:
-            self._judge.check(false_alarms)
         asked = Question(parts, engine, max_error, false_alarms, k, space)
         return self._answerer(self.checked(rows, fill_missing), asked, self.threads)
 
@@ -190,8 +182,11 @@ class Model:
         fill_missing: bool = False,
     ) -> Embedded:
         """Coordinates, with each row's engine, expected error, p-value and outlier flag."""
-        answer = self.query(rows, ["embedded"], engine, max_error, false_alarms, fill_missing=fill_missing)
-        return cast(Embedded, answer.embedded)
+        self._check_options(engine, max_error, false_alarms)
+        queries = self.checked(rows, fill_missing)
+        if 0 < len(queries.rows) <= CHUNK:  # `query` makes the same call, but would add 6% to that of one row
+            return self._answerer.router.embed(queries, engine, max_error, false_alarms)
+        return cast(Embedded, self.query(queries, ["embedded"], engine, max_error, false_alarms).embedded)
 
     def compare(self, rows: Any, false_alarms: float = FALSE_ALARMS, *, fill_missing: bool = False) -> Compared:
         """Both engines on the same rows, each timed."""
@@ -234,6 +229,16 @@ class Model:
         """The k nearest training rows, their vote where they have labels, and the row's place on the map."""
         found = self.query(rows, ["neighbors"], "auto", MAX_ERROR, false_alarms, k, space, fill_missing=fill_missing)
         return cast(Neighbors, found.neighbors)
+
+    def _check_options(self, engine: EngineChoice, max_error: float, false_alarms: float) -> None:
+        if engine not in _ENGINES:
+            raise InputError("engine must be auto, dnn or nystrom")
+        if not (isinstance(max_error, (float, Real)) and max_error >= 0):
+            raise InputError("max_error must be a number, 0 or more")
+        if engine == "dnn" and self._network is None:
+            cause = self.damage or "this bundle has none, as after train --no-network"
+            raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
+        self._judge.check(false_alarms)
 
     def _neighbor_count(self, k: int | None, space: Space) -> int:
         if space not in _SPACES:

@@ -37,7 +37,7 @@ class Question:
 class Answerer:
     def __init__(self, contents: Contents, network: Engine | None, nystrom: Nystrom, judge: Judge) -> None:
         self._contents, self._judge = contents, judge
-        self._router, self._neighborhoods = Router(network, nystrom, judge), Neighborhoods(contents, nystrom.index)
+        self.router, self._neighborhoods = Router(network, nystrom, judge), Neighborhoods(contents, nystrom.index)
 
     def __call__(self, queries: Queries, asked: Question, threads: int) -> Answer:
         count, width = queries.rows.shape
@@ -65,12 +65,12 @@ class Answerer:
     def _answer(self, queries: Queries, asked: Question, nearest: Found | None) -> Answer:
         parts, answer, known = asked.parts, Answer(), None
         if "by_engine" in parts:
-            timed = self._router.by_engine(queries, nearest)
+            timed = self.router.by_engine(queries, nearest)
             known = {name: placed for name, (placed, _) in timed.items()}
             answer.by_engine = {name: Timed(placed.embeddings, seconds) for name, (placed, seconds) in timed.items()}
         embedded = None
         if "embedded" in parts or (asked.k and asked.space == "embedding"):
-            embedded = self._router.embed(queries, asked.engine, asked.max_error, asked.false_alarms, nearest, known)
+            embedded = self.router.embed(queries, asked.engine, asked.max_error, asked.false_alarms, nearest, known)
             answer.embedded = embedded if "embedded" in parts else None
         if not asked.k:
             return answer
