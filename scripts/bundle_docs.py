@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
-from eigenserve.bundle.schema.model import MODEL
+from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
+from eigenserve.bundle.format.model import MODEL
 
 PAGE = Path(__file__).parent.parent / "docs/bundle.md"
 OPENING, CLOSING = "<!-- schema -->\n", "<!-- end -->"

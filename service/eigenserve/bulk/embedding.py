@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -17,11 +18,9 @@ from eigenserve.errors import ON_THE_COMMAND_LINE, InputError
 from eigenserve.files import user_output
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
-from eigenserve.results import ENGINES, FALSE_ALARMS, MAX_ERROR, EngineChoice
+from eigenserve.results import ENGINES, FALSE_ALARMS, MAX_ERROR, Embedded, EngineChoice, Prediction, Wanted
 from eigenserve.schema.cells import Batch
 from eigenserve.tables import Reading, Table
-
-VOTERS = 10
 
 log = logging.getLogger(__name__)
 
@@ -86,14 +85,21 @@ def embedded_rows(
         if (table.id is None, table.label is None) != (first.id is None, first.label is None):
             raise InputError(f"{table.origin} and {first.origin} differ in having an id or a label column")
         for batch, queries in _batches(model, table, job):
-            if batch.blank and batch.ids is not None and not by_position:
-                queries, batch = queries[~np.isin(np.flatnonzero(batch.valid), batch.blank)], batch.without(batch.blank)
+            if not by_position:
+                batch, queries = without_blank_rows(batch, queries)
             counts.update(blank=len(batch.blank))
             yield _embed(model, first, batch, queries, job, first_row + counts["rows"], counts)
     if not counts["rows"]:
         ids, labels = (None if column is None else list[str]() for column in (first.id, first.label))
         nothing = Batch(np.empty((0, model.width)), {}, ids=ids, labels=labels)
         yield _embed(model, first, nothing, model.checked([]), job, 0, counts)
+
+
+def without_blank_rows(batch: Batch, queries: Queries) -> tuple[Batch, Queries]:
+    """Only where ids tell the rows apart."""
+    if not batch.blank or batch.ids is None:
+        return batch, queries
+    return batch.without(batch.blank), queries[~np.isin(np.flatnonzero(batch.valid), batch.blank)]
 
 
 def _can_predict(model: Model) -> bool:
@@ -122,29 +128,37 @@ def _batches(model: Model, table: Table, job: Job) -> Iterator[tuple[Batch, Quer
 def _embed(
     model: Model, first: Table, batch: Batch, queries: Queries, job: Job, first_row: int, counts: Counter[str]
 ) -> Rows:
+    parts: list[Wanted] = ["embedded", "prediction"] if job.predict else ["embedded"]
+    answer = model.query(queries, parts, job.engine, job.max_error, job.false_alarms)
+    result = cast(Embedded, answer.embedded)
+    counts.update(rows=len(batch), skipped=len(batch.faults.keys() - batch.blank), outliers=int(result.outlier.sum()))
+    counts.update({engine: result.count(engine) for engine in ENGINES}, filled=int(np.count_nonzero(result.filled)))
+    return output_rows(first, batch, result, answer.prediction, first_row, skip_invalid=job.skip_invalid)
+
+
+def output_rows(
+    first: Table, batch: Batch, result: Embedded, voted: Prediction | None, first_row: int, *, skip_invalid: bool
+) -> Rows:
+    """A chunk of the output, from the model's answer for its valid rows."""
     valid, count = batch.valid, len(batch)
-    result = model.embed(queries, job.engine, job.max_error, job.false_alarms)
     fields = {
         "engine": result.engines.astype(object),
         "expected_error": result.expected_error,
         "outlier": result.outlier,
         **({} if result.p_value is None else {"p_value": result.p_value}),
-        "filled": queries.filled_counts(),
+        "filled": result.filled,
     }
-    if job.predict:
-        voted = model.neighbors(queries, min(VOTERS, model.catalog.in_graph), false_alarms=job.false_alarms)
+    if voted:
         if voted.predicted is not None and voted.confidence is not None:
             fields |= {"predicted": voted.predicted, "confidence": voted.confidence}
         fields |= map_fields(voted.map, voted.cluster)
     after = {name: _spaced(values, valid) for name, values in fields.items()}
-    if job.skip_invalid:
+    if skip_invalid:
         after["error"] = np.full(count, None, object)
         after["error"][list(batch.faults)] = [fault.in_row(ON_THE_COMMAND_LINE) for fault in batch.faults.values()]
     ids = np.arange(first_row, first_row + count) if batch.ids is None else np.array(batch.ids, object)
     labels = None if batch.labels is None else np.array(batch.labels, object)
     before = leading_fields(first.name(first.id), ids, first.name(first.label), labels, after)
-    counts.update(rows=count, skipped=len(batch.faults.keys() - batch.blank), outliers=int(result.outlier.sum()))
-    counts.update({engine: result.count(engine) for engine in ENGINES}, filled=int(np.count_nonzero(fields["filled"])))
     return Rows(_spaced(result.embeddings, valid), valid, before, after)
 
 

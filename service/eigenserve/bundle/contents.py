@@ -1,6 +1,7 @@
 """What a bundle holds beside its network. `schema` says how each part is stored."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Catalog
@@ -10,17 +11,18 @@ from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate
 from eigenserve.schema import Schema
-from eigenserve.search.cells import Cells
+from eigenserve.search.lists import InvertedLists
 
 
 @dataclass(frozen=True)
 class Probes:
     """Rows with the answers that training saw, replayed at every load."""
 
+    tolerance: ClassVar[float] = 1e-3  # of the spread: how far Nyström's median answer may be from the stored one
+
     rows: Array
     nystrom: Array
     dnn: Array | None
-    tolerance: float = 1e-3  # of the spread: how far Nyström's median answer may be from the stored one
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Contents:
     coordinates: Array  # (distinct rows, dim)
     centre: Array  # (dim,)
     spread: float  # the RMS distance of all but remote rows from the centre, which every error is a fraction of
-    cells: Cells
+    lists: InvertedLists
     rule: Rule
     extension: Extension
     map: Median | None

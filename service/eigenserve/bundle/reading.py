@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eigenserve.bundle.contents import Contents
-from eigenserve.bundle.format_2 import with_schema
+from eigenserve.bundle.format.model import MODEL
 from eigenserve.bundle.manifest import (
     FORMAT_VERSION,
     MANIFEST,
@@ -18,9 +18,9 @@ from eigenserve.bundle.manifest import (
     damaged,
     read_manifest,
 )
-from eigenserve.bundle.migration import migrated
+from eigenserve.bundle.migrations.format_1 import as_trained, migrated
+from eigenserve.bundle.migrations.format_2 import with_schema
 from eigenserve.bundle.parts import restore
-from eigenserve.bundle.schema.model import MODEL
 from eigenserve.bundle.tensors import read_tensors
 from eigenserve.engines.network import Network
 from eigenserve.engines.nystrom import Nystrom
@@ -72,7 +72,7 @@ def _read(folder: Path, manifest: Manifest, mmap: bool | None) -> Bundle:
     if mmap is None:
         mmap = size_on_disk(folder, manifest) > MAP_FROM_BYTES
     manifest, contents = _read_contents(folder, manifest, mmap)
-    nystrom = Nystrom(Index(contents.cells), contents.rule, contents.extension, contents.error_factor)
+    nystrom = Nystrom(Index(contents.lists), contents.rule, contents.extension, contents.error_factor)
     if NETWORK not in manifest.files:
         return Bundle(manifest, contents, nystrom, None, None)
     try:
@@ -89,7 +89,7 @@ def _read_contents(folder: Path, manifest: Manifest, mmap: bool) -> tuple[Manife
             manifest, tensors = migrated(manifest, folder, mmap=mmap)
         if manifest.format_version < FORMAT_VERSION:
             manifest = with_schema(manifest, tensors)
-        return manifest, restore(manifest.contents, [MODEL], tensors)
+        return manifest, as_trained(manifest, restore(manifest.contents, [MODEL], tensors))
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(folder / MANIFEST, f"its contents do not fit the format ({error})") from error
 

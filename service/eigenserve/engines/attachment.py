@@ -53,14 +53,14 @@ class Surroundings:
         halfway = self._halfway.take(found.ids)
         return np.minimum(found.distances, halfway) / halfway
 
-    def inherit(self, index: Index, queries: Array, found: Found, heirs: Array, sources: Array) -> Found:
-        """`found`, widened so that the queries numbered `heirs` also have the graph neighbours of the rows `sources`.
+    def widened(self, index: Index, queries: Array, found: Found, beside: Array, sources: Array) -> Found:
+        """`found`, widened so that the queries numbered `beside` also have the graph neighbours of the rows `sources`.
 
         A hub is chosen by rows that no search from the hub would return. A query beside it takes them as
         candidates, and the rule then weighs them by their real distance like any other.
         """
         lengths = self.far_starts[sources + 1] - self.far_starts[sources]
-        rows, ids = np.repeat(heirs, lengths), self.far_ids[ragged_ranges(self.far_starts[sources], lengths)]
+        rows, ids = np.repeat(beside, lengths), self.far_ids[ragged_ranges(self.far_starts[sources], lengths)]
         new = (found.ids[rows] != ids[:, None]).all(axis=1)
         if index.hidden is not None:
             new &= ~index.hidden[ids]
@@ -89,9 +89,6 @@ def reach(distances: Array, k: int) -> tuple[Array, Array]:
     The radius is always the larger: where the whole neighbourhood is one tie, as on a lattice, it moves just past it.
     """
     near, far = -(-k // _PLATEAU_PARTS), min(k + 1, distances.shape[1] - 1)
-    if len(distances) == 1:  # scalars are far cheaper to broadcast than columns are
-        plateau = distances[0, near]
-        return plateau, max(distances[0, far], plateau * _PAST_A_TIE + _TINY)
     plateau = distances[:, near, None]
     return plateau, np.maximum(distances[:, far, None], plateau * _PAST_A_TIE + _TINY)
 
@@ -120,17 +117,12 @@ class KnnRule:
     plateau: Array  # (n,)
     radius: Array  # (n,)
     surroundings: Surroundings
-    candidates: int | None = None  # if set: so many by plain distance, and the far neighbours of the nearest
     breadth: Breadth | None = None
 
-    def nearest(self, index: Index, queries: Array) -> Found:
-        return index.search(queries, self.k)
+    def nearest(self, index: Index, queries: Array, known: Found | None = None) -> Found:
+        return known if known and known.k == self.k else index.search(queries, self.k)
 
     def attach(self, index: Index, queries: Array) -> Edges:
-        if self.candidates:
-            nearest = index.search(queries, self.candidates)
-            found = self.surroundings.inherit(index, queries, nearest, np.arange(len(queries)), nearest.ids[:, 0])
-            return self._weighed(found, nearest.distances, self.surroundings.presence(found))
         if self.breadth:
             found = index.candidates(queries, self.breadth.candidates, self.breadth.probes)
         else:
@@ -139,12 +131,12 @@ class KnnRule:
         if not np.count_nonzero(coincident):
             (ascending := found.distances.copy()).sort()
             return self._weighed(found, ascending, None)
-        heirs, sources, gaps = coincident.nonzero()[0], found.ids[coincident], found.distances[coincident]
-        found = self.surroundings.inherit(index, queries, found, heirs, sources)
+        beside, sources, gaps = coincident.nonzero()[0], found.ids[coincident], found.distances[coincident]
+        found = self.surroundings.widened(index, queries, found, beside, sources)
         ascending = np.sort(found.distances)
         if index.hidden is None:
             # The neighbour that sets a row's radius has no edge to it, so only this bound tells of it for certain.
-            ascending[heirs] = np.minimum(ascending[heirs], (self.radius[sources] + gaps)[:, None])
+            ascending[beside] = np.minimum(ascending[beside], (self.radius[sources] + gaps)[:, None])
         return self._weighed(found, ascending, self.surroundings.presence(found))
 
     def _weighed(self, found: Found, ascending: Array, presence: Array | None) -> Edges:
@@ -165,7 +157,7 @@ class MatchingRule:
     surroundings: Surroundings
     interpolating: bool | None = None  # a query takes over a row's own edges as it closes in on it
 
-    def nearest(self, index: Index, queries: Array) -> Found:
+    def nearest(self, index: Index, queries: Array, known: Found | None = None) -> Found:
         return self._cheapest(index, queries, self.b)
 
     def attach(self, index: Index, queries: Array) -> Edges:
@@ -195,7 +187,7 @@ class MatchingRule:
     def _cheapest(self, index: Index, queries: Array, count: int) -> Found:
         found = index.search(queries, _MATCHING_CANDIDATES * self.b + _SPARE_CANDIDATES)
         count = min(count, found.ids.shape[1])
-        found = self.surroundings.inherit(index, queries, found, np.arange(len(queries)), found.ids[:, 0])
+        found = self.surroundings.widened(index, queries, found, np.arange(len(queries)), found.ids[:, 0])
         costs = found.distances.astype(np.float64) ** 2 - self.prices[found.ids]
         costs[self.surroundings.coincident(found)] = -np.inf
         order = costs.argsort(axis=1, kind="stable")[:, :count]

@@ -7,6 +7,7 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, UnavailableError
+from eigenserve.inputs.projection import MOSTLY
 from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.changes import Features
 from eigenserve.outliers.clearing import Clearing
@@ -14,16 +15,14 @@ from eigenserve.outliers.families import Families
 from eigenserve.outliers.gate import Gate
 from eigenserve.outliers.shift import ShiftTest
 from eigenserve.results import FALSE_ALARMS
-from eigenserve.search.index import Index
+from eigenserve.search.index import Found, Index
 
 CLEARED = 2 * FALSE_ALARMS
 """The p-value of a suspect that the reference itself holds: unusual, but by default no outlier."""
 
-_MOSTLY = 0.5  # a row that lacks more of what the reference's rows have is not trusted
-
 
 @dataclass(slots=True)
-class Verdict:
+class Judged:
     outlier: Array
     p_value: Array | None
     excess: Array | None  # each suspect's novelty, infinite for a row that is mostly gaps; None if all are 0
@@ -41,12 +40,13 @@ class Judge:
 
     def ordinary(self, queries: Queries, false_alarms: float, novelty: Array) -> Array | None:
         """The p-value of a single row, if that is all that `verdict` would add to the engine's answer."""
-        if self.gate.ranks is None or queries.unknown is not None or (own := novelty.item()) > 0:
+        if self.gate.ranks is None or queries.unknown is not None or novelty.item() > 0:
             return None
-        p_value = self.gate.ranks.p_value_of_one(own)
-        return np.array([p_value]) if p_value > false_alarms else None
+        p_value = self.gate.ranks.p_value(novelty)
+        return p_value if p_value.item() > false_alarms else None
 
-    def verdict(self, queries: Queries, false_alarms: float, novelty: Array | None = None) -> Verdict:
+    def verdict(self, queries: Queries, false_alarms: float, novelty: Array | None, nearest: Found | None) -> Judged:
+        """`novelty` and `nearest` are computed as far as they are needed, where they are not given."""
         gate = self.gate
         if novelty is None:
             novelty = gate.screen.novelty(queries.scaled)
@@ -56,12 +56,13 @@ class Judge:
             # The thresholds were measured on rows with the usual gaps, so only what goes beyond those counts.
             usual = gate.usual_gaps or 0.0
             unknown = np.maximum(queries.unknown - usual, 0) / (1 - usual)
-            empty = unknown > _MOSTLY
-            novelty = (novelty + 1) / (1 - np.minimum(unknown, _MOSTLY)) - 1
+            empty = unknown > MOSTLY
+            novelty = (novelty + 1) / (1 - np.minimum(unknown, MOSTLY)) - 1
         p_value = None if gate.ranks is None else gate.ranks.p_value(novelty)
         suspect: Array = novelty > 0
         if np.count_nonzero(suspect):
-            cleared = np.flatnonzero(suspect)[self._clears(queries[suspect].points, own[suspect])]
+            known = nearest and nearest[suspect]
+            cleared = np.flatnonzero(suspect)[self._clears(queries[suspect].points, own[suspect], known)]
             suspect[cleared] = False
             excess = np.where(suspect, novelty, 0)
             if p_value is not None:
@@ -71,7 +72,7 @@ class Judge:
             excess = np.where(empty, np.inf, 0 if excess is None else excess)
             if p_value is not None:
                 p_value[empty] = 0
-        return Verdict(suspect if p_value is None else p_value <= false_alarms, p_value, excess)
+        return Judged(suspect if p_value is None else p_value <= false_alarms, p_value, excess)
 
     def shift_test(self, features: Features, reference: Array) -> ShiftTest:
         """`reference` holds the points of a random sample of its rows."""

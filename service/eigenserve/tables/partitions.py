@@ -23,14 +23,14 @@ def with_partition_keys(source: Source, path: Path, reading: Reading, expected: 
     keys = {key: "" if value == _NULL else value for key, value in pairs if key not in source.names}
     if not keys:
         return source
-    return _Partition(
+    return _WithKeys(
         source,
         keys,
         {*reading.categorical, *reading.numeric, *reading.features, *((expected and expected.columns) or ())},
     )
 
 
-class _Partition(Source):
+class _WithKeys(Source):
     def __init__(self, inner: Source, keys: dict[str, str], features: set[str]) -> None:
         vars(self).update(vars(inner))
         self._inner, self._values = inner, dict(enumerate(keys.values(), len(inner.names)))

@@ -1,25 +1,25 @@
 """Everything that the explorer shows of some new rows."""
 
 import io
-from collections import Counter
-from typing import Any
+from itertools import compress
+from typing import Any, cast
 
 import numpy as np
 
-from eigenserve.bulk.embedding import VOTERS, Job, embedded_rows
+from eigenserve.bulk.embedding import output_rows, without_blank_rows
 from eigenserve.bulk.output import text_writer
 from eigenserve.bulk.reading import checked_batches
 from eigenserve.errors import InputError
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
-from eigenserve.results import EngineChoice
+from eigenserve.results import Answer, Embedded, Wanted, joined
 from eigenserve.schema.cells import Batch
 from eigenserve.tables import Table, Upload
 from eigenserve.web.sample import packed, points, training_points
 from eigenserve.web.uploads import MOST_ROWS, TOO_MANY, open_upload, readable
 from eigenserve.web.wording import for_the_page
 
-_COMPARED: tuple[EngineChoice, ...] = "dnn", "nystrom"
+_SHOWN: tuple[Wanted, ...] = "embedded", "by_engine", "prediction", "neighbors"
 
 
 def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
@@ -31,47 +31,52 @@ def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
         batches = _batches(model, table, fill_missing)
     except InputError as error:
         raise for_the_page(error, added_lines) from None
-    rows = Queries.joined([queries for _, queries in batches])
-    answer, found = model.embed(rows), model.neighbors(rows, min(VOTERS, model.catalog.in_graph))
+    answers = [model.query(queries, _SHOWN) for _, queries in batches]
+    whole = joined(answers)
+    answer, found = whole.embedded, whole.neighbors
     ids = [text for batch, _ in batches for text in batch.ids or []]
-    own_labels = [text or None for batch, _ in batches for text in batch.labels or []]
+    valid = np.concatenate([batch.valid for batch, _ in batches])
+    own_labels = [
+        text or None for text in compress((text for batch, _ in batches for text in batch.labels or []), valid)
+    ]
+    names = np.array(ids or range(len(valid)), object)[valid]
     neighbours, positions = np.unique(found.rows, return_inverse=True)
-    by_engine = model.has_network and {name: packed(model.embed(rows, name).embeddings) for name in _COMPARED}
+    by_engine = model.has_network and {name: packed(each.embeddings) for name, each in whole.by_engine.items()}
     return {
         "model": model.id,
-        "points": points(
-            np.array(ids or range(len(rows)), object), answer.embeddings, found.predicted, found.map, found.cluster
-        ),
+        "points": points(names, answer.embeddings, found.predicted, found.map, found.cluster),
         "own_labels": own_labels if any(own_labels) else None,
         "confidence": found.confidence,
         "engines": answer.engines.tolist(),
         "expected_error": answer.expected_error,
         "outlier": answer.outlier,
         "p_value": answer.p_value,
-        "filled": rows.filled_counts(),
+        "filled": answer.filled,
         "by_engine": by_engine or None,
         "neighbors": {
             "positions": positions,
             "distances": found.distances,
             "points": training_points(model, neighbours),
         },
-        "csv": _as_embed_writes(model, table, fill_missing),
+        "csv": _as_embed_writes(table, batches, answers),
     }
 
 
 def _batches(model: Model, table: Table, fill_missing: bool) -> list[tuple[Batch, Queries]]:
     batches, count = [], 0
     for batch, queries in checked_batches(model, table, fill_missing=fill_missing):
-        batches.append((batch.without(list(batch.faults)), queries))  # blank rows that have no place on the map
+        batches.append(without_blank_rows(batch, queries))
         if (count := count + len(batch)) > MOST_ROWS:
             raise InputError(TOO_MANY)
-    if not count:
+    if not any(len(queries) for _, queries in batches):
         raise InputError("there are no rows, or only a line of names")
     return batches
 
 
-def _as_embed_writes(model: Model, table: Table, fill_missing: bool) -> str:
-    write = text_writer(text := io.StringIO(), ",")
-    for rows in embedded_rows(model, table, Job(predict=True, fill_missing=fill_missing), Counter()):
-        write(rows)
+def _as_embed_writes(table: Table, batches: list[tuple[Batch, Queries]], answers: list[Answer]) -> str:
+    write, start = text_writer(text := io.StringIO(), ","), 0
+    for (batch, _), answer in zip(batches, answers, strict=True):
+        embedded = cast(Embedded, answer.embedded)
+        write(output_rows(table, batch, embedded, answer.prediction, start, skip_invalid=False))
+        start += len(batch)
     return text.getvalue()

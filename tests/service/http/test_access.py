@@ -3,7 +3,7 @@ import os
 import pytest
 
 from eigenserve.errors import InputError
-from eigenserve.http.settings import Settings
+from eigenserve.http.settings import ServerSettings
 from eigenserve.http.transport.access import require_safe_binding
 from support import cli, serving
 
@@ -18,6 +18,7 @@ def test_a_key_guards_all_but_the_probes_and_never_reaches_the_log(bundle):
             assert {server.get(path).status_code for path in paths} == {401}
             assert server.embed([0] * 64).headers["www-authenticate"] == "Bearer"
         server.headers["authorization"] = "bearer open-sesame"
+        assert {server.get(path).headers["cache-control"] for path in paths} == {"no-store"}
         assert server.embed([3.14159] * 64).status_code == 200
         assert server.embed([3.14159] * 3).status_code == 422
         assert server.logged("request")[-1]["status"] == 422
@@ -34,9 +35,9 @@ def test_a_keyless_server_refuses_foreign_hosts(server):
 
 def test_binding_beyond_loopback_needs_a_key_or_consent(bundle):
     with pytest.raises(InputError, match="EIGENSERVE_API_KEY"):
-        require_safe_binding(Settings(bundle, host="0.0.0.0"))
-    require_safe_binding(Settings(bundle, host="0.0.0.0", api_key="key"))
-    require_safe_binding(Settings(bundle, host="0.0.0.0", allow_anonymous=True))
+        require_safe_binding(ServerSettings(bundle, host="0.0.0.0"))
+    require_safe_binding(ServerSettings(bundle, host="0.0.0.0", api_key="key"))
+    require_safe_binding(ServerSettings(bundle, host="0.0.0.0", allow_anonymous=True))
     environment = os.environ | {"EIGENSERVE_HOST": "0.0.0.0", "EIGENSERVE_API_KEY": ""}
     assert "--allow-anonymous" in cli("serve", bundle / "absent", ok=False, env=environment).stderr
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from eigenserve_train.data.dataset import Part
+from eigenserve_train.data.dataset import Partition
 
 
 def test_threads_open_parts_at_once(tmp_path):
@@ -13,7 +13,7 @@ def test_threads_open_parts_at_once(tmp_path):
 
     def total(depth):
         """Python 3.11.7 mixes up the threads' depths of recursion."""
-        return total(depth - 1) if depth else Part(tmp_path / "part.npy", 2, 3).load().sum()
+        return total(depth - 1) if depth else Partition(tmp_path / "part.npy", 2, 3).load().sum()
 
     def pause(*_):
         """A collection of garbage in the middle of parsing lets the other threads run."""

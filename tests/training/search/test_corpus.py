@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from eigenserve.search import index
-from eigenserve_train.data.dataset import Part
+from eigenserve_train.data.dataset import Partition
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Threads
 from eigenserve_train.search import corpus, indexing
@@ -14,7 +14,7 @@ from eigenserve_train.search import corpus, indexing
 def searched(points, rows, folder, threads=2):
     """(the corpus, its rows' 12 nearest) for the `rows` of `points`, which are stored in two parts."""
     half, width = len(points) // 2, points.shape[1]
-    parts = [Part(folder / "0.npy", half, width), Part(folder / "1.npy", len(points) - half, width, half)]
+    parts = [Partition(folder / "0.npy", half, width), Partition(folder / "1.npy", len(points) - half, width, half)]
     for part in parts:
         np.save(part.path, points[part.start : part.start + part.count])
     with closing(Threads(threads)) as workers:

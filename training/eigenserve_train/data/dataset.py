@@ -42,7 +42,7 @@ Data = Files | InMemory
 
 
 @dataclass(frozen=True)
-class Part:
+class Partition:
     """Rows `start` to `start + count` of the data set, in a .npy file."""
 
     path: Path
@@ -72,7 +72,7 @@ def sample_rows(size: int, left_out: Array, count: int, seed: int) -> Array:
 
 @dataclass(frozen=True)
 class Dataset:
-    parts: list[Part]  # encoded
+    parts: list[Partition]  # encoded
     schema: Schema
     encoding: Encoding
     scale: Scale  # auto stays only where it means: each column as the schema says

@@ -11,7 +11,7 @@ from eigenserve.errors import InputError, quoted
 from eigenserve.files import replacing
 from eigenserve.inputs.preprocessing import Preprocessing, unit_length
 from eigenserve.schema.names import Columns
-from eigenserve_train.data.dataset import Dataset, Part
+from eigenserve_train.data.dataset import Dataset, Partition
 from eigenserve_train.data.pca import principal_axes
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
@@ -95,7 +95,7 @@ def _note_dominant_column(spreads: Array, columns: Columns, progress: Progress) 
 
 def prepare(
     dataset: Dataset, preprocessing: Preprocessing, folder: Path, workers: Workers
-) -> tuple[Points, list[Part]]:
+) -> tuple[Points, list[Partition]]:
     """Preprocess every part on the workers, and merge equal rows. Returns the preprocessed parts too."""
     parts = [
         replace(part, path=folder / f"points-{at}.npy", width=_width(preprocessing))
@@ -135,7 +135,7 @@ def _width(preprocessing: Preprocessing) -> int:
     return len(preprocessing.center) if preprocessing.basis is None else int(preprocessing.basis.shape[1])
 
 
-def _preprocess(part: Part, target: Path, preprocessing: Preprocessing, columns: Columns) -> Array:
+def _preprocess(part: Partition, target: Path, preprocessing: Preprocessing, columns: Columns) -> Array:
     rows, points = part.load(), np.empty((part.count, _width(preprocessing)), np.float32)
     hashes = np.empty((part.count, 2), np.uint64)
     for piece in spans(part.count, max(1, _PIECE_VALUES // part.width)):

@@ -1,7 +1,6 @@
 """Fitting the way from sparse rows to their principal axes, and scanpy's usual recipe for counts."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError
@@ -9,7 +8,7 @@ from eigenserve.inputs.panel import Factors
 from eigenserve.inputs.projection import Normalisation, Projection, normalised
 from eigenserve.matrices import Sparse, entries_where, with_values
 from eigenserve_train.data.dataset import Scale
-from eigenserve_train.data.pca import signs
+from eigenserve_train.data.pca import principal_axes
 
 VARIABLE_GENES = 2000
 _EXPRESSION_BINS = 20  # a gene's dispersion is compared with those of genes that are about as abundant
@@ -39,7 +38,7 @@ def fit_projection(sample: Sparse, scale: Scale, axes: int, seed: int) -> Projec
     gains = 1 / deviations if scale in ("counts", "standard") else np.ones(len(means))
     caps = means + _CAP * deviations if scale == "counts" else np.full(len(means), np.finfo(np.float64).max)
     chosen = _scaled(rows[:, used], caps[used], gains[used])
-    basis, factors = _principal_axes(chosen, axes, seed), None
+    basis, factors = principal_axes(chosen, axes, seed)[0], None
     if scale == "counts":
         factors = _fit_factors(rows, chosen @ basis - means[used] * gains[used] @ basis, seen, means, gains, caps)
     shares = abundance / abundance.sum()
@@ -89,11 +88,3 @@ def _variable_genes(means: Array, variances: Array, genes: Array) -> Array:
         if np.ptp(own := dispersion[members]) > 0:
             scores[members] = (own - own.mean()) / own.std(ddof=1)
     return np.sort(genes[np.argsort(-scores, kind="stable")[:VARIABLE_GENES]])
-
-
-def _principal_axes(rows: csr_array, count: int, seed: int) -> Array:
-    from sklearn.decomposition import PCA  # slow to import
-
-    count = min(count, min(rows.shape) - 1)
-    axes = PCA(count, svd_solver="arpack", tol=1e-4, random_state=seed).fit(rows).components_.T
-    return np.ascontiguousarray(axes * signs(axes), np.float64)

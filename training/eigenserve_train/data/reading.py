@@ -29,7 +29,7 @@ from eigenserve_train.data.staging import Staged, Written, in_sequence, join_fil
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
 from eigenserve_train.schema import inference
-from eigenserve_train.schema.census import Census, Questions, Tally, count_file
+from eigenserve_train.schema.census import Census, CensusForm, Tally, count_file
 from eigenserve_train.schema.declared import read_schema, with_roles
 from eigenserve_train.schema.describing import describe_roles
 from eigenserve_train.schema.inference import Draft
@@ -135,7 +135,7 @@ def _staged(
             return [task(origins[0], reading, *arguments(0))]
         return workers.gather([workers.submit(task, each, reading, *arguments(at)) for at, each in enumerate(origins)])
 
-    def counting(asked: Questions) -> Census:
+    def counting(asked: CensusForm) -> Census:
         return sum(on_each(count_file, lambda _: (asked,)), Census()) if asked.tallied or asked.checked else Census()
 
     if shaping.old:

@@ -16,7 +16,7 @@ from eigenserve.schema import Schema
 from eigenserve.schema.cells import Batch
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.table import Origin
-from eigenserve_train.data.dataset import Part, sample_rows
+from eigenserve_train.data.dataset import Partition, sample_rows
 from eigenserve_train.execution.mapping import unpacked
 
 PART_VALUES = 2**21
@@ -26,7 +26,7 @@ PART_VALUES = 2**21
 class Written:
     """A part, and what was seen of its rows on the way to the disk."""
 
-    part: Part  # a .npz of CSR arrays, if it is sparse
+    part: Partition  # a .npz of CSR arrays, if it is sparse
     values: int
     gaps: Array  # (width,) how many
     zero_rows: Array  # positions in the part
@@ -51,7 +51,7 @@ def write_part(rows: Matrix, stem: Path) -> Written:
             np.save(file, rows)
             gaps, occupied = np.isnan(rows).sum(axis=0), np.asarray(rows.any(axis=1))
             low, high = np.fmin.reduce(rows).astype(float), np.fmax.reduce(rows).astype(float)
-    return Written(Part(path, *rows.shape), rows.size, gaps, np.flatnonzero(~occupied), low, high)
+    return Written(Partition(path, *rows.shape), rows.size, gaps, np.flatnonzero(~occupied), low, high)
 
 
 @dataclass

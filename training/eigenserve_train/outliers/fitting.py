@@ -9,7 +9,7 @@ from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.gate import Gate, Ranks
 from eigenserve.outliers.screen import Screen
 from eigenserve.results import FALSE_ALARMS
-from eigenserve_train.data.dataset import Dataset, Part
+from eigenserve_train.data.dataset import Dataset, Partition
 from eigenserve_train.data.points import Points, sample_size
 from eigenserve_train.execution.workers import Workers
 from eigenserve_train.outliers.covering import Covering, cover
@@ -98,7 +98,7 @@ def _calibrated(
     return whole.screen(limit, margin, steepness, zero), Ranks(ranks.novelty - zero, ranks.shares)
 
 
-def _novelty(part: Part, preprocessing: Preprocessing, screen: Screen) -> Array:
+def _novelty(part: Partition, preprocessing: Preprocessing, screen: Screen) -> Array:
     rows = part.load()
     pieces = spans(part.count, max(1, _BLOCK_VALUES // part.width))
     return np.concatenate([screen.novelty(preprocessing.scale(rows[piece])) for piece in pieces])

@@ -16,7 +16,7 @@ from eigenserve.engines.extensions import Median
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import EigenserveError, InputError
 from eigenserve_train.config import Settings
-from eigenserve_train.data.dataset import Part
+from eigenserve_train.data.dataset import Partition
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Threads
 from eigenserve_train.graphs.far_groups import find_far_groups
@@ -113,7 +113,7 @@ def _fit(points: Array, dim: int, k: int, settings: Settings, parent: Path) -> t
     folder = Path(tempfile.mkdtemp(dir=parent))
     np.save(folder / "rows.npy", points)
     with closing(Threads(1)) as workers:
-        rows = [Part(folder / "rows.npy", *points.shape)]
+        rows = [Partition(folder / "rows.npy", *points.shape)]
         indexed = index_points(rows, np.arange(len(points)), k + 2, folder, settings.seed, workers)
         corpus = Corpus(folder, indexed, workers, Progress(quiet=True))
         graph = settings.graph.build(corpus, k)

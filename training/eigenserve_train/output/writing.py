@@ -12,9 +12,9 @@ from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Catalog, Texts
 from eigenserve.bundle.contents import Contents, Probes
+from eigenserve.bundle.format.model import MODEL
 from eigenserve.bundle.manifest import MANIFEST, NETWORK, REPORT, TENSORS, Manifest, checksum
 from eigenserve.bundle.parts import store
-from eigenserve.bundle.schema.model import MODEL
 from eigenserve.engines.network import Network
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import BundleError
@@ -129,7 +129,7 @@ def _contents(fitted: Fitted, network: Network | None) -> Contents:
         fitted.embedding.coordinates,
         fitted.embedding.centre,
         fitted.embedding.spread,
-        fitted.corpus.index.cells,
+        fitted.corpus.index.lists,
         rule,
         fitted.embedding.extension,
         fitted.drawing.map,

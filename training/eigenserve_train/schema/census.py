@@ -109,7 +109,7 @@ class Census:
 
 
 @dataclass(frozen=True)
-class Questions:
+class CensusForm:
     names: list[str]  # of the first file
     tallied: list[int]
     checked: list[int]
@@ -117,7 +117,7 @@ class Questions:
     old: Schema | None = None
 
 
-Counting = Callable[[Questions], Census]
+Counting = Callable[[CensusForm], Census]
 """It asks all the files."""
 
 
@@ -131,11 +131,11 @@ def count_columns(table: Table, tallied: set[int], checked: set[int], counting: 
         _check(cells.numbers[_rows(cells)], columns, mark, first)
     while True:
         tallied, checked = tallied | first.irregular, checked - first.irregular
-        if not (first := counting(Questions(table.names, sorted(tallied), sorted(checked), mark))).irregular:
+        if not (first := counting(CensusForm(table.names, sorted(tallied), sorted(checked), mark))).irregular:
             return first
 
 
-def count_file(origin: Origin, reading: Reading, asked: Questions) -> Census:
+def count_file(origin: Origin, reading: Reading, asked: CensusForm) -> Census:
     table, census = Table(origin, reading, asked.old), Census()
     wanted = [*asked.checked, *asked.tallied]
     with table.naming_the_file():

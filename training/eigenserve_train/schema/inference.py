@@ -12,7 +12,7 @@ from eigenserve.schema.names import find_columns, numbered, saved_indexes
 from eigenserve.schema.spelling import LONGEST_TEXT, folded
 from eigenserve.tables import Table
 from eigenserve_train.schema import kinds
-from eigenserve_train.schema.census import Counting, Questions, Tally, count_columns
+from eigenserve_train.schema.census import CensusForm, Counting, Tally, count_columns
 from eigenserve_train.schema.declared import UNDECLARED, Declared, by_position, named
 from eigenserve_train.schema.types import Types, grown
 
@@ -103,7 +103,7 @@ def inherit_schema(table: Table, old: Schema, counting: Counting) -> Draft:
         feature: table.candidates[at] for feature, at in zip(match.categories, match.category_columns, strict=True)
     }
     label = [at for at in [table.label] if at is not None and at in table.source.untyped | table.source.aside]
-    census = counting(Questions(table.names, [*places.values(), *label], [], old=old))
+    census = counting(CensusForm(table.names, [*places.values(), *label], [], old=old))
     types = (old := old.with_gaps(reading.gaps)).column_types
     for feature, at in places.items():
         types[feature] = grown(old.categories[feature], census.tallies[at], columns[feature])

@@ -15,7 +15,7 @@ from eigenserve_train.schema.declared import Declared
 from eigenserve_train.schema.kinds import distinct_values
 from eigenserve_train.schema.markers import find_markers
 
-Sample = Callable[[], tuple[Array, Array]]
+SampledRows = Callable[[], tuple[Array, Array]]
 """Some rows' numbers, and the rows as distances will see them."""
 
 _FRACTIONS, _WHOLE_NUMBERS = 10, 20  # up to that many distinct ones are classes
@@ -24,7 +24,7 @@ _PROBES, _NEIGHBOURS = 1000, 3  # the pairs of rows that tell numbered classes f
 _BEYOND_CHANCE, _ORDERED = 3, 0.5  # how many times as often they share a class; how closely a measurement correlates
 
 
-def code_labels(labels: list[str], kind: ColumnType, said: Declared, sample: Sample) -> tuple[Labels, ColumnType]:
+def code_labels(labels: list[str], kind: ColumnType, said: Declared, sample: SampledRows) -> tuple[Labels, ColumnType]:
     """Also returns the label's type, now that it is known."""
     del (counts := Counter(labels))[""]
     names = sorted(counts)
@@ -51,7 +51,7 @@ def code_labels(labels: list[str], kind: ColumnType, said: Declared, sample: Sam
     return Labels(Texts.of(names), codes, values), kind
 
 
-def _is_measurement(values: Array, codes: Array, sample: Sample) -> bool:
+def _is_measurement(values: Array, codes: Array, sample: SampledRows) -> bool:
     if np.any(values > np.floor(values)):
         return len(values) > _FRACTIONS
     if len(values) <= _WHOLE_NUMBERS or np.mean(np.bincount(codes[codes >= 0]) <= _RARE_ROWS) < _RARE_SHARE:

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from eigenserve.errors import InputError, naming
 from eigenserve.http.admission import Claim
 from eigenserve.http.api import codec, replies
-from eigenserve.http.api.batching import Batcher, Job, Rows, Work
-from eigenserve.http.api.replies import Answer
+from eigenserve.http.api.batching import Batcher, Rows, SoloWork, Work
+from eigenserve.http.api.replies import BatchAnswer
 from eigenserve.http.api.schemas import CompareRequest, EmbedOptions, EmbedRequest, NeighborsRequest, SimilarityRequest
 from eigenserve.http.api.served import Served, is_light
-from eigenserve.http.api.threads import Threads
+from eigenserve.http.api.threads import ThreadPools
 from eigenserve.http.messages import NPY, SMALL_BYTES, Reply, Request, to_json
 from eigenserve.http.metrics import Metrics
 from eigenserve.http.settings import Limits
@@ -33,7 +33,7 @@ class Call:
 class Service:
     def __init__(self, model: Model, limits: Limits, metrics: Metrics) -> None:
         self.limits, self.metrics = limits, metrics
-        self.batcher, self._threads = Batcher(), Threads(model.threads)
+        self.batcher, self._threads = Batcher(), ThreadPools(model.threads)
         self.swap(model)
 
     @property
@@ -43,7 +43,7 @@ class Service:
     def swap(self, model: Model) -> None:
         self.served = Served(model, self.metrics)
 
-    async def answer(self, handler: Callable[[Request], Work | Job], call: Call) -> Reply:
+    async def answer(self, handler: Callable[[Request], Work | SoloWork], call: Call) -> Reply:
         work = call.work or (handler(call.request) if len(call.request.body) <= SMALL_BYTES else None)
         if work and work.light:
             return await self.batcher.answer(work) if isinstance(work, Work) else work.alone()
@@ -56,9 +56,9 @@ class Service:
 
     def embed(self, request: Request) -> Work:
         query = codec.parse_query(request.query)
-        encode = Answer.json
+        encode = BatchAnswer.json
         if NPY in request.headers.get(b"accept", b""):
-            encode = Answer.structured_npy if query.fields == "all" else Answer.npy
+            encode = BatchAnswer.structured_npy if query.fields == "all" else BatchAnswer.npy
         if request.media_type == NPY:
             return self.embedding(self.served, codec.parse_npy(request.body), query, encode)
         fields = codec.parse_object(request.body, EmbedRequest, self.limits)
@@ -69,7 +69,7 @@ class Service:
         return self.embedding(self.served, codec.as_rows(asked.inputs), options, encode)
 
     def embedding(
-        self, served: Served, rows: Rows, options: EmbedOptions, encode: Callable[[Answer, slice], Reply]
+        self, served: Served, rows: Rows, options: EmbedOptions, encode: Callable[[BatchAnswer, slice], Reply]
     ) -> Work:
         """The work of `/embed`, and of its twin under `/v2`."""
         cells = codec.limit_size(rows, served.model, self.limits)
@@ -84,9 +84,9 @@ class Service:
         cells = codec.limit_size(rows, served.model, self.limits) + self._limit_cells("rows × k", len(rows) * asked.k)
         light = is_light(len(rows), 1, cells) and asked.space in served.indexed
         arguments = asked.fill_missing, asked.k, asked.space, asked.false_alarms
-        return Work(served.neighbors, rows, arguments, Answer.json, light)
+        return Work(served.neighbors, rows, arguments, BatchAnswer.json, light)
 
-    def compare(self, request: Request) -> Job:
+    def compare(self, request: Request) -> SoloWork:
         model, asked = self.model, self.parsed(request, CompareRequest)
         rows = codec.as_rows(asked.inputs)
 
@@ -94,9 +94,9 @@ class Service:
             compared = model.compare(rows, false_alarms=asked.false_alarms, fill_missing=asked.fill_missing)
             return replies.whole(model, vars(compared))
 
-        return Job(reply, is_light(len(rows), 1, codec.limit_size(rows, model, self.limits)))
+        return SoloWork(reply, is_light(len(rows), 1, codec.limit_size(rows, model, self.limits)))
 
-    def similarity(self, request: Request) -> Job:
+    def similarity(self, request: Request) -> SoloWork:
         model, asked = self.model, self.parsed(request, SimilarityRequest)
         with naming("a"):
             a = codec.as_rows(asked.a)
@@ -110,7 +110,7 @@ class Service:
                 model, {"matrix": model.similarity(a, b, asked.metric, fill_missing=asked.fill_missing)}
             )
 
-        return Job(reply, is_light(len(a) + len(b), 1, cells))
+        return SoloWork(reply, is_light(len(a) + len(b), 1, cells))
 
     def info(self) -> Reply:
         return Reply(to_json({**self.model.info(), "limits": asdict(self.limits)}))

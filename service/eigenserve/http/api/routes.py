@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 
 from eigenserve.errors import EigenserveError
 from eigenserve.http.api import docs, open_inference, pages, schemas
-from eigenserve.http.api.batching import Job, Work
+from eigenserve.http.api.batching import SoloWork, Work
 from eigenserve.http.api.handlers import CALL, Call, Service
 from eigenserve.http.api.openapi import BINARY, describe, errors, json_body, query_parameters
 from eigenserve.http.api.served import Served
@@ -49,7 +49,7 @@ def _call(raw: RawRequest) -> Call:
     return call
 
 
-async def _answer(raw: RawRequest, handler: Callable[[Service, Request], Work | Job]) -> Response:
+async def _answer(raw: RawRequest, handler: Callable[[Service, Request], Work | SoloWork]) -> Response:
     service = _service(raw)
     return _respond(await service.answer(partial(handler, service), _call(raw)))
 

@@ -15,7 +15,7 @@ from eigenserve.http.api.handlers import CALL, Call, Service
 from eigenserve.http.api.routes import PAGES
 from eigenserve.http.errors import STATUSES, error_reply
 from eigenserve.http.messages import SMALL_BYTES, Request
-from eigenserve.http.settings import Settings
+from eigenserve.http.settings import ServerSettings
 from eigenserve.http.transport.access import Access, is_open
 from eigenserve.http.transport.bodies import declared_length, read_body
 
@@ -26,6 +26,9 @@ DECODED = "eigenserve.work"
 # twenty times what a refusal costs, with the parsing of a small body.
 _REFUSAL_GAP_SECONDS, _REFUSAL_GAP_PER_BYTE = 0.004, 2e-7
 _LONGEST_REFUSAL_SECONDS = 4.0  # under the 5 s after which common clients give up
+
+# The Back button takes whatever a browser has stored, without asking the server, and so without the key.
+_NO_STORE = b"cache-control", b"no-store"
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +42,7 @@ class _Response(NamedTuple):
 class Gateway:
     """An ASGI application in front of `app`, and a short cut past it for the routes of `short_routes`."""
 
-    def __init__(self, app: ASGIApp, service: Service, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, service: Service, settings: ServerSettings) -> None:
         self._app, self.service, self.limits = app, service, settings.limits
         self._access, self._admission = Access(settings), Admission(settings.limits, service.metrics)
         self._access_log, self._next_refusal = settings.access_log, 0.0
@@ -81,6 +84,8 @@ class Gateway:
             if reply.status == STATUSES["overloaded"]:
                 in_flight.close()
                 await self._turn_to_refuse(int(headers.get(b"content-length", 0)))
+            if scope["method"] != "POST" and not is_open(path):  # no browser keeps the reply to a POST
+                reply = reply._replace(headers=[*reply.headers, _NO_STORE])
             unrouted = path if path in self.short_routes else "other"
             self.record(scope["route"].path if "route" in scope else unrouted, reply.status, start)
             await _send(reply, send)

@@ -1,7 +1,7 @@
 """How the training rows' ids and labels are stored."""
 
 from eigenserve.bundle.catalog import Catalog, Labels, Texts
-from eigenserve.bundle.schema.fields import Nested, Part, Tensor
+from eigenserve.bundle.format.fields import Nested, Part, Tensor
 
 _TEXTS = Part(
     "texts",

@@ -1,6 +1,6 @@
 """How what judges a row is stored."""
 
-from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
+from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
 from eigenserve.outliers.gate import Gate, Ranks
 from eigenserve.outliers.screen import Centres, Screen
 from eigenserve.outliers.shift import Profile
@@ -19,13 +19,13 @@ _CENTRES = Part(
 _SCREEN = Part(
     "screen",
     Screen,
-    "Gaussian cells for the data and for its likely corruptions",
+    "Gaussian components for the data and for its likely corruptions",
     {
         "axes": Tensor("float64", "width, m", "principal axes, on which a scaled row x has coordinates p"),
-        "weights": Tensor("float64", "2m + 1, cells", "a cell's cost is linear in [p², p, ‖x‖²]"),
-        "offsets": Tensor("float64", "cells", "each cell's constant cost"),
-        "real": Value(int, "this many cells model the data"),
-        "centres": Nested((_CENTRES,), "novelty is the greater of their score and the cells'", optional=True),
+        "weights": Tensor("float64", "2m + 1, components", "a component's cost is linear in [p², p, ‖x‖²]"),
+        "offsets": Tensor("float64", "components", "each component's constant cost"),
+        "real": Value(int, "this many components model the data"),
+        "centres": Nested((_CENTRES,), "novelty is the greater of their score and the components'"),
         "knee": Value(float, "a value x beyond it first becomes ±knee × (1 + log(abs(x) / knee))", optional=True),
     },
 )
@@ -51,8 +51,6 @@ _PROFILE = Part(
         "variances": Tensor("float64", "2 width + 1", "between rows"),
         "doubts": Tensor("float64", "2 width + 1", "the variance of `means` itself"),
         "rows": Value(int, "in the reference"),
-        "copies": Value(float, "written by 0.3.0, and not used", optional=True),
-        "company": Value(float, "the same", optional=True),
     },
 )
 

@@ -1,6 +1,6 @@
 """How the way from rows to points is stored."""
 
-from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
+from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
 from eigenserve.inputs.encoding import Encoding, Indicators
 from eigenserve.inputs.panel import Factors
 from eigenserve.inputs.preprocessing import Preprocessing

@@ -1,6 +1,6 @@
 """How Nyström's rules and extensions are stored."""
 
-from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
+from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
 from eigenserve.engines.attachment import Breadth, KnnRule, MatchingRule, Surroundings
 from eigenserve.engines.extensions import Barycentric, Geodesic, Kernel, Median, Shifted
 
@@ -21,7 +21,7 @@ _BREADTH = Part(
     "how widely Nyström searches",
     {
         "candidates": Value(int, "how many points a row weighs"),
-        "probes": Value(int, "how many cells it looks into"),
+        "probes": Value(int, "how many lists it looks into"),
     },
 )
 
@@ -34,9 +34,6 @@ RULES = (
             "k": Value(int, "neighbours"),
             "plateau": Tensor("float32", "points", "up to this distance an edge weighs 1"),
             "radius": Tensor("float32", "points", "at this distance it weighs 0"),
-            "candidates": Value(
-                int, "if set, a row weighs so many points and the nearest one's `far_ids`", optional=True
-            ),
             "breadth": Nested((_BREADTH,), "if training has measured it", optional=True),
             "surroundings": Nested((_SURROUNDINGS,), "of the points"),
         },

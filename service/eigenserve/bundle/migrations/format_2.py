@@ -5,15 +5,18 @@ from copy import deepcopy
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.bundle.format.inputs import SCHEMA
 from eigenserve.bundle.manifest import Manifest
 from eigenserve.bundle.parts import store
-from eigenserve.bundle.schema.inputs import SCHEMA
 from eigenserve.schema import Categories, ColumnType, Number, Schema
 
 
 def with_schema(manifest: Manifest, tensors: dict[str, Array]) -> Manifest:
     """The schema's tensors are added to `tensors`."""
     model = deepcopy(manifest.contents)
+    rule, probes, profile = model["rule"], model["probes"], model["gate"].get("profile") or {}
+    for part, unused in (rule, "candidates"), (probes, "tolerance"), (profile, "copies"), (profile, "company"):
+        part.pop(unused, None)
     encoding, types = model["encoding"], list[ColumnType]([Number()]) * manifest.width
     for category in encoding["categories"]:
         types[category["column"]] = Categories(tuple(category.pop("values")))

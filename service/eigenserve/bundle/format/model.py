@@ -1,12 +1,12 @@
 """The root of the schema: the manifest's "contents"."""
 
 from eigenserve.bundle.contents import Contents, Probes
-from eigenserve.bundle.schema.catalog import CATALOG
-from eigenserve.bundle.schema.engines import EXTENSIONS, MEDIAN, RULES
-from eigenserve.bundle.schema.fields import Nested, Part, Tensor, Value
-from eigenserve.bundle.schema.inputs import ENCODING, PREPROCESSING, SCHEMA
-from eigenserve.bundle.schema.outliers import GATE
-from eigenserve.bundle.schema.search import CELLS
+from eigenserve.bundle.format.catalog import CATALOG
+from eigenserve.bundle.format.engines import EXTENSIONS, MEDIAN, RULES
+from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
+from eigenserve.bundle.format.inputs import ENCODING, PREPROCESSING, SCHEMA
+from eigenserve.bundle.format.outliers import GATE
+from eigenserve.bundle.format.search import LISTS
 
 _PROBES = Part(
     "probes",
@@ -16,7 +16,6 @@ _PROBES = Part(
         "rows": Tensor("float64", "probes, width", "encoded"),
         "nystrom": Tensor("float32", "probes, dim", "Nyström's answers"),
         "dnn": Tensor("float32", "probes, dim", "the network's", optional=True),
-        "tolerance": Value(float, "how far Nyström's median answer may stray, as a share of the spread"),
     },
 )
 
@@ -31,7 +30,7 @@ MODEL = Part(
         "coordinates": Tensor("float32", "points, dim", "the exact embedding"),
         "centre": Tensor("float64", "dim", "of the coordinates"),
         "spread": Value(float, "their RMS distance from the centre, remote points aside: the unit of every error"),
-        "search": Nested((CELLS,), "how a new row finds its neighbours", attribute="cells"),
+        "search": Nested((LISTS,), "how a new row finds its neighbours", attribute="lists"),
         "rule": Nested(RULES, "how a new row joins the graph"),
         "extension": Nested(EXTENSIONS, "how it takes its coordinates from its neighbours"),
         "map": Nested((MEDIAN,), "the 2-D map", optional=True),
