@@ -1,4 +1,4 @@
-"""Rewrite the list of parts in docs/bundle.md from the schema."""
+"""Rewrite the list of parts in docs/bundle.md from `bundle/format`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +7,7 @@ from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
 from eigenserve.bundle.format.model import MODEL
 
 PAGE = Path(__file__).parent.parent / "docs/bundle.md"
-OPENING, CLOSING = "<!-- schema -->\n", "<!-- end -->"
+OPENING, CLOSING = "<!-- parts -->\n", "<!-- end -->"
 
 
 def every_part(part: Part = MODEL) -> Iterator[Part]:

@@ -1,4 +1,4 @@
-"""What a bundle holds beside its network. `schema` says how each part is stored."""
+"""What a bundle holds beside its network. `format` says how each part is stored."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""Between the objects that the code uses and the schema's stored form: JSON and named tensors."""
+"""Between the objects that the code uses and their stored form: JSON and named tensors."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -42,7 +42,7 @@ def store_field(value: Any, field: Tensor | Value | Nested, tensors: dict[str, A
 
 
 def restore(stored: Stored, parts: Sequence[Part], tensors: Mapping[str, Array]) -> Any:
-    """The inverse of `store`. Only the schema's own parts are ever built, so a bundle cannot run code."""
+    """The inverse of `store`. Only the format's own parts are ever built, so a bundle cannot run code."""
     part = next((part for part in parts if part.tag == stored["tag"]), None)
     if part is None:
         raise _newer(f"a part tagged {quoted(stored['tag'])}")

@@ -18,7 +18,7 @@ TOTAL_COUNT = 1e4
 """Each cell's counts are scaled to this sum, as Seurat and most of scanpy's users do."""
 
 MOSTLY = 0.5
-"""A row that lacks more than this share of what the axes are made of is a panel, and is placed as one."""
+"""A row that lacks more than this share of the data's variance is not trusted, unless it can be placed as a panel."""
 
 _LEAST_KNOWN = 0.25  # what is left of a row with gaps is scaled up by at most the inverse of this
 

@@ -89,7 +89,7 @@ class Number:
             with suppress(TypeError):
                 if (found := self._read_quickly(cells)) is not None:
                     return found
-            texts = list(map(self._gap_spellings.get, cells, cells))
+            texts: list[Any] = list(map(self._gap_spellings.get, cells, cells))
             if (found := self._read_quickly(texts)) is not None:
                 return found
             if (values := self.notation.read(texts)) is not None:

@@ -36,9 +36,7 @@ def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
     answer, found = whole.embedded, whole.neighbors
     ids = [text for batch, _ in batches for text in batch.ids or []]
     valid = np.concatenate([batch.valid for batch, _ in batches])
-    own_labels = [
-        text or None for text in compress((text for batch, _ in batches for text in batch.labels or []), valid)
-    ]
+    own_labels = list(compress((text or None for batch, _ in batches for text in batch.labels or []), valid))
     names = np.array(ids or range(len(valid)), object)[valid]
     neighbours, positions = np.unique(found.rows, return_inverse=True)
     by_engine = model.has_network and {name: packed(each.embeddings) for name, each in whole.by_engine.items()}

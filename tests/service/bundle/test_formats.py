@@ -56,7 +56,7 @@ def test_a_bundle_of_format_1_exports_what_it_did(tmp_path):
     close(novelty, stored["novelty"], 1e-4)
 
 
-def test_the_schema_names_every_attribute_and_no_class(bundle):
+def test_the_format_names_every_attribute_and_no_class(bundle):
     assert len({part.tag for part in PARTS}) == len(PARTS)
     written = json.dumps(json.loads((bundle / "manifest.json").read_text())["contents"])
     for part in PARTS:
@@ -65,7 +65,7 @@ def test_the_schema_names_every_attribute_and_no_class(bundle):
         assert f'"{part.kind.__name__}"' not in written
 
 
-def test_the_docs_list_the_whole_schema():
+def test_the_docs_list_the_whole_format():
     assert bundle_docs.PAGE.read_text() == bundle_docs.page(), "run make bundle-docs"
 
 

@@ -1,6 +1,6 @@
 """A run's passing results, as JSON and `.npy` files that only this release reads.
 
-They are stored as a bundle's parts are, by a schema that follows from their type annotations.
+They are stored as a bundle's parts are, in a format that follows from their type annotations.
 """
 
 from dataclasses import fields, is_dataclass, replace

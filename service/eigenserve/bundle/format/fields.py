@@ -1,4 +1,4 @@
-"""The words in which the schema is written."""
+"""The words in which the format is written."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any

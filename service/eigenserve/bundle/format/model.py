@@ -1,4 +1,4 @@
-"""The root of the schema: the manifest's "contents"."""
+"""The root of the format: the manifest's "contents"."""
 
 from eigenserve.bundle.contents import Contents, Probes
 from eigenserve.bundle.format.catalog import CATALOG
