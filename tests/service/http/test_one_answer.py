@@ -11,7 +11,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from eigenserve.bulk.embedding import SoloWork, embed_files
+from eigenserve.bulk.embedding import Job, embed_files
 from reading import inferred
 from support import close, fit
 
@@ -64,7 +64,7 @@ def test_every_format_and_door_gives_one_answer(inside, tmp_path_factory, table)
 
     for name, save in SAVERS.items():
         save(table, folder / name)
-        embed_files(model, [folder / name], folder / "out.npy", SoloWork())
+        embed_files(model, [folder / name], folder / "out.npy", Job())
         close(np.load(folder / "out.npy"), wanted.embeddings, 1e-4)
         again = inferred(folder / name)
         assert [each for each in again.roles if each["columns"] != [""]] == model.manifest.column_roles, name

@@ -20,7 +20,7 @@ ODD_CELLS = st.one_of(
 def parsed(kind, cells):
     column = np.fromiter(cells, object, len(cells))
     values, faults = kind.parse(column[:, None] if isinstance(kind, Number) else column)
-    return [faults[row].cause if row in faults else repr(value) for row, value in enumerate(values.ravel().tolist())]
+    return [faults[row].cause if row in faults else repr(value + 0) for row, value in enumerate(values.ravel().tolist())]
 
 
 @given(st.lists(st.decimals(-(10**7), 10**7, places=2), min_size=1), st.sampled_from([",.", ".,", " ,", "'."]))
@@ -28,7 +28,7 @@ def test_what_python_formats_is_read_back_under_any_format(amounts, marks):
     plain = [f"{abs(amount):,.2f}".translate(str.maketrans(",.", marks)) for amount in amounts]
     for written, factor in ("{}", 1), ("${}", 1), ("-{} €", -1), ("({})", -1), ("{}-", -1), ("{}%", Decimal("0.01")):
         for kind in Number(), Number("1.234,5"):
-            wanted = [repr(float(abs(amount) * factor) or 0.0 * float(factor)) for amount in amounts]
+            wanted = [repr(float(abs(amount) * factor) + 0) for amount in amounts]
             assert parsed(kind, [written.format(text) for text in plain]) == wanted
 
 

@@ -18,7 +18,7 @@ def blobs(count=900):
 
 def with_a_marker():
     rows = blobs()[0]
-    rows[::20, 0] = 99999999
+    rows[::20, 0] = 99999999 + np.arange(len(rows[::20]))  # equal ones would be taken for gaps
     return rows
 
 
@@ -54,7 +54,7 @@ def test_one_length_in_three_units():
 def test_three_wild_values_do_not_set_the_unit_of_error():
     rows, classes = blobs()
     clean = fit(rows[:600], method=Isomap())
-    rows[[5, 50, 500], 0] = -9999
+    rows[[5, 50, 500], 0] = -9997, -9998, -9999
     model = fit(rows[:600], method=Isomap(), network=True)
     assert model.spread == pytest.approx(clean.spread, rel=0.2)
     nearest = KNeighborsClassifier(1).fit(model.coordinates, classes[:600])

@@ -66,6 +66,7 @@ def test_markers_come_in_pairs_in_arrays_and_in_labels_and_speak_for_other_colum
     rows = BASE.to_numpy(np.float32)
     rows[:4, 0], rows[4:8, 0], rows[9, 1] = -999.9, -888, -999.9
     assert [kind.gaps for kind in inferred(rows).schema.column_types] == [("-999.9", "-888"), ("-999.9",)]
+    assert inferred(np.nan_to_num(rows).astype(np.int16)).schema.column_types[0].gaps == ("-999", "-888")
     labels = inferred(BASE.assign(y=BASE["heat"].mask(BASE.index < 5, -99)), label="y").labels
     assert (labels.values.min() > 0, np.count_nonzero(labels.codes < 0)) == (True, 5)
 

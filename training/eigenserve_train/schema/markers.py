@@ -22,6 +22,7 @@ def find_markers(
 
     `low` and `high` are the whole columns' extremes. With the `sample`, they show which columns to read `whole`.
     """
+    sample = sample.astype(np.result_type(sample.dtype, np.float32), copy=False)
     inside = (sample > low) & (sample < high)
     with np.errstate(all="ignore"):
         inner_low, inner_high = (
