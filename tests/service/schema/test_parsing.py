@@ -20,7 +20,9 @@ ODD_CELLS = st.one_of(
 def parsed(kind, cells):
     column = np.fromiter(cells, object, len(cells))
     values, faults = kind.parse(column[:, None] if isinstance(kind, Number) else column)
-    return [faults[row].cause if row in faults else repr(value + 0) for row, value in enumerate(values.ravel().tolist())]
+    return [
+        faults[row].cause if row in faults else repr(value + 0) for row, value in enumerate(values.ravel().tolist())
+    ]
 
 
 @given(st.lists(st.decimals(-(10**7), 10**7, places=2), min_size=1), st.sampled_from([",.", ".,", " ,", "'."]))

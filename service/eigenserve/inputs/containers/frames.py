@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from eigenserve.arrays import Array
@@ -14,6 +13,8 @@ from eigenserve.schema.names import is_vector
 
 def is_frame(data: Any) -> bool:
     """Whether it has named columns. Several kinds would also pass for an array, and lose their names."""
+    import narwhals.stable.v2 as nw  # it would add a tenth to the start of every command
+
     return (
         nw.dependencies.is_into_dataframe(data)
         or _is_arrow_table(data)
@@ -29,6 +30,8 @@ class Frame:
     """Each column is an array of numbers, or of Python objects. A column of vectors `v` becomes v[0], v[1], ..."""
 
     def __init__(self, native: Any) -> None:
+        import narwhals.stable.v2 as nw
+
         if nw.dependencies.is_pandas_dataframe(native) and all(dtype.kind in "fiu" for dtype in native.dtypes):
             # One call for the whole frame, where going by column would cost more than embedding a row.
             named = list(zip(map(str, native.columns), native.to_numpy(np.float64, na_value=np.nan).T, strict=True))
@@ -52,6 +55,8 @@ def side_by_side(columns: Sequence[Array], count: int) -> Array:
 
 
 def _columns(native: Any) -> Iterator[tuple[str, Array]]:
+    import narwhals.stable.v2 as nw
+
     try:
         frame = nw.from_native(native, pass_through=True)
     except nw.exceptions.DuplicateError:

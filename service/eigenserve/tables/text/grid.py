@@ -24,7 +24,6 @@ from eigenserve.tables.text.header import has_header, undecided, used_cells
 Line = tuple[int, list[Any]]
 """A line's number and its cells."""
 
-_CELL_COST = 4  # a cell as a Python string takes several times the memory of a number
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum)\W*", re.IGNORECASE)
 
 
@@ -43,7 +42,7 @@ class Grid(Source):
 
     def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
         width, rows = len(self.names), self._rows()
-        block = list(islice(rows, size := chunk_rows(_CELL_COST * width)))
+        block = list(islice(rows, size := chunk_rows(width)))
         while block:
             following = list(islice(rows, 1))
             lines, cells, blank = zip(*block, strict=True)
