@@ -26,6 +26,7 @@ TOO_MANY = f"the explorer takes up to {MOST_ROWS:,} rows at once; for more, run 
 _CONTAINERS_IN_A_ROW = 8  # of JSON. Millions of empty lists would cost thirty times their bytes, so they are counted.
 _WORKBOOK_BYTES = 2**26  # once unpacked
 _MOST_CELLS = 2**22  # up to the last row and column in use, unless the model's own columns are more
+_WIDER = 16  # a table of few rows may be so many times as wide as one of MOST_ROWS
 _SEPARATORS = "\t;,"
 _OPENS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\{\s*\"|\[\s*[\[{\]\"\d-])")
 _CELL_COLUMN, _CELL_ROW = (  # of a cell that holds something. One that is only formatted closes itself.
@@ -45,9 +46,7 @@ def readable(model: Model, upload: Upload) -> tuple[Upload, int]:
     if upload.suffix == ".xlsx":
         _require_small_workbook(upload.data)
         return upload, 0
-    if max(upload.data.count(mark) for mark in (SEPARATORS + "\n\r").encode()) > max(
-        _MOST_CELLS, 2 * MOST_ROWS * model.width
-    ):
+    if max(upload.data.count(mark) for mark in (SEPARATORS + "\n\r").encode()) > _most_cells(model):
         raise InputError(TOO_MANY)
     if upload.suffix in (".json", ".jsonl") or _OPENS_JSON.match(upload.data):
         return _as_records(model, upload.data), 0
@@ -59,9 +58,15 @@ def readable(model: Model, upload: Upload) -> tuple[Upload, int]:
 def open_upload(model: Model, upload: Upload) -> Table:
     """Where the model's own id column is absent, one named id does."""
     table = open_for(model, upload, Reading())
+    if len(table.names) * MOST_ROWS > _most_cells(model) * _WIDER:
+        raise InputError(f"the table has {len(table.names):,} columns", "leave out those that the model does not take")
     if table.id is None and table.has("id") and "id" not in map(folded, model.columns or ()):
         return open_for(model, upload, Reading(id="id"))
     return table
+
+
+def _most_cells(model: Model) -> int:
+    return max(_MOST_CELLS, 2 * MOST_ROWS * model.width)
 
 
 def _as_records(model: Model, text: bytes) -> Upload:

@@ -85,6 +85,8 @@ REFUSED = {
     "island,sex": "there are no rows",
     "": "there are no rows",
     "Biscoe,40,18,190,4000,male\n" * 2001: "up to 2,000 rows",
+    json.dumps({"k" * 900: [0] * 20_000}): "its lists hold 20,000 values",
+    ",".join(f"c{at}" for at in range(40_000)) + "\n" + "1," * 39_999 + "1": "has 40,000 columns",
     "," * 2**23: "up to 2,000 rows",
     "[" + "[]," * 10**6 + "[]]": "up to 2,000 rows",
 }

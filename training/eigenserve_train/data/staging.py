@@ -1,7 +1,7 @@
 """Copying the user's rows into parts of our own, so that nothing done to the files later can reach the model."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -90,9 +90,9 @@ def stage_file(
     origin: Origin, reading: Reading, schema: Schema, stem: Path, skip_invalid: bool, keep_sparse: bool
 ) -> Staged:
     before = _stamp(origin)
-    table = Table(origin, reading, schema)
-    with table.naming_the_file():
-        staged = _stage(table.batches(schema), stem, sparse if keep_sparse else dense, skip_invalid)
+    staged = _stage(
+        _checked(Table(origin, reading, schema), schema, skip_invalid), stem, sparse if keep_sparse else dense
+    )
     if _stamp(origin) != before:
         raise InputError(f"{origin} changed while it was read; wait until it is written, and train again")
     return replace(staged, skipped={row: f"{origin}: {why}" for row, why in staged.skipped.items()})
@@ -119,7 +119,16 @@ def join_files(files: Sequence[Staged]) -> Staged:
     )
 
 
-def _stage(batches: Iterable[Batch], stem: Path, form: Callable[[Matrix], Matrix], skip_invalid: bool) -> Staged:
+def _checked(table: Table, schema: Schema, skip_invalid: bool) -> Iterator[Batch]:
+    for batch in table.batches(schema):
+        batch.faults |= {row: InputError("the row is empty") for row in batch.blank}
+        if not skip_invalid:
+            with table.naming_the_file():
+                batch.require_valid()
+        yield batch
+
+
+def _stage(batches: Iterable[Batch], stem: Path, form: Callable[[Matrix], Matrix]) -> Staged:
     staged, digest = Staged(), hashlib.sha256()
     waiting: list[Matrix] = []
 
@@ -128,9 +137,6 @@ def _stage(batches: Iterable[Batch], stem: Path, form: Callable[[Matrix], Matrix
         waiting.clear()
 
     for batch in batches:
-        batch.faults |= {row: InputError("the row is empty") for row in batch.blank}
-        if not skip_invalid:
-            batch.require_valid()
         rows = form(_without(batch.values, list(batch.faults)) if batch.faults else batch.values)
         for array in (rows.indptr, rows.indices, rows.data) if is_sparse(rows) else (rows,):
             digest.update(array.dtype.str.encode() + array.tobytes())

@@ -19,6 +19,7 @@ from eigenserve.schema.spelling import LONGEST_TEXT, folded
 from eigenserve.tables.source import Reading, Source, Upload, chunk_rows, estimated_rows, open_text
 
 _HEAD_RECORDS = 100  # show how long the file is, and whether it has a model's columns
+_OTHER_VALUES = 10_000  # in the lists beside a model's columns. Each gets a name, which may be long
 
 Record = list[Any] | dict[str, Any]
 
@@ -42,7 +43,9 @@ class Records(Source):
             self.names = [*short.values(), *self._late(named - short.keys()), *known.columns]
             self._spelled_rightly = [*named, *known.columns, *(known.file_columns or ())]
         else:
-            self.names = self._spelled_rightly = _names(self._objects(record for _, record in self._records()))
+            self.names = self._spelled_rightly = _names(
+                self._objects(record for _, record in self._records()), known.width
+            )
         self.untyped = set(range(len(self.names)))
 
     def chunks(self, numbers: list[int], texts: list[int]) -> Iterator[Cells]:
@@ -124,8 +127,11 @@ class Records(Source):
         return parsed
 
 
-def _names(records: Iterable[dict[str, Any]]) -> list[str]:
-    """The keys in order of appearance. Those that differ in letter case are one, unless a record has both."""
+def _names(records: Iterable[dict[str, Any]], expected: int) -> list[str]:
+    """The keys in order of appearance. Those that differ in letter case are one, unless a record has both.
+
+    `expected` is a model's width, or 0.
+    """
     spelling: dict[str, str] = {}
     lengths: dict[str, int] = {}  # of a key's first value that is not null: a vector's, or 0
     order: dict[str, None] = {}
@@ -139,6 +145,8 @@ def _names(records: Iterable[dict[str, Any]]) -> list[str]:
                 order[key] = None
             if value is not None:
                 lengths.setdefault(key, len(value) if is_vector(value) else 0)
+    if expected and (longest := sum(lengths.values())) > expected + _OTHER_VALUES:
+        raise InputError(f"its lists hold {longest:,} values in a row, but the model takes {expected:,}")
     return [name for key in order for name in [f"{key}[{at}]" for at in range(lengths.get(key, 0))] or [key]]
 
 
