@@ -106,7 +106,8 @@ class Breadth:
     """The search that training has found to be enough for this reference."""
 
     candidates: int
-    probes: int
+    probes: int  # or `SKETCHED`
+    plain: bool | None = None  # candidates are ranked by distance alone
 
 
 @dataclass(frozen=True)
@@ -123,8 +124,8 @@ class KnnRule:
         return known if known and known.k == self.k else index.search(queries, self.k)
 
     def attach(self, index: Index, queries: Array) -> Edges:
-        if self.breadth:
-            found = index.candidates(queries, self.breadth.candidates, self.breadth.probes)
+        if breadth := self.breadth:
+            found = index.candidates(queries, breadth.candidates, breadth.probes, plain=bool(breadth.plain))
         else:
             found = index.candidates(queries, candidate_count(self.k, index))
         coincident = self.surroundings.coincident(found)

@@ -6,12 +6,12 @@ from typing import ClassVar
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.engines.attachment import KnnRule, Rule
+from eigenserve.engines.attachment import Breadth, KnnRule, Rule, candidate_count
 from eigenserve.engines.base import Placed
 from eigenserve.engines.extensions import Extension
 from eigenserve.inputs.queries import Queries
 from eigenserve.search.blocks import in_blocks
-from eigenserve.search.index import Found, Index
+from eigenserve.search.index import SKETCHED, Found, Index
 
 
 class Nystrom:
@@ -44,5 +44,8 @@ class Nystrom:
 
     def hiding(self, hidden: Array) -> "Nystrom":
         """Answers as if the training rows where the (n,) mask is true were not there, by a thorough search."""
-        rule = replace(self.rule, breadth=None) if isinstance(self.rule, KnnRule) else self.rule
+        rule = self.rule
+        if isinstance(rule, KnnRule) and rule.breadth and rule.breadth.probes != SKETCHED:
+            probes = 2 * self.index.lists.probes  # whole lists may be hidden
+            rule = replace(rule, breadth=Breadth(candidate_count(rule.k, self.index), probes, rule.breadth.plain))
         return Nystrom(self.index.hiding(hidden), rule, self.extension)

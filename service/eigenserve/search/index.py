@@ -1,4 +1,4 @@
-"""Nearest-neighbour search: candidates are nominated cheaply from inverted lists, and then measured exactly."""
+"""Nearest-neighbour search: candidates are nominated cheaply from lists or a sketch, and then measured exactly."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -8,14 +8,20 @@ import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.search import products, scanner
+from eigenserve.search.fast_scan import FastScan
 from eigenserve.search.lists import InvertedLists
 from eigenserve.search.products import along
+from eigenserve.search.sketch import Sketch, values_read
 
 REVERSE_PULL = 0.5
 """Candidates are ranked by d² less this share of their own radius², which brings in those that would choose the query.
 
-Half as many candidates then do as by distance alone. From about 1 on, the query's own nearest are crowded out.
+Half as many candidates then do as by distance alone. But where radii differ much, as beside a tight clump of text
+vectors, the query's own nearest are crowded out. Training measures which ranking is better.
 """
+
+SKETCHED = 0
+"""In place of a number of lists to probe: the sketch is scanned."""
 
 _SCANNED_PER_CANDIDATE = 12  # at the least, however few lists would do for the usual number of neighbours
 _SPARE_CANDIDATES = 6  # for the scan's rounding, beside a further eighth
@@ -45,6 +51,12 @@ class Found:
         return Found(along(self.ids, order), along(self.distances, order))
 
 
+def is_blurred(sketch: Sketch, first: Array, last: Array) -> Array:
+    """Where a query's `last` candidate is nearer than its `first` is to its own code: the codes chose by chance."""
+    blurred: Array = (last < sketch.blur.take(first)) | (last == np.inf)
+    return blurred
+
+
 class Index:
     """Searches `lists`. A query's answer does not depend on the others that come with it."""
 
@@ -56,17 +68,29 @@ class Index:
         self._visible, self._visible_sizes = self.size, lists.sizes
         self._homes: Array | None = None
         self._plans: dict[tuple[int, int | None, bool], scanner.Plan] = {}
+        self._fast_scans: dict[bool, FastScan] = {}
 
     def search(self, queries: Array, k: int) -> Found:
         """The k nearest points, nearest first. A point that equals the query is always found."""
-        return self._find(queries, k + k // 8 + _SPARE_CANDIDATES, None, with_bonus=False).nearest(k)
+        count, sketch = k + k // 8 + _SPARE_CANDIDATES, self.lists.sketch
+        if sketch and self.sketch_saves(depth := max(count, sketch.depth(k))):
+            return self._find_sketched(sketch, queries, depth, with_bonus=False).nearest(k)
+        return self._find(queries, count, None, with_bonus=False).nearest(k)
 
-    def candidates(self, queries: Array, count: int, probes: int | None = None) -> Found:
+    def candidates(self, queries: Array, count: int, probes: int | None = None, *, plain: bool = False) -> Found:
         """In no order: the points that are nearest, or that have the query deepest within their own radius.
 
-        `probes` replaces the number of lists that the recall was measured with.
+        `probes` replaces the number of lists that the recall was measured with. `plain` ranks by distance alone.
         """
-        return self._find(queries, count, probes, with_bonus=self.radii is not None)
+        with_bonus = self.radii is not None and not plain
+        if probes == SKETCHED and self.lists.sketch:
+            return self._find_sketched(self.lists.sketch, queries, count, with_bonus=with_bonus)
+        return self._find(queries, count, probes, with_bonus=with_bonus)
+
+    def sketch_saves(self, count: int) -> bool:
+        """Whether so many candidates from the sketch cost less than a scan of the lists."""
+        sketch = self.lists.sketch
+        return sketch is not None and values_read(len(sketch.centroids), self.size, self.width, count) < self.lists.cost
 
     def points(self, ids: Array | None = None) -> Array:
         """A copy of the given points, or of all."""
@@ -81,7 +105,7 @@ class Index:
     def hiding(self, hidden: Array) -> "Index":
         """The same index, which never finds the points where the (n,) mask is true."""
         view = copy(self)
-        view._scanner, view._plans, view.hidden = self._scanner, {}, hidden
+        view._scanner, view._plans, view._fast_scans, view.hidden = self._scanner, {}, {}, hidden
         view._visible, view._visible_sizes = int((~hidden).sum()), self.lists.totals(~hidden)
         return view
 
@@ -113,6 +137,17 @@ class Index:
             for row in np.flatnonzero(~settled):
                 ids[row] = self._nominate_exactly(queries[row, None], count, bonus)
             distances = scanner.distances(points, queries, ids)
+        return Found(ids, distances)
+
+    def _find_sketched(self, sketch: Sketch, queries: Array, count: int, *, with_bonus: bool) -> Found:
+        if with_bonus not in self._fast_scans:
+            self._fast_scans[with_bonus] = FastScan(sketch, self._bonus if with_bonus else None, self.hidden)
+        ids = self._fast_scans[with_bonus](queries, min(count, self._visible))
+        distances = scanner.distances(self.lists.points, queries, ids)
+        if np.count_nonzero(blurred := is_blurred(sketch, ids[:, 0], distances[:, -1])):
+            listed = self if self._homes is None else self.for_block(self._homes[blurred])
+            again = listed._find(queries[blurred], count, None, with_bonus=with_bonus)
+            ids[blurred], distances[blurred] = again.ids, again.distances
         return Found(ids, distances)
 
     def _nominate_exactly(self, query: Array, count: int, bonus: Array | None) -> Array:

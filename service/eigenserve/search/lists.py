@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from eigenserve.arrays import Array, ragged_ranges, spans, squared_norms
+from eigenserve.search.sketch import Sketch
 
 SAMPLE_PER_LIST = 64
 """k-means is fitted on this many points for each centre. More hardly improve the lists."""
@@ -24,10 +25,16 @@ class InvertedLists:
     starts: Array  # (lists + 1,) each list's place in `members`
     members: Array | None  # (n,) the points' ids, list after list; None where the points lie in that order
     probes: int  # how many of its nearest lists a query looks into
+    sketch: Sketch | None = None  # where to scan all of its codes is quicker than to scan so many lists
 
     @cached_property
     def sizes(self) -> Array:
         return np.diff(self.starts)
+
+    @cached_property
+    def cost(self) -> int:
+        """The values that a query's scan reads, on average."""
+        return int(self.points.size * min(1, self.probes / len(self.centres)))
 
     def ids(self, lists: Array) -> Array:
         """The points of the given lists, end to end."""

@@ -43,7 +43,7 @@ _CACHED_PAIRS = 2**15  # (query, centre) distances computed at once
 _pointer = faiss.swig_ptr
 
 
-class _OneThread:
+class OneThread:
     """OpenMP keeps its thread count for each calling thread, so it is set, and put back, at each call."""
 
     def __enter__(self) -> None:
@@ -101,7 +101,7 @@ class Scanner:
                 yield ids, self._lifted(lists.points.take(ids, axis=0) - centre, lifts[ids])
 
         self._ivf = self._empty_ivf(offsets(), len(lists.points))
-        with _OneThread():
+        with OneThread():
             for number, (ids, rows) in enumerate(offsets()):
                 codes = self._ivf.sq.compute_codes(rows)
                 self._ivf.invlists.add_entries(number, len(ids), _pointer(ids), _pointer(codes))
@@ -179,7 +179,7 @@ class Scanner:
             self._ivf.sq.decode_c(self._ivf.invlists.get_codes(at), _pointer(offsets), len(ids))
             return ids, offsets
 
-        with _OneThread():
+        with OneThread():
             return Sweep(self._centres, map(decoded, range(len(self._centres))))
 
     def _scanned(self, queries: Array, count: int, plan: Plan) -> Array:
@@ -192,7 +192,7 @@ class Scanner:
         size, lifted = len(queries), self._lifted(queries, plan.height)
         gaps, probed = np.empty((size, plan.probes), np.float32), np.empty((size, plan.probes), np.int64)
         scores, ids = np.empty((size, count), np.float32), np.empty((size, count), np.int64)
-        with _OneThread():
+        with OneThread():
             plan.centres.search_c(size, _pointer(lifted), plan.probes, _pointer(gaps), _pointer(probed))
             if ordered := size >= _ORDERED_QUERIES:
                 order = probed[:, 0].argsort()
@@ -207,7 +207,7 @@ class Scanner:
         ids, squares = np.empty((1, count), np.int64), np.empty((1, count), np.float32)
         found = _pointer(ids)
         # The checks in FAISS's Python wrappers would take a third as long as the search, so its C entries are called.
-        with _OneThread():
+        with OneThread():
             plan.centres.search_c(1, query, plan.probes, gaps, probed)
             self._ivf.search_preassigned_c(1, query, count, probed, gaps, scores, found, False, plan.scanning)
             faiss.fvec_L2sqr_by_idx(_pointer(squares), query, self._points_pointer, found, self._width, 1, count)
@@ -238,7 +238,7 @@ def distances(points: Array, queries: Array, ids: Array) -> Array:
 def _squares(points: Array, queries: Array, ids: Array) -> Array:
     queries, ids = np.ascontiguousarray(queries, np.float32), np.ascontiguousarray(ids, np.int64)
     squares = np.empty(ids.shape, np.float32)
-    with _OneThread():
+    with OneThread():
         faiss.fvec_L2sqr_by_idx(
             _pointer(squares), _pointer(queries), _pointer(points), _pointer(ids), points.shape[1], *ids.shape
         )

@@ -17,7 +17,7 @@ def moved(model, rows, by):
     ours, points = model.nystrom, model.checked(rows).points
     found, exact = (
         Nystrom(ours.index, replace(ours.rule, breadth=each), ours.extension)(points)
-        for each in (by, Breadth(300, ours.index.size))
+        for each in (by, Breadth(600, ours.index.size, plain=True))
     )
     return nrmse(found, exact)
 
@@ -49,3 +49,17 @@ def test_it_grows_where_the_usual_search_would_move_the_answers_too_far(monkeypa
 
 def test_a_small_reference_is_searched_whole():
     assert fit(sheet(500), dim=2).nystrom.rule.breadth is None
+
+
+def test_a_tight_clump_is_not_crowded_out_by_rows_with_wide_radii():
+    """Rows around each clump have it as their nearest neighbours, but its radii are next to nothing."""
+    random = np.random.default_rng(0)
+    clumps = random.normal(size=(10, 60))
+
+    def around(count, spread):
+        return clumps[random.integers(len(clumps), size=count)] + spread * random.normal(size=(count, 60))
+
+    model = fit(np.vstack([random.normal(size=(3000, 60)), around(300, 0.2), around(300, 1.1)]), dim=5, neighbors=15)
+    chosen, new = model.nystrom.rule.breadth, around(300, 1.1)
+    assert chosen.plain
+    assert moved(model, new, chosen) < moved(model, new, replace(chosen, plain=None)) / 2

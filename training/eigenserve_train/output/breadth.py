@@ -14,7 +14,7 @@ from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.engines.attachment import Breadth, KnnRule, Rule, candidate_count
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.search.building import EXHAUSTIVE_ROWS, MAX_SCANNED
-from eigenserve.search.index import Index
+from eigenserve.search.index import SKETCHED, Index
 from eigenserve_train.methods.base import Embedding
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.output.evaluation import row_errors
@@ -25,13 +25,18 @@ TOLERANCE = 0.01
 _WILD = 0.25  # a move counts as at most this, so that a few odd rows cannot set the cost of all
 _SPARE_KEPT = 2 / 3  # of the candidates beyond a row's own nearest, in a narrower search
 _NARROWER, _BROADER = (0.42, 0.5, 0.6, 0.7, 0.85, 1.0), (1.0, 1.4, 2.0)  # shares of the usual probes
+_SKETCHED, _THOROUGH = (0.6, 0.8, 1.0, 1.25, 1.6, 2.0, 3.0), 4  # times the usual candidates
 _FOLDS = 32  # the rows come from one of so many, so that hiding it hardly thins the reference
 _SHARE, _ROWS = 0.01, (2048, 8192)  # that are tried; a large reference can afford a steadier estimate
 _CHUNK = 128
 
 
 def with_breadth(rule: Rule, index: Index, embedding: Embedding, groups: Groups, seed: int) -> Rule:
-    """The rule, with the narrowest search that stays within `TOLERANCE`."""
+    """The rule, with the narrowest search that stays within `TOLERANCE`.
+
+    Candidates are ranked in the way that comes nearer to a thorough search. A sketch need only come as near to that as
+    the usual search of the lists does.
+    """
     if not isinstance(rule, KnnRule) or index.size <= EXHAUSTIVE_ROWS:
         return rule
     points, rest = _withheld(index, rule, groups, int(np.clip(_SHARE * index.size, *_ROWS)), seed)
@@ -40,13 +45,28 @@ def with_breadth(rule: Rule, index: Index, embedding: Embedding, groups: Groups,
         nystrom = Nystrom(rest, replace(rule, breadth=breadth), embedding.extension)
         return np.vstack(in_chunks(lambda part: nystrom(points[part]), len(points), _CHUNK, available_cpus()))
 
+    def moves(breadth: Breadth, truth: Array) -> Array:
+        return np.asarray(np.minimum(row_errors(placed(breadth), truth, embedding.spread), _WILD) ** 2)
+
+    usual = Breadth(candidate_count(rule.k, index), index.lists.probes)
+    truth = placed(_thorough(rule.k, index))
+    if (allowed := moves(usual, truth).mean()) > TOLERANCE**2:
+        by_distance = moves(plain := replace(usual, plain=True), truth).mean()
+        usual, allowed = (plain, by_distance) if by_distance < allowed else (usual, allowed)
+    allowed = max(allowed, TOLERANCE**2)
+
+    counts = (int(share * usual.candidates) for share in _SKETCHED)
+    sketched = [Breadth(count, SKETCHED, usual.plain) for count in counts if index.sketch_saves(count)]
+    if (at := bisect_left(sketched, True, key=lambda each: bool(moves(each, truth).mean() <= allowed))) < len(sketched):
+        return replace(rule, breadth=sketched[at])
+
     def suffices(breadth: Breadth) -> bool:
-        squares = np.minimum(row_errors(placed(breadth), thorough, embedding.spread), _WILD) ** 2
+        squares = moves(breadth, broadest)
         doubt = squares.std() / len(squares) ** 0.5  # a few rows make most of the mean
         return bool(squares.mean() + doubt <= TOLERANCE**2)
 
-    choices = _choices(rule.k, index)
-    thorough = placed(choices[-1])
+    choices = _choices(rule.k, index, usual.plain)
+    broadest = placed(choices[-1])
     return replace(rule, breadth=choices[bisect_left(choices[:-1], True, key=suffices)])
 
 
@@ -56,7 +76,9 @@ def search_error(nystrom: Nystrom, groups: Groups, seed: int) -> float:
     if not (isinstance(rule, KnnRule) and rule.breadth):
         return 0.0
     points, rest = _withheld(nystrom.index, rule, groups, _ROWS[0], seed)
-    broadest = replace(rule, breadth=_choices(rule.k, rest)[-1])
+    sketched = rule.breadth.probes == SKETCHED  # it then differs from the lists' search in its candidates alone
+    breadth = _thorough(rule.k, rest) if sketched else _choices(rule.k, rest, rule.breadth.plain)[-1]
+    broadest = replace(rule, breadth=breadth)
 
     def squares(part: slice) -> Array:
         chosen, thorough = (nystrom.extension.extend(each, rest, points[part]) for each in (rule, broadest))
@@ -74,9 +96,16 @@ def _withheld(index: Index, rule: KnnRule, groups: Groups, count: int, seed: int
     return points, Index(index.lists, rule.radius).hiding(groups.related(withheld))
 
 
-def _choices(k: int, index: Index) -> list[Breadth]:
+def _thorough(k: int, index: Index) -> Breadth:
+    """So many candidates, by distance, that they hold nearly every row that would choose the query."""
+    return Breadth(_THOROUGH * candidate_count(k, index), _choices(k, index, None)[-1].probes, plain=True)
+
+
+def _choices(k: int, index: Index, plain: bool | None) -> list[Breadth]:
     """From the narrowest to the broadest."""
     own, usual, probes = k + 2, candidate_count(k, index), index.lists.probes
     most = max(probes, MAX_SCANNED * len(index.lists.centres) // index.size)
     ranges = (own + int(_SPARE_KEPT * (usual - own)), _NARROWER), (usual, _BROADER)
-    return [Breadth(count, min(most, int(np.ceil(share * probes)))) for count, shares in ranges for share in shares]
+    return [
+        Breadth(count, min(most, int(np.ceil(share * probes))), plain) for count, shares in ranges for share in shares
+    ]

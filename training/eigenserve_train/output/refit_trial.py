@@ -114,7 +114,7 @@ def _fit(points: Array, dim: int, k: int, settings: Settings, parent: Path) -> t
     np.save(folder / "rows.npy", points)
     with closing(Threads(1)) as workers:
         rows = [Partition(folder / "rows.npy", *points.shape)]
-        indexed = index_points(rows, np.arange(len(points)), k + 2, folder, settings.seed, workers)
+        indexed = index_points(rows, np.arange(len(points)), k + 2, folder, settings.seed, workers, sketched=False)
         corpus = Corpus(folder, indexed, workers, Progress(quiet=True))
         graph = settings.graph.build(corpus, k)
         far = find_far_groups(graph, corpus.index)

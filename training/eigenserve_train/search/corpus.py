@@ -11,8 +11,7 @@ from eigenserve.search.index import Found, Index
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
 from eigenserve_train.search.indexing import Division, Indexed
-
-_TIE = 1 + 1e-5  # recall is judged by distance, so that one of several tied rows is as good as another
+from eigenserve_train.search.sketching import TIE
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Corpus:
     @property
     def index(self) -> Index:
         """Opened afresh, so that no stage holds its memory for another. Keep it for as long as you search it."""
-        return Index(self.indexed.division.open(self.folder))
+        return Index(replace(self.indexed.division.open(self.folder), sketch=self.indexed.sketch))
 
     @property
     def size(self) -> int:
@@ -46,7 +45,7 @@ class Corpus:
 
     def recall(self, distances: Array) -> float:
         """The share of true neighbours in lists for the sampled rows, given as (sample, k) distances."""
-        return float((distances <= _TIE * self.indexed.true_distances[:, distances.shape[1] - 1, None]).mean())
+        return float((distances <= TIE * self.indexed.true_distances[:, distances.shape[1] - 1, None]).mean())
 
     def search_recall(self) -> float:
         """The recall of the search that serves new rows."""

@@ -11,9 +11,11 @@ from eigenserve.search.building import NEIGHBORS, probes_needed, sampled
 from eigenserve.search.index import Found, Index
 from eigenserve.search.lists import SAMPLE_PER_LIST, InvertedLists, fit_centres, nearest_centres, occupied
 from eigenserve.search.products import exhaustive
+from eigenserve.search.sketch import Sketch
 from eigenserve_train.data.dataset import Partition
 from eigenserve_train.execution.mapping import mapped
 from eigenserve_train.execution.workers import Workers
+from eigenserve_train.search.sketching import choose_sketch
 
 POINTS = "index.points.npy"
 THOROUGHNESS = 1.8
@@ -41,6 +43,7 @@ class Indexed:
     division: Division
     graph_probes: int
     order: Array  # which of the given rows each point is
+    sketch: Sketch | None
     sample: Array  # some points' ids,
     true_distances: Array  # and (sample, neighbours) the distances to their truly nearest points, to judge recall by
 
@@ -50,7 +53,9 @@ def list_count(size: int) -> int:
     return max(1, round(size**0.75 / 7))
 
 
-def index_points(parts: list[Partition], rows: Array, k: int, folder: Path, seed: int, workers: Workers) -> Indexed:
+def index_points(
+    parts: list[Partition], rows: Array, k: int, folder: Path, seed: int, workers: Workers, *, sketched: bool = True
+) -> Indexed:
     """Index the given `rows` of `parts`, which must be sorted, with enough probes for `k` neighbours."""
     random, count = np.random.default_rng(seed), list_count(len(rows))
     per_list = int(np.clip(_HELD_VALUES // (count * parts[0].width), _LEAST_PER_LIST, SAMPLE_PER_LIST))
@@ -66,7 +71,8 @@ def index_points(parts: list[Partition], rows: Array, k: int, folder: Path, seed
     truth = _true_neighbors(lists, folder, queries, max(k, NEIGHBORS), workers)
     division = replace(division, probes=probes_needed(lists, queries, truth.ids))
     graph_probes = round(THOROUGHNESS * probes_needed(lists, queries, truth.ids[:, :k]))
-    return Indexed(division, graph_probes, order, sample, truth.distances)
+    sketch = choose_sketch(division.open(folder), queries, truth.distances, seed) if sketched else None
+    return Indexed(division, graph_probes, order, sketch, sample, truth.distances)
 
 
 def _true_neighbors(lists: InvertedLists, folder: Path, queries: Array, k: int, workers: Workers) -> Found:

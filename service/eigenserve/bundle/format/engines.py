@@ -21,7 +21,8 @@ _BREADTH = Part(
     "how widely Nyström searches",
     {
         "candidates": Value(int, "how many points a row weighs"),
-        "probes": Value(int, "how many lists it looks into"),
+        "probes": Value(int, "how many lists it looks into, or 0 where it scans the sketch"),
+        "plain": Value(bool, "candidates are ranked by distance alone, whatever their radii", optional=True),
     },
 )
 
