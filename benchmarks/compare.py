@@ -1,6 +1,7 @@
 """This checkout beside another, in one run, to see what a change did to speed and fidelity. It writes no docs.
 
-python benchmarks/compare.py PATH_OR_REVISION [speech] [fashion] [small] [wide-384] [wide-784] [large] [csv]
+python benchmarks/compare.py PATH_OR_REVISION [speech] [fashion] [small] [text] [spliced] [wide-384] [wide-784] [large]
+    [csv]
 
 Each side trains with its own code and defaults. Rows are then timed through `Model` on one thread, in alternating
 rounds. Errors are against one exact refit that includes the test rows.
@@ -19,7 +20,7 @@ from typing import Any
 
 import numpy as np
 import rtables
-from data import CACHE, fashion, split, split_speech
+from data import CACHE, fashion, spliced_speech, split, split_speech
 from harness import (
     EIGENSERVE,
     HERE,
@@ -38,6 +39,8 @@ from harness import (
     trained,
 )
 from sklearn.decomposition import PCA
+from sklearn.neighbors import NearestNeighbors
+from texts import split_descriptions
 
 from eigenserve.arrays import nrmse
 
@@ -47,6 +50,8 @@ SETS = {  # the training and test rows, the options of the graph, and the dimens
     "speech": (lambda: split_speech(100_000, 2000, 0), (), ("--dim", 30)),
     "fashion": (lambda: split(fashion()[0], 60_000, 1200, 0), ("--pca", 64), ()),
     "small": (lambda: split_speech(2000, 400, 0), (), ()),
+    "text": (lambda: split_descriptions(20_000, 2000), (), ()),
+    "spliced": (lambda: spliced_speech(20_000, 2000), (), ()),
     "wide-384": (lambda: split(PCA(384, random_state=0).fit_transform(fashion()[0]), 60_000, 1200, 0), (), ()),
     "wide-784": (lambda: split(fashion()[0], 60_000, 1200, 0), (), ()),
     "large": (lambda: split_speech(MOST_FRAMES, 2000, 0), PAPER, ("--dim", 30)),
@@ -108,13 +113,20 @@ def compare(name: str, other: Code, *, network: bool, truth: bool) -> Iterator[t
             stack.enter_context(timer(code, bundle, path, answer))
             for code, bundle, answer in zip(sides, bundles, answers, strict=True)
         ]
-        for engine in engines:
+        for engine in (*engines, "neighbors"):
             for figure, size in ("in a batch", len(test)), ("one row", 1):
                 rounds = [[time(engine, size) for time in timers] for _ in range(ROUNDS)]
                 yield f"{engine}, {figure}, µs a row", *np.median(rounds, axis=0)
 
     placed = [np.load(answer) for answer in answers]
     yield "NRMSE on training rows", *(float(side["returned"]) for side in placed)
+    if network:
+        yield "the network's NRMSE from Nyström", *(nrmse(side["dnn"], side["nystrom"]) for side in placed)
+        yield "its share of auto", *(float(side["share"]) for side in placed)
+        yield "its errors over its error bars there, RMS", *(float(side["honesty"]) for side in placed)
+    if "--pca" not in options:
+        nearest = NearestNeighbors(n_neighbors=10).fit(train).kneighbors(test)[0][:, -1:] * (1 + 1e-4)
+        yield "true neighbours missed", *(float(np.mean(side["distances"] > nearest)) for side in placed)
     if truth:
         exact = refit(f"{name}-refit", [train, test], placed[1]["coordinates"].shape[1] + 10, *options)
         truths = [in_frame(exact, side["coordinates"])[len(train) :] for side in placed]

@@ -72,6 +72,13 @@ def split_speech(train: int, test: int, seed: int, hop_ms: int = 10) -> tuple[np
     return np.asarray(speech(hop_ms)[first]), np.asarray(speech(hop_ms)[second])
 
 
+def spliced_speech(train: int, test: int, context: int = 5) -> tuple[np.ndarray, np.ndarray]:
+    """As `split_speech`, with each frame between those before and after it, as acoustic models take them."""
+    frames, around = speech(), np.arange(-context, context + 1)
+    first, second = split_groups(recordings(), train, test, 0)
+    return tuple(frames[(ids[:, None] + around) % len(frames)].reshape(len(ids), -1) for ids in (first, second))
+
+
 def split_groups(groups: np.ndarray, train: int, test: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Row numbers: `train` of randomly drawn groups, in order, and up to `test` of other groups, shuffled."""
     random = np.random.default_rng(seed)

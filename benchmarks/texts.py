@@ -66,3 +66,9 @@ def descriptions(count: int = ENGLISH) -> dict[str, np.ndarray]:
             made[language] = _vectors(np.random.default_rng(0).choice(lines, TRANSLATED, replace=False).tolist())
         np.savez(cached, **made)
     return dict(np.load(cached))
+
+
+def split_descriptions(train: int, test: int) -> tuple[np.ndarray, np.ndarray]:
+    """The vectors of whole source packages, and those of others. One source's descriptions are often near copies."""
+    made = descriptions(train + test)
+    return tuple(made["vectors"][rows] for rows in split_groups(made["source"], train, test, 0))
