@@ -160,3 +160,10 @@ def serving(bundle, *flags, workers=1, **environment):
     ):
         eventually(lambda: len(server.logged("ready")) == workers)
         yield server
+
+
+def topics(count, seed=0, width=160):
+    """Like text vectors: overlapping topics, with noise in every direction."""
+    random, centres = np.random.default_rng(seed), np.random.default_rng(99).normal(size=(40, width))
+    shares = random.dirichlet(np.full(len(centres), 0.03), count)
+    return (shares @ centres + random.normal(size=(count, width))).astype(np.float32)

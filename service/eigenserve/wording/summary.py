@@ -2,7 +2,6 @@
 
 from typing import Any
 
-_LOW_SHARE, _WIDE = 0.8, 100  # of the rows, and columns
 _NOTABLE = 0.02  # label scores that differ by less are within the noise of their sample
 
 
@@ -24,9 +23,8 @@ def describe(info: dict[str, Any]) -> str:
         lines["withheld"] = fidelity["withheld"]
     if dnn := fidelity.get("dnn"):
         lines["network"] = f"{errors_in_words(dnn)} on {dnn['rows']:,} withheld rows"
+        lines["network"] += "; a kernel network" if dnn.get("kernel") else ""
         lines["auto"] = f"trusts the network on {fidelity['network_share']:.0%} of them"
-        if fidelity["network_share"] < _LOW_SHARE and info["width"] > _WIDE and not settings.get("pca"):
-            lines["auto"] += "; on rows this wide, --pca 64 usually raises that"
     if labels := label_scores_in_words(fidelity):
         lines["labels"] = "\n".join(labels)
     if "drift" in fidelity:

@@ -1,48 +1,64 @@
-"""A small network that reads the last hidden layer and predicts the error, and its calibration on withheld groups."""
+"""A small network that predicts the error from another's clues, and its calibration on withheld groups."""
 
+from typing import Any
+
+import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.optimize import brentq, minimize
 from scipy.special import expit, log_expit, logit
 
-from eigenserve.arrays import Array, spans, squared_norms
+from eigenserve.arrays import Array, squared_norms
 from eigenserve.results import MAX_ERROR
 from eigenserve_train.distill import mlp
-from eigenserve_train.distill.mlp import STRIDE, Optimiser
+from eigenserve_train.distill.running import STRIDE, Forward, Layers, Optimiser, in_blocks
 from eigenserve_train.distill.teacher import TrainingSet
 
 _WIDTH, _RATE, _BATCH = 32, 1e-2, 256
 _EPOCHS, _STRIDES = 8, (4, 60)
 _ERRORS = 1e-5, 0.9  # the range that the head starts in
-
-_MEASURED_ROWS = 2**16  # at once
+_LEAST_LOG_ERROR = -12.0  # keeps its loss finite
 
 _WILD = 8.0  # an error counts as at most this many error bars, so that one row cannot set the level of all
 _SLOPES, _SLOPE_PRIOR = (0.8, 1.5), 30.0  # a flatter slope would also lower the error bars of rows far out
 _SHIFTS = -8.0, 8.0  # of the logit
 
 
-def row_errors(layers: list[Array], examples: TrainingSet, unit: float) -> Array:
-    parts = (examples[part] for part in spans(len(examples), _MEASURED_ROWS))
-    squares = [squared_norms(mlp.predict(layers, part.inputs) - part.targets) for part in parts]
-    return np.asarray(unit * np.sqrt(np.concatenate(squares)))
+def row_errors(forward: Forward, layers: Layers, examples: TrainingSet, unit: float) -> Array:
+    answers = np.concatenate([block for block, _ in in_blocks(forward, layers, examples.inputs)])
+    answers -= examples.targets
+    return np.asarray(unit * np.sqrt(squared_norms(answers)))
 
 
-def logits(layers: list[Array], head: list[Array], inputs: Array) -> Array:
-    return np.asarray(mlp.error_logit(head, mlp.hidden(layers[:-1], inputs)), np.float64)
+def logits(forward: Forward, layers: Layers, head: Layers, inputs: Array) -> Array:
+    return np.concatenate([_logit(head, clues) for _, clues in in_blocks(forward, layers, inputs)], dtype=np.float64)
 
 
-def fit_head(layers: list[Array], examples: TrainingSet, unit: float, random: np.random.Generator) -> list[Array]:
+def _logit(head: Layers, clues: Any) -> Any:
+    """The expected error is its sigmoid: about its exponential while small, and never above 1."""
+    return mlp.output(head[1], mlp.output(head[0], clues).clip(min=0))[:, 0]
+
+
+def _loss(head: Layers, clues: Any, squares: Any) -> jax.Array:
+    """The Gaussian likelihood, which is least where the expected error is the RMS error."""
+    log_error = jax.nn.log_sigmoid(_logit(head, clues))
+    return jnp.mean(squares * jnp.exp(-2 * jnp.maximum(log_error, _LEAST_LOG_ERROR)) + 2 * log_error)
+
+
+def fit_head(
+    forward: Forward, layers: Layers, examples: TrainingSet, unit: float, random: np.random.Generator
+) -> list[Array]:
     """`examples` are synthetic rows that the network was not taught."""
-    activations = mlp.hidden(layers[:-1], examples.inputs)
-    squares = unit**2 * squared_norms(mlp.output(layers[-1], activations) - examples.targets)
+    answers, clues = map(np.concatenate, zip(*in_blocks(forward, layers, examples.inputs), strict=True))
+    squares = unit**2 * squared_norms(answers - examples.targets)
     squares = np.clip(squares, _ERRORS[0] ** 2, 1).astype(np.float32)
-    head = mlp.initial([activations.shape[1], _WIDTH, 1], random)
+    head = mlp.initial([clues.shape[1], _WIDTH, 1], random)
     head[1][:] = 0
     head[1][-1] = logit(np.clip(np.sqrt(squares.mean()), *_ERRORS))
     strides = int(np.clip(len(examples) * _EPOCHS // (STRIDE * _BATCH), *_STRIDES))
-    optimiser = Optimiser(mlp.error_loss, head, strides * STRIDE, _RATE)
+    optimiser = Optimiser(_loss, head, strides * STRIDE, _RATE)
     picks = (random.integers(len(examples), size=(STRIDE, _BATCH)) for _ in range(strides))
-    optimiser.run((activations[rows], squares[rows]) for rows in picks)
+    optimiser.run((clues[rows], squares[rows]) for rows in picks)
     return optimiser.layers
 
 

@@ -1,5 +1,6 @@
 """Preprocessing, the network, its error head and the gate's screen, as one ONNX graph."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from eigenserve.engines.network import INPUT, OUTPUTS, Network
 from eigenserve.errors import EigenserveError
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.outliers.screen import Centres, Screen
-from eigenserve_train.distill.weights import Extender
+from eigenserve_train.distill.weights import LEAST_SCATTER, Extender
 
 IR_VERSION, OPSET = 8, 17  # onnx's own defaults are newer than onnxruntime reads
 
 _SINGLE_TERMS = 1e3  # the screen's terms cancel; up to this size, float32 leaves a novelty good to about 0.0001
 _NETWORK_TOLERANCE, _NOVELTY_TOLERANCE = 1e-3, 2e-2
+_LEAST_LOGIT = np.float32(-40)  # below the best one
 _SIGMOID_FLOOR = 1e-3  # onnxruntime's Sigmoid errs by about 1e-7 outright, which is much of a tiny expected error
 
 
@@ -76,11 +78,19 @@ def build_graph(extender: Extender, preprocessing: Preprocessing, screen: Screen
 
 def _add_network(node: _Graph, extender: Extender, x: str) -> None:
     # In float32: static int8 is no faster on one row, and turns a rounding that depends on the batch into a step.
-    first, (width, inputs), declined = extender.layers[0], extender.axes.shape, None
+    declined = None
     if extender.reach:
         reach = np.float32(extender.reach)
         declined = node.cast(node("Greater", node("ReduceL2", x, axes=[1]), reach), np.float32)
         x = node("Clip", x, -reach, reach)
+    hidden = (_add_landmarks if extender.trial.kernel else _add_layers)(node, extender, x)
+    error = node("Sigmoid", node.affine(node("Relu", hidden), extender.head[1]))
+    node("Squeeze", node("Max", error, declined) if declined else error, np.array([1]), output=OUTPUTS[1])
+
+
+def _add_layers(node: _Graph, extender: Extender, x: str) -> str:
+    """`mlp.forward`. Returns the head's first layer, before its activation."""
+    first, (width, inputs) = extender.layers[0], extender.axes.shape
     if width * first.shape[1] <= inputs * (width + first.shape[1]):  # one product is then cheaper than two
         first = np.vstack([extender.axes @ first[:-1], first[-1]])
     else:
@@ -88,9 +98,33 @@ def _add_network(node: _Graph, extender: Extender, x: str) -> None:
     x = node("Sin", node.affine(x, first))
     for layer in extender.layers[1:-1]:
         x = node.gelu(node.affine(x, layer))
-    node.affine(x, extender.layers[-1], OUTPUTS[0])
-    error = node("Sigmoid", node.affine(node("Relu", node.affine(x, extender.head[0])), extender.head[1]))
-    node("Squeeze", node("Max", error, declined) if declined else error, np.array([1]), output=OUTPUTS[1])
+    last = extender.layers[-1] * extender.scale
+    last[-1] += extender.shift
+    node.affine(x, last, OUTPUTS[0])
+    return node.affine(x, extender.head[0])
+
+
+def _add_landmarks(node: _Graph, extender: Extender, x: str) -> str:
+    """`landmarks.forward`, in two products with the landmarks. Returns the head's first layer, as above."""
+    (first, coordinates), head = extender.layers, extender.head[0]
+    centres, sharpness, (count, dim) = first[:-2], np.exp(first[-2]), coordinates.shape
+    x = node("MatMul", x, extender.axes.astype(np.float32))
+    lifted = node("Concat", x, node("ReduceSumSquare", x, axes=[1]), axis=1)
+    offsets = first[-1] - sharpness * np.sum(centres**2, axis=0)
+    logits = node.affine(lifted, np.vstack([2 * sharpness * centres, -sharpness, offsets]))
+    best = node("ReduceMax", logits, axes=[1])
+    # Weights that are too small for a normal float32 would slow the next product down many times.
+    weights = node("Softmax", node("Max", node("Sub", logits, best), _LEAST_LOGIT), axis=1)
+    means = node("MatMul", weights, np.column_stack([coordinates, np.mean(coordinates**2, axis=1), head[:count]]))
+    answers, squares, hidden = (
+        node("Slice", means, *np.array([[start], [stop], [1]]))
+        for start, stop in pairwise([0, dim, dim + 1, dim + 1 + head.shape[1]])
+    )
+    node("Add", node("Mul", answers, np.float32(extender.scale)), extender.shift.astype(np.float32), output=OUTPUTS[0])
+    scatter = node("Sub", squares, node("ReduceMean", node("Mul", answers, answers), axes=[1]))
+    clues = node("Concat", scatter, node("Sub", np.float32(1), best), axis=1)
+    clues = node("Log", node("Max", clues, np.array([LEAST_SCATTER, 1], np.float32)))
+    return node("Add", hidden, node.affine(clues, head[count:]))
 
 
 def _add_screen(node: _Graph, screen: Screen, x: str, single: str) -> None:

@@ -1,6 +1,6 @@
 """The network's size and training budget. They follow from counts, never from a clock, so one seed gives one model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,9 @@ _EFFORTS = {  # width, depth, steps, synthetic rows
     "normal": (160, 6, 20_000, 800_000),
     "high": (288, 6, 60_000, 2_800_000),
 }
+_KERNEL_EFFORTS = {"quick": (512, 1000), "normal": (1024, 1400), "high": (2048, 4000)}  # landmarks, steps
+_ROWS_PER_LANDMARK = 8  # at the least
+_BRIEF_STEPS, _BRIEF_SYNTHETIC = 2, 1 / 12  # times the kernel network's steps; a share of the synthetic rows
 _WIDTH_POWER, _STEPS_POWER, _SYNTHETIC_POWER = 0.2, 0.5, 0.7  # how each shrinks with the rows
 _WIDTH_STEP = 32  # whole vector registers
 _LEAST_STEPS, _LEAST_SYNTHETIC = 400, 2000
@@ -37,6 +40,14 @@ class Recipe:
     batch: int
     synthetic: int
     pretrain: bool
+    landmarks: int  # of the kernel network; 0 where it is not tried
+    kernel_steps: int
+
+    @property
+    def brief(self) -> "Recipe":
+        """For a layered network that costs about as much as the kernel network."""
+        steps = min(self.steps, _BRIEF_STEPS * self.kernel_steps)
+        return replace(self, steps=steps, synthetic=max(_LEAST_SYNTHETIC, int(_BRIEF_SYNTHETIC * self.synthetic)))
 
     @property
     def rate(self) -> float:
@@ -48,6 +59,8 @@ def choose_recipe(settings: Settings, rows: int, columns: int) -> Recipe:
     width, depth, steps, synthetic = _EFFORTS[settings.effort]
     share = min(1.0, rows / FULL_ROWS)
     label_cost = max(1.0, columns / _PLAIN_COLUMNS) ** _COLUMNS_POWER * max(1.0, settings.k / _PLAIN_NEIGHBORS)
+    landmarks, kernel_steps = _KERNEL_EFFORTS[settings.effort]
+    both = columns > _WIDE_COLUMNS and not (settings.hidden or settings.pretrain)  # those two ask for layers
     return Recipe(
         width=settings.hidden or _WIDTH_STEP * int(np.ceil(width * share**_WIDTH_POWER / _WIDTH_STEP)),
         depth=depth,
@@ -55,6 +68,8 @@ def choose_recipe(settings: Settings, rows: int, columns: int) -> Recipe:
         batch=max(batch for least, batch in _BATCHES.items() if rows >= least),
         synthetic=max(_LEAST_SYNTHETIC, int(synthetic * share**_SYNTHETIC_POWER / label_cost)),
         pretrain=settings.pretrain,
+        landmarks=min(landmarks, rows // _ROWS_PER_LANDMARK) if both else 0,
+        kernel_steps=max(_LEAST_STEPS, int(kernel_steps * share**_STEPS_POWER)),
     )
 
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from eigenserve.arrays import Array
 
+LEAST_SCATTER = 1e-3
+"""The kernel network's scatter, a variance of about 1 at most, is a difference that float32 blurs below this."""
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -12,18 +15,21 @@ class Trial:
     expected: Array  # (rows,) as calibrated
     errors: Array  # (rows,) as fractions of the spread
     folds: int
+    kernel: bool  # the layers are those of `landmarks`, and otherwise those of `mlp`
 
 
 @dataclass(frozen=True)
 class Extender:
-    """A sine layer, GELU layers and a linear output, with a small head whose sigmoid is its own expected error.
+    """A network, with a small head whose sigmoid is its own expected error.
 
-    Each layer is one (inputs + 1, outputs) array whose last row is the bias.
+    A dense layer is one (inputs + 1, outputs) array whose last row is the bias.
     """
 
     axes: Array  # (width, inputs): from preprocessing's `standardize` to the first layer's inputs
     layers: tuple[Array, ...]
-    head: tuple[Array, ...]  # reads the last hidden layer
+    head: tuple[Array, ...]
+    scale: float  # from the network's answers to the coordinates,
+    shift: Array  # after which this is added
     reach: float | None  # it declines a longer row, with an expected error of 1; None if the reference has none
     trial: Trial
     checks: Array  # a few raw rows,

@@ -25,7 +25,7 @@ def measure(model: Model, dataset: Dataset, coordinates: Array, groups: Groups, 
         "nystrom_on_training_rows": rms(row_errors(returned, model.coordinates_of(numbers), model.spread)),
     }
     if trial:
-        measured["dnn"] = error_summary(trial.errors) | {"folds": trial.folds}
+        measured["dnn"] = error_summary(trial.errors) | {"folds": trial.folds, "kernel": trial.kernel}
         measured["calibration"] = calibration(trial.expected, trial.errors)
         measured["network_share"] = float(np.mean(trial.expected <= MAX_ERROR))
     return measured | label_scores(model, coordinates, groups)

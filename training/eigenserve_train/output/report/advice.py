@@ -7,23 +7,24 @@ from eigenserve_train.output.report.findings import GOOD_DRIFT, GOOD_SHARE
 _GOOD_RECALL = 0.99
 _HUB = 20  # times the median number of edges
 _LABELS_LOST = 0.03  # by the coordinates, beside the input
-_AXES = 64  # that --pca is tried with
 
 
 def advice(manifest: Manifest, settings: Settings) -> list[str]:
     graph, fidelity, said = manifest.graph, manifest.fidelity, []
-    fewer_axes = (settings.pca or manifest.width) > _AXES and f"--pca {_AXES}"
     free = dim_is_free(settings)
     if graph["recall"] < _GOOD_RECALL:
-        said.append(_trying(f"The neighbour search found only {graph['recall']:.1%} of true neighbours.", fewer_axes))
+        fact = f"The neighbour search found only {graph['recall']:.1%} of true neighbours."
+        said.append(
+            _trying(fact, "fewer axes with --pca, though it hides some new kinds of rows from the outlier check")
+        )
     if graph["largest_degree"] > _HUB * graph["median_degree"]:
         hub = f"One row is joined to {graph['largest_degree']:,} others, and most to {graph['median_degree']}."
-        said.append(_trying(f"{hub} Such hubs join rows that are not alike.", fewer_axes, "--graph bmatching"))
+        said.append(_trying(f"{hub} Such hubs join rows that are not alike.", "--graph bmatching"))
     if graph["spectrum"]:
         said += [with_dim_caveat(text, settings) for text in settings.method.advice(graph["spectrum"])]
     if fidelity.get("network_share", 1) < GOOD_SHARE:
         effort = settings.effort != "high" and "a higher --effort"
-        remedies = fewer_axes, effort, "more --neighbors", free and "a lower --dim"
+        remedies = effort, "more --neighbors", free and "a lower --dim"
         fact = f"The network answers {fidelity['network_share']:.0%} of rows, which matters only if you need speed."
         said.append(_trying(fact, *remedies))
     accuracy = fidelity.get("label_accuracy")
