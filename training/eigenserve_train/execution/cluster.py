@@ -15,6 +15,7 @@ from distributed import Client, KilledWorker
 from threadpoolctl import threadpool_limits
 
 from eigenserve.errors import EigenserveError, InputError
+from eigenserve_train.execution.memory import reuse_freed
 from eigenserve_train.execution.records import load_record, save_record
 from eigenserve_train.execution.workers import Handle
 
@@ -110,12 +111,13 @@ class Cluster:
 
 def _on_one_thread(release: str, task: Callable[..., Any], *arguments: Any) -> Any:
     _require_release("a Dask worker that joined later", _RELEASE, release)
-    _limit_blas()
+    _prepare_worker()
     return task(*arguments)
 
 
 @cache
-def _limit_blas() -> None:
+def _prepare_worker() -> None:
+    reuse_freed()
     threadpool_limits(1, "blas")
 
 
