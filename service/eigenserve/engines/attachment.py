@@ -11,8 +11,10 @@ from eigenserve.search.building import EXHAUSTIVE_ROWS
 from eigenserve.search.index import Found, Index
 from eigenserve.search.products import along
 
+WIDE = 128
+"""Rows of more columns than this have more hubs, and radii that differ more."""
+
 _SPARE_CANDIDATES = 32  # beyond a query's own nearest, so that rows which would choose it are found too
-_WIDE = 128  # columns
 _MATCHING_CANDIDATES = 4  # for each of a row's b places, since a price can outweigh a distance
 _PLATEAU_PARTS = 6  # the nearest sixth of a row's neighbours weigh 1
 _PAST_A_TIE = np.float32(1.001)
@@ -98,7 +100,7 @@ def candidate_count(k: int, index: Index) -> int:
     count = k + 2 + max(k + 2, _SPARE_CANDIDATES)
     if index.size <= EXHAUSTIVE_ROWS:
         return count + count // 2
-    return 5 * count // 2 if index.width > _WIDE else count
+    return 5 * count // 2 if index.width > WIDE else count
 
 
 @dataclass(frozen=True)

@@ -51,15 +51,17 @@ def test_a_small_reference_is_searched_whole():
     assert fit(sheet(500), dim=2).nystrom.rule.breadth is None
 
 
-def test_a_tight_clump_is_not_crowded_out_by_rows_with_wide_radii():
+@pytest.mark.parametrize(("others", "width"), [(3000, 60), (1000, 150)])
+def test_a_tight_clump_is_not_crowded_out_by_rows_with_wide_radii(others, width):
     """Rows around each clump have it as their nearest neighbours, but its radii are next to nothing."""
     random = np.random.default_rng(0)
-    clumps = random.normal(size=(10, 60))
+    clumps = random.normal(size=(10, width))
 
     def around(count, spread):
-        return clumps[random.integers(len(clumps), size=count)] + spread * random.normal(size=(count, 60))
+        return clumps[random.integers(len(clumps), size=count)] + spread * random.normal(size=(count, width))
 
-    model = fit(np.vstack([random.normal(size=(3000, 60)), around(300, 0.2), around(300, 1.1)]), dim=5, neighbors=15)
+    known = np.vstack([random.normal(size=(others, width)), around(300, 0.2), around(300, 1.1)])
+    model = fit(known, dim=5, neighbors=15)
     chosen, new = model.nystrom.rule.breadth, around(300, 1.1)
     assert chosen.plain
     assert moved(model, new, chosen) < moved(model, new, replace(chosen, plain=None)) / 2

@@ -11,7 +11,7 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.cpus import available_cpus, in_chunks
-from eigenserve.engines.attachment import Breadth, KnnRule, Rule, candidate_count
+from eigenserve.engines.attachment import WIDE, Breadth, KnnRule, Rule, candidate_count
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.search.building import EXHAUSTIVE_ROWS, MAX_SCANNED
 from eigenserve.search.index import SKETCHED, Index
@@ -27,6 +27,7 @@ _SPARE_KEPT = 2 / 3  # of the candidates beyond a row's own nearest, in a narrow
 _NARROWER, _BROADER = (0.42, 0.5, 0.6, 0.7, 0.85, 1.0), (1.0, 1.4, 2.0)  # shares of the usual probes
 _SKETCHED, _THOROUGH = (0.6, 0.8, 1.0, 1.25, 1.6, 2.0, 3.0), 4  # times the usual candidates
 _FOLDS = 32  # the rows come from one of so many, so that hiding it hardly thins the reference
+_SMALL_FOLDS = 5  # on a small reference, that would be too few rows
 _SHARE, _ROWS = 0.01, (2048, 8192)  # that are tried; a large reference can afford a steadier estimate
 _CHUNK = 128
 
@@ -37,7 +38,10 @@ def with_breadth(rule: Rule, index: Index, embedding: Embedding, groups: Groups,
     Candidates are ranked in the way that comes nearer to a thorough search. A sketch need only come as near to that as
     the usual search of the lists does.
     """
-    if not isinstance(rule, KnnRule) or index.size <= EXHAUSTIVE_ROWS:
+    if not isinstance(rule, KnnRule):
+        return rule
+    small = index.size <= EXHAUSTIVE_ROWS  # all of its lists are scanned, so only the ranking is open
+    if small and (index.width <= WIDE or index.size <= _thorough(rule.k, index).candidates):
         return rule
     points, rest = _withheld(index, rule, groups, int(np.clip(_SHARE * index.size, *_ROWS)), seed)
 
@@ -53,6 +57,8 @@ def with_breadth(rule: Rule, index: Index, embedding: Embedding, groups: Groups,
     if (allowed := moves(usual, truth).mean()) > TOLERANCE**2:
         by_distance = moves(plain := replace(usual, plain=True), truth).mean()
         usual, allowed = (plain, by_distance) if by_distance < allowed else (usual, allowed)
+    if small:
+        return replace(rule, breadth=usual) if usual.plain else rule
     allowed = max(allowed, TOLERANCE**2)
 
     counts = (int(share * usual.candidates) for share in _SKETCHED)
@@ -90,7 +96,8 @@ def search_error(nystrom: Nystrom, groups: Groups, seed: int) -> float:
 
 def _withheld(index: Index, rule: KnnRule, groups: Groups, count: int, seed: int) -> tuple[Array, Index]:
     """Up to `count` points, in the order of their lists, and the index without their groups."""
-    withheld = min(groups.folds(_FOLDS, seed), key=lambda fold: abs(fold.mean() - 1 / _FOLDS))
+    folds = _FOLDS if index.size > EXHAUSTIVE_ROWS else _SMALL_FOLDS
+    withheld = min(groups.folds(folds, seed), key=lambda fold: abs(fold.mean() - 1 / folds))
     tried = np.random.default_rng(seed).permutation(np.flatnonzero(withheld))
     points = index.points(np.sort(tried[:count]))
     return points, Index(index.lists, rule.radius).hiding(groups.related(withheld))

@@ -6,12 +6,14 @@ on the number of rows, so a small reference stands in for a large one.
 
 import tempfile
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.cpus import available_cpus, in_chunks
+from eigenserve.engines.attachment import Breadth, KnnRule, candidate_count
 from eigenserve.engines.extensions import Median
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import EigenserveError, InputError
@@ -94,12 +96,21 @@ def _from_refits(
         return _fit(points, min(dim, most), min(settings.k, len(known) - 2), settings, folder)
 
     (small, coordinates, spread), *refitted = in_chunks(fit, 1 + len(added), 1, available_cpus())
+    if isinstance(nystrom.rule, KnnRule) and nystrom.rule.breadth and nystrom.rule.breadth.plain:
+        small = _ranking_plainly(small)
     found = []
     for rows, (_, exact, _) in zip(added, refitted, strict=True):
         exact = np.column_stack([exact.astype(np.float64), np.ones(len(exact))])
         found.append(_compared(small, rows, exact[len(known) :] @ np.linalg.lstsq(exact[: len(known)], coordinates)[0]))
     errors, scatters = np.hstack(found) / spread
     return errors, scatters
+
+
+def _ranking_plainly(nystrom: Nystrom) -> Nystrom:
+    rule, index = nystrom.rule, nystrom.index
+    assert isinstance(rule, KnnRule)
+    breadth = Breadth(candidate_count(rule.k, index), index.lists.probes, plain=True)
+    return Nystrom(index, replace(rule, breadth=breadth), nystrom.extension)
 
 
 def _compared(nystrom: Nystrom, points: Array, truth: Array) -> Array:
