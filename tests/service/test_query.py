@@ -30,7 +30,11 @@ def steps(monkeypatch):
     counts = Counter()
 
     def counted(name, real):
-        return lambda self, rows, *more: counts.update({name: len(rows)}) or real(self, rows, *more)
+        def step(self, rows, *more, **named):
+            counts[name] += len(rows)
+            return real(self, rows, *more, **named)
+
+        return step
 
     for owner, names in STEPS.items():
         for name in names:
