@@ -9,18 +9,18 @@ from eigenserve.errors import ConvergenceError
 from eigenserve_train.execution.workers import Threads
 from eigenserve_train.graphs.base import components
 from eigenserve_train.solvers import chebyshev, eigen
-from eigenserve_train.solvers.operators import Operator
+from eigenserve_train.solvers.operators import Operator, Wanted
 from eigenserve_train.solvers.sparse import Square, scaled
 from support import angle
 
 
-def solve(adjacency, count, threads=2, found=None):
+def solve(adjacency, count, threads=2, found=None, **spare):
     adjacency = sparse.csr_array(adjacency, dtype=float, copy=True)
     degrees, component = adjacency.sum(axis=1), components(adjacency)
     matrix, trivial = scaled(adjacency, degrees**-0.5), np.sqrt(degrees / np.bincount(component, degrees)[component])
     with closing(Threads(threads)) as workers:
         return eigen.largest_eigenpairs(
-            Operator(Square.of(matrix), False, component, trivial, found), count, 0, workers
+            Operator(Square.of(matrix), False, component, trivial, found), Wanted(count, **spare), 0, workers
         ), matrix
 
 
@@ -44,6 +44,16 @@ def test_agrees_with_a_dense_solver(sizes):
     assert angle(found.vectors, vectors[:, 1:9]) > 1
     residuals = np.linalg.norm(matrix @ found.vectors - found.vectors * found.values, axis=0)
     assert residuals.max() == pytest.approx(found.residual, abs=1e-6)
+
+
+@pytest.mark.parametrize(("marked", "returned"), [([], 5), ([1, 5], 7), ([0, 1, 2, 3, 4], 8)])
+def test_spare_eigenvectors_are_found_only_in_place_of_those_passed_over(marked, returned):
+    found, matrix = solve(
+        cloud(1200, 0), 5, spare=3, passed_over=lambda found: np.isin(np.arange(len(found.values)), marked)
+    )
+    values, vectors = np.linalg.eigh(matrix.toarray())
+    assert np.allclose(found.values, values[::-1][1 : 1 + returned], atol=1e-6)
+    assert angle(found.vectors, vectors[:, ::-1][:, 1 : 1 + returned]) < 5e-3
 
 
 def test_no_repeated_eigenvalue_of_a_regular_graph_is_missed():

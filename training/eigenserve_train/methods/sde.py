@@ -16,7 +16,7 @@ from eigenserve_train.graphs.bmatching import BMatching, matched_graph
 from eigenserve_train.graphs.lengths import edge_lengths
 from eigenserve_train.methods.base import Embedding, Method, Problem, option
 from eigenserve_train.solvers.eigen import largest_eigenpairs
-from eigenserve_train.solvers.operators import Operator
+from eigenserve_train.solvers.operators import Operator, Wanted
 from eigenserve_train.solvers.semidefinite import Links, unfold_exactly, unfold_in_basis
 from eigenserve_train.solvers.sparse import Matrix, Square, scaled
 
@@ -105,5 +105,5 @@ def _basis(problem: Problem, lengths: Matrix) -> Array:
         Square.of(scaled(joined, 1 / root)), False, np.zeros(len(root), int), root / np.linalg.norm(root)
     )
     count = max(BASIS, problem.dim + _SPARE_FUNCTIONS)
-    basis = largest_eigenpairs(operator, count, problem.seed, problem.corpus.workers).vectors / root[:, None]
+    basis = largest_eigenpairs(operator, Wanted(count), problem.seed, problem.corpus.workers).vectors / root[:, None]
     return np.asarray(basis - basis.mean(axis=0))

@@ -11,7 +11,7 @@ from eigenserve_train.graphs.base import ISLAND_SHARE, members_of
 from eigenserve_train.methods.base import Problem
 from eigenserve_train.methods.components import contrasts, island_place, room_around
 from eigenserve_train.solvers.eigen import largest_eigenpairs
-from eigenserve_train.solvers.operators import Operator
+from eigenserve_train.solvers.operators import Operator, Spectrum, Wanted
 from eigenserve_train.solvers.sparse import Matrix, Square
 
 CLUMPS = ((0.001, 0.8), (ISLAND_SHARE, 0.995))
@@ -22,7 +22,7 @@ WEAK = 0.01
 A better joined one mixes with its neighbours in the spectrum, and would be skipped in one fit but not the next.
 """
 
-_ROWS_PER_CLUMP = 80_000  # spare eigenvectors are computed at this rate, since a second solve costs more
+_ROWS_PER_CLUMP, _SPARE = 80_000, (2, 24)  # a solve has room for spare eigenvectors, since a second costs more
 _SOLVES = 4
 _FAINTEST = 0.1  # an opened component's coordinates weigh as their eigenvalues, so that its clusters show, or as this
 _LEAKED = 1e-3  # of an eigenvector's weight may lie on other components than its own, from the solver's tolerance
@@ -101,7 +101,7 @@ def _open(
     """Spreads one component's `rows` of `vectors` by its own leading eigenvectors, up to `radius` from their place."""
     root, count = np.sqrt(mass / mass.sum()), min(problem.dim, len(rows) - 1)
     operator = Operator(Square.of(matrix), gram, np.zeros(len(rows), np.int32), root)
-    own = largest_eigenpairs(operator, count, problem.seed, problem.corpus.workers)
+    own = largest_eigenpairs(operator, Wanted(count), problem.seed, problem.corpus.workers)
     offsets, place = own.vectors / root[:, None] * np.maximum(own.values, _FAINTEST), vectors[rows[0]].copy()
     vectors[rows] = place
     vectors[rows, :count] += offsets * signs(offsets) * (radius / np.sqrt(squared_norms(offsets).max()))
@@ -110,15 +110,17 @@ def _open(
 
 def _skipping_clumps(problem: Problem, operator: Operator, count: int) -> tuple[Array, Array, float]:
     """Where clumps leave too few eigenvectors, a further solve carries on below those already found."""
-    asked = count + int(np.clip(operator.matrix.size // _ROWS_PER_CLUMP, 2, 24))
+
+    def clumps(found: Spectrum) -> Array:
+        weak = zip(found.vectors.T, (1 - found.values < WEAK) & (not problem.textbook), strict=True)
+        return np.array([is_weak and _marks_a_clump(vector) for vector, is_weak in weak], bool)
+
+    wanted = Wanted(count, int(np.clip(operator.matrix.size // _ROWS_PER_CLUMP, *_SPARE)), clumps)
     values, clump, residuals = np.empty(0), np.empty(0, bool), []
     for solve in range(_SOLVES):
         # A fresh start each time: the last one has nothing left of a repeated eigenvalue that it only partly found.
-        more = largest_eigenpairs(
-            operator, min(asked, operator.available), problem.seed + solve, problem.corpus.workers
-        )
-        weak = zip(more.vectors.T, (1 - more.values < WEAK) & (not problem.textbook), strict=True)
-        clump = np.append(clump, [is_weak and _marks_a_clump(vector) for vector, is_weak in weak])
+        more = largest_eigenpairs(operator, wanted, problem.seed + solve, problem.corpus.workers)
+        clump = np.append(clump, clumps(more))
         values, vectors = np.append(values, more.values), more.vectors
         if operator.found is not None:
             vectors = np.hstack([operator.found, vectors])
@@ -126,7 +128,7 @@ def _skipping_clumps(problem: Problem, operator: Operator, count: int) -> tuple[
         operator, missing = replace(operator, found=vectors), count - int((~clump).sum())
         if missing <= 0 or not operator.available:
             break
-        asked = min(2 * missing + int(clump.sum()) // 4 + 2, count + 24)
+        wanted = Wanted(missing, min(missing + int(clump.sum()) // 4 + _SPARE[0], _SPARE[1]), clumps)
     kept = np.sort(np.argsort(clump, kind="stable")[:count])
     if skipped := kept[-1] + 1 - count:
         problem.corpus.progress.note(f"Skipped {skipped} eigenvector(s) that each mark one small, weakly joined clump.")

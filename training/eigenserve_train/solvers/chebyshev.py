@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve_train.execution.workers import Handle, Workers
-from eigenserve_train.solvers.operators import Operator, Spectrum, stalled
+from eigenserve_train.solvers.operators import Operator, Spectrum, Wanted, stalled
 from eigenserve_train.solvers.sparse import scaled_rows
 
 TOLERANCE, LARGE_TOLERANCE = 5e-4, 2.5e-3
@@ -39,6 +39,7 @@ _CUT_MARGIN, _LEAST_DAMPED = 0.05, 0.01  # shares of the gap and of the spectrum
 _FLOOR_MARGIN, _FLOOR_TOLERANCE, _FLOOR_VECTORS = 1.04, 1e-2, 16  # for the rough Lanczos run that bounds the spectrum
 _DEPENDENT = 1e-15  # the squared length under which a direction of the block is only rounding
 _BLOCK_VALUES = 2**23  # of the block in one task
+_WIDE_GROUP = 6 * LANES  # columns; scipy multiplies each of so many twice as fast as each of eight
 _CACHED_ROWS, _STRIPE_ROWS = 512, 2048  # worked on at once in dense products, and in sparse ones
 
 
@@ -53,9 +54,9 @@ class Filter:
 
 
 def filtered_iteration(
-    operator: Operator, count: int, width: int, seed: int, workers: Workers, may_give_up: Callable[[], bool]
+    operator: Operator, wanted: Wanted, width: int, seed: int, workers: Workers, may_give_up: Callable[[], bool]
 ) -> Spectrum | None:
-    """The `count` largest eigenpairs, from a block of `width` columns. None if the gaps are tiny and it may give up."""
+    """The largest eigenpairs, from a block of `width` columns. None if the gaps are tiny and it may give up."""
     size, shared, may_give_up = operator.matrix.size, workers.share(operator), cache(may_give_up)
     tolerance = TOLERANCE if size < LARGE_ROWS else LARGE_TOLERANCE
     stripes, groups = _layout(size, width, workers.count)
@@ -63,6 +64,7 @@ def filtered_iteration(
     columns = [[workers.submit(_random, size, group, seed)] for group in groups]
     floor = workers.gather([lowest])[0]
     polynomial, products = Filter(floor, (1 + floor) / 2, _FIRST_DEGREE, operator.gram), 0
+    count = wanted.count
     rows: list[Handle]
     while True:
         filtered = [workers.submit(_filter, shared, polynomial, *parts) for parts in columns]
@@ -70,11 +72,15 @@ def filtered_iteration(
         values, residuals, rows = _rayleigh_ritz(workers, filtered, stripes)
         del filtered
         products += polynomial.degree
-        gap, residual = 1 - values[-1], float(residuals[:count].max())
+        gap = 1 - values[-1]
         goal = float(np.clip(tolerance * gap, ROUNDING, _WORST_RESIDUAL))
-        if residual <= goal:
-            wanted = [workers.submit(_take_columns, stripe, slice(count)) for stripe in rows]
-            return Spectrum(values[:count], np.vstack(workers.gather(wanted)), residual)
+        while (residual := float(residuals[:count].max())) <= goal:
+            leading = [workers.submit(_take_columns, stripe, slice(count)) for stripe in rows]
+            found = Spectrum(values[:count], np.vstack(workers.gather(leading)), residual)
+            if (needed := wanted.needed(found)) <= count:
+                return found
+            count = needed
+            del found, leading
         if gap < _NARROW_GAP * (1 - floor) and may_give_up():
             return None
         if products >= MAX_PRODUCTS:
@@ -86,7 +92,7 @@ def filtered_iteration(
 def _layout(size: int, width: int, workers: int) -> tuple[list[slice], list[slice]]:
     """The block's stripes of rows and groups of columns: one for each worker, or more where they would be too large."""
     pieces = max(workers, -(-size * width // _BLOCK_VALUES))
-    groups_each = max(1, min(pieces, width // (2 * LANES)) // workers)
+    groups_each = max(1, min(pieces, width // _WIDE_GROUP) // workers)
     edges = LANES * np.unique(np.linspace(0, width // LANES, workers * groups_each + 1).astype(int))
     return list(spans(size, -(-size // pieces))), [slice(*ends) for ends in pairwise(edges)]
 

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import splu
 
 from eigenserve_train.execution.workers import Workers
 from eigenserve_train.solvers.chebyshev import LANES, ROUNDING, filtered_iteration
-from eigenserve_train.solvers.operators import Operator, Spectrum, stalled
+from eigenserve_train.solvers.operators import Operator, Spectrum, Wanted, stalled
 from eigenserve_train.solvers.sparse import Matrix, row_of_each_entry
 
 DENSE_ROWS = 600
@@ -23,8 +23,9 @@ _SURELY_NARROW = 0.7  # of that, for a promise that must also hold without the g
 _INVERSE_ROUNDS, _INVERSE_TOLERANCE = 200, 5e-6  # rounds are cheap there; the tolerance is a share of 1 − μ
 
 
-def largest_eigenpairs(operator: Operator, count: int, seed: int, workers: Workers) -> Spectrum:
-    """The `count` largest eigenpairs beside the known ones."""
+def largest_eigenpairs(operator: Operator, wanted: Wanted, seed: int, workers: Workers) -> Spectrum:
+    """The largest eigenpairs beside the known ones. Spare ones that are not needed may come too."""
+    count = min(wanted.count + wanted.spare, operator.available)
     guards, step = max(_LEAST_GUARDS, count // _WANTED_PER_GUARD), 2 * LANES
     width = step * -(-(count + guards) // step)
     if operator.available < max(DENSE_ROWS, _DENSE_PER_COLUMN * width):
@@ -33,7 +34,7 @@ def largest_eigenpairs(operator: Operator, count: int, seed: int, workers: Worke
     def may_give_up() -> bool:
         return _bandwidth(operator.matrix.matrix, symmetric=not operator.gram) <= _FACTOR_BANDWIDTH
 
-    found = filtered_iteration(operator, count, width, seed, workers, may_give_up)
+    found = filtered_iteration(operator, wanted, width, seed, workers, may_give_up)
     return found or _shift_invert(operator, count, width, seed)
 
 

@@ -1,5 +1,6 @@
 """The eigenproblem that the solvers are given, and their answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,6 +64,18 @@ class Spectrum:
     values: Array  # (count,) descending
     vectors: Array  # (n, count) orthonormal
     residual: float  # the largest ‖Sv − μv‖
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The `count` leading eigenpairs, and up to `spare` more in place of those that `passed_over` marks."""
+
+    count: int
+    spare: int = 0
+    passed_over: Callable[[Spectrum], Array] | None = None
+
+    def needed(self, found: Spectrum) -> int:
+        return self.count + (min(self.spare, int(self.passed_over(found).sum())) if self.passed_over else 0)
 
 
 def stalled(residual: float) -> ConvergenceError:
