@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from eigenserve.errors import InputError
+from eigenserve.inputs.containers.frames import Frame
 from eigenserve.inputs.rows import as_batch
 from eigenserve.matrices import dense
 from eigenserve.schema import Categories, Number, Schema
@@ -21,6 +22,16 @@ WANTED = [[0.5, 4, 1], [1.5, np.nan, np.nan], [2.5, 6, UNSEEN]]
 def as_matrix(rows, schema, fill_missing=False):
     (batch := as_batch(rows, schema, fill_missing)).require_valid()
     return dense(batch.values)
+
+
+@pytest.mark.parametrize("kind", [object, "category", "string", "Int64"])
+def test_a_short_frame_is_read_as_the_same_rows_of_a_long_one(kind):
+    others = {"code": [2**60 + 1, 3, 4], "on": [True, False, True], "v": [[1, 2], [3, 4], [5, 6]]}
+    short = pd.DataFrame(COLUMNS | others | {"day": pd.to_datetime(["2020-01-01", None, "2020-01-03"])})
+    short = short.astype({"a": np.float32, "B" if kind == "Int64" else "colour": kind})
+    few, many = Frame(short), Frame(pd.concat([short] * 200))
+    assert few.names == many.names
+    assert [repr(column) for column in few.columns] == [repr(column[:3]) for column in many.columns]
 
 
 OTHER_FRAMES = [
