@@ -17,8 +17,9 @@ from sklearn.neighbors import NearestNeighbors
 from texts import descriptions
 
 from eigenserve import Model
+from eigenserve.arrays import rms
 from eigenserve.results import FALSE_ALARMS
-from eigenserve_train.output.evaluation import rms, row_errors
+from eigenserve_train.output.evaluation import row_errors
 
 SPLITS = (0, 1, 2)
 NETWORKS = {"speech, 100,000 rows": 1, "speech, 40,000 rows": 1}

@@ -7,7 +7,8 @@ from fidelity import SPARE_DIMENSIONS
 from harness import fashion_model, report, speech_model, trained, truth
 
 from eigenserve import Model
-from eigenserve_train.output.evaluation import rms, row_errors
+from eigenserve.arrays import rms
+from eigenserve_train.output.evaluation import row_errors
 from eigenserve_train.output.refit_trial import ADDED
 
 

@@ -33,6 +33,10 @@ def around_median(rows: Array) -> tuple[Array, Array]:
     return middle, np.concatenate([squared_norms(rows[part] - middle) for part in spans(len(rows), _MEDIAN_ROWS)])
 
 
+def rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))
+
+
 def nrmse(estimate: Array, truth: Array) -> float:
     """‖estimate − truth‖ / ‖truth‖, in the Frobenius norm."""
     size = np.linalg.norm(truth.astype(np.float64))

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import Manifest
+from eigenserve.engines.attachment import KnnRule
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import InputError, needs_extra
 from eigenserve.outliers.gate import Gate
@@ -36,7 +37,7 @@ from eigenserve_train.methods.fitting import fit_embedding
 from eigenserve_train.methods.given import interpolating
 from eigenserve_train.outliers.fitting import fit_gate
 from eigenserve_train.outliers.groups import choose_groups
-from eigenserve_train.output.breadth import with_breadth
+from eigenserve_train.output.breadth import Accuracy, choose_breadth
 from eigenserve_train.output.refit_trial import error_factor
 from eigenserve_train.output.writing import Fitted, write_bundle
 from eigenserve_train.search.corpus import Corpus
@@ -89,24 +90,28 @@ def _train(
     if settings.textbook:
         graph = replace(graph, island_share=0.0)
     note_components(graph, progress)
-    groups = choose_groups(dataset, points.first_row, corpus.index, graph.neighbors, graph.component, seed)
 
     problem = _problem(settings, dataset, points, graph, corpus, old)
     if given is None:
         embedding = stages.run("embedding", Embedding, partial(fit_embedding, settings.method, problem))
     else:
         embedding = interpolating(given, points, graph)
-    graph = replace(graph, rule=with_breadth(graph.rule, corpus.index, embedding, groups, seed))
-    drawing = stages.run("map", Drawing, partial(draw, problem, embedding, settings))
-    del problem  # with the map's own graph
+    nystrom, spacing = Nystrom(corpus.index, graph.rule, embedding.extension), graph.rule.surroundings.spacing
 
-    spacing = graph.rule.surroundings.spacing
-    gate = stages.run("gate", Gate, lambda: fit_gate(dataset, points, groups, spacing, seed, workers))
-    nystrom, trials = Nystrom(corpus.index, graph.rule, embedding.extension), workspace.fresh("trials")
-    factor = stages.run("refits", float, partial(error_factor, nystrom, embedding, groups, settings, trials, progress))
-    del nystrom  # with its copies of the points
-    aligned_to = old.id if old else None
-    fitted = Fitted(dataset, points, corpus, graph, embedding, drawing, groups, gate, factor, None, aligned_to)
+    def measure_accuracy() -> Accuracy:
+        factor = error_factor(nystrom, embedding, groups, settings, workspace.fresh("trials"), progress)
+        return choose_breadth(nystrom, factor, embedding.spread, groups, seed)
+
+    with stages.beside("map", Drawing, partial(draw, problem, embedding, settings)) as drawn:  # it keeps one core busy
+        groups = choose_groups(dataset, points.first_row, nystrom.index, graph.neighbors, graph.component, seed)
+        gate = stages.run("gate", Gate, lambda: fit_gate(dataset, points, groups, spacing, seed, workers))
+        accuracy = stages.run("refits", Accuracy, measure_accuracy)
+        drawing = drawn()
+    del problem, drawn  # with the map's own graph
+    if isinstance(graph.rule, KnnRule):
+        nystrom = Nystrom(nystrom.index, replace(graph.rule, breadth=accuracy.breadth), embedding.extension)
+    factor, aligned_to = accuracy.error_factor, old.id if old else None
+    fitted = Fitted(dataset, points, corpus, graph, nystrom, embedding, drawing, groups, gate, factor, None, aligned_to)
     if settings.network:
         fitted = replace(fitted, extender=_distill(fitted, settings, stages, progress))
 
@@ -135,10 +140,9 @@ def _distill(fitted: Fitted, settings: Settings, stages: Stages, progress: Progr
     def compute() -> Extender:
         from eigenserve_train.distill.fitting import distill  # JAX is slow to import
 
-        index, graph, embedding = fitted.corpus.index, fitted.graph, fitted.embedding
-        nystrom, seed = Nystrom(index, graph.rule, embedding.extension), settings.seed
+        index, seed = fitted.nystrom.index, settings.seed
         return distill(
-            Teacher(nystrom, graph.neighbors, embedding, fitted.groups, fitted.gate.screen, seed),
+            Teacher(fitted.nystrom, fitted.graph.neighbors, fitted.embedding, fitted.groups, fitted.gate.screen, seed),
             choose_folds(fitted.groups, seed),
             fitted.points.preprocessing,
             fitted.dataset.take(fitted.dataset.sample(_CHECKED_ROWS, seed)),

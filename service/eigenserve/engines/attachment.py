@@ -11,15 +11,15 @@ from eigenserve.search.building import EXHAUSTIVE_ROWS
 from eigenserve.search.index import Found, Index
 from eigenserve.search.products import along
 
-WIDE = 128
-"""Rows of more columns than this have more hubs, and radii that differ more."""
+NOWHERE = np.float32(1e18)
+"""The distance of an unused place: beyond any query, and still finite when squared."""
 
+_WIDE = 128  # rows of more columns have more hubs, and radii that differ more
 _SPARE_CANDIDATES = 32  # beyond a query's own nearest, so that rows which would choose it are found too
 _MATCHING_CANDIDATES = 4  # for each of a row's b places, since a price can outweigh a distance
 _PLATEAU_PARTS = 6  # the nearest sixth of a row's neighbours weigh 1
 _PAST_A_TIE = np.float32(1.001)
 _TINY = np.float32(1e-30)
-_NOWHERE = np.float32(1e18)  # the distance of an unused place: beyond any query, and still finite when squared
 _ZERO, _HALF = np.array(0, np.float32), np.array(0.5, np.float32)  # as arrays, which need no converting
 
 
@@ -70,7 +70,7 @@ class Surroundings:
         places = np.arange(len(rows)) - np.searchsorted(rows, rows)
         more = np.full((len(queries), places.max(initial=-1) + 1), -1)
         more[rows, places] = ids
-        distances = np.minimum(index.distances(queries, more), _NOWHERE)
+        distances = np.minimum(index.distances(queries, more), NOWHERE)
         return Found(np.hstack([found.ids, np.maximum(more, 0)]), np.hstack([found.distances, distances]))
 
     @cached_property
@@ -100,7 +100,7 @@ def candidate_count(k: int, index: Index) -> int:
     count = k + 2 + max(k + 2, _SPARE_CANDIDATES)
     if index.size <= EXHAUSTIVE_ROWS:
         return count + count // 2
-    return 5 * count // 2 if index.width > WIDE else count
+    return 5 * count // 2 if index.width > _WIDE else count
 
 
 @dataclass(frozen=True)
@@ -125,11 +125,16 @@ class KnnRule:
     def nearest(self, index: Index, queries: Array, known: Found | None = None) -> Found:
         return known if known and known.k == self.k else index.search(queries, self.k)
 
+    def usual_breadth(self, index: Index) -> Breadth:
+        """As broad as the search for neighbours, whatever training has found, but with the ranking that it chose."""
+        return Breadth(candidate_count(self.k, index), index.usual_probes, self.breadth.plain if self.breadth else None)
+
+    def candidates(self, index: Index, queries: Array) -> Found:
+        breadth = self.breadth or self.usual_breadth(index)
+        return index.candidates(queries, breadth.candidates, breadth.probes, plain=bool(breadth.plain))
+
     def attach(self, index: Index, queries: Array) -> Edges:
-        if breadth := self.breadth:
-            found = index.candidates(queries, breadth.candidates, breadth.probes, plain=bool(breadth.plain))
-        else:
-            found = index.candidates(queries, candidate_count(self.k, index))
+        found = self.candidates(index, queries)
         coincident = self.surroundings.coincident(found)
         if not np.count_nonzero(coincident):
             (ascending := found.distances.copy()).sort()

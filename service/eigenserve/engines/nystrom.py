@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.engines.attachment import Breadth, KnnRule, Rule, candidate_count
+from eigenserve.engines.attachment import KnnRule, Rule
 from eigenserve.engines.base import Placed
 from eigenserve.engines.extensions import Extension
 from eigenserve.inputs.queries import Queries
@@ -43,9 +43,8 @@ class Nystrom:
         return placed
 
     def hiding(self, hidden: Array) -> "Nystrom":
-        """Answers as if the training rows where the (n,) mask is true were not there, by a thorough search."""
-        rule = self.rule
+        """Answers as if the training rows where the (n,) mask is true were not there."""
+        rule, index = self.rule, self.index.hiding(hidden)
         if isinstance(rule, KnnRule) and rule.breadth and rule.breadth.probes != SKETCHED:
-            probes = 2 * self.index.lists.probes  # whole lists may be hidden
-            rule = replace(rule, breadth=Breadth(candidate_count(rule.k, self.index), probes, rule.breadth.plain))
-        return Nystrom(self.index.hiding(hidden), rule, self.extension)
+            rule = replace(rule, breadth=rule.usual_breadth(index))
+        return Nystrom(index, rule, self.extension)

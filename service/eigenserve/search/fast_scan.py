@@ -11,7 +11,7 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.search.scanner import OneThread
-from eigenserve.search.sketch import Sketch
+from eigenserve.search.sketch import Sketch, off_axes
 
 _BITS, _LEVELS = 4, 15
 _OFFSET_PARTS = 8  # FAISS rounds every part's distances to one scale, so none should span much more than the others
@@ -41,14 +41,15 @@ class FastScan:
         self._index = faiss.IndexPQFastScan(plain)
         self._index.implem, self._plain = _RESERVOIR, plain  # the index points into the plain one's codes
 
-    def __call__(self, queries: Array, count: int) -> Array:
-        """(queries, count) ids, best first, or −1 for a query too large to score."""
+    def __call__(self, queries: Array, count: int) -> tuple[Array, Array]:
+        """(queries, count) ids, best first, or −1 for a query too large to score; and each query's `off_axes`."""
         padded = np.zeros((len(queries), self._padded), np.float32)
-        padded[:, : self._sketch.axes.shape[1]] = self._sketch.coordinates(queries)
+        padded[:, : self._sketch.axes.shape[1]] = coordinates = self._sketch.coordinates(queries)
         scores, ids = np.empty((len(queries), count), np.float32), np.empty((len(queries), count), np.int64)
         with OneThread():
             self._index.search_c(len(ids), faiss.swig_ptr(padded), count, faiss.swig_ptr(scores), faiss.swig_ptr(ids))
-        return ids if self._shown is None else np.where(ids < 0, ids, self._shown.take(ids))
+        ids = ids if self._shown is None else np.where(ids < 0, ids, self._shown.take(ids))
+        return ids, off_axes(queries, coordinates)
 
 
 def quantised(coordinates: Array, sample: Array, parts: int) -> tuple[Array, Array, Array]:

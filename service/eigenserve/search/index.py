@@ -24,6 +24,7 @@ SKETCHED = 0
 """In place of a number of lists to probe: the sketch is scanned."""
 
 _SCANNED_PER_CANDIDATE = 12  # at the least, however few lists would do for the usual number of neighbours
+_SWEPT_COST = 2 / 3  # of `cost`, for a search of the lists by distance alone, which a batch does by products
 _SPARE_CANDIDATES = 6  # for the scan's rounding, beside a further eighth
 _WIDEST_SHARE, _WIDEST_RADIUS = 0.001, 16
 """This share of the radii, and any over this many times the median, are cut short, to keep the others' precision."""
@@ -51,9 +52,12 @@ class Found:
         return Found(along(self.ids, order), along(self.distances, order))
 
 
-def is_blurred(sketch: Sketch, first: Array, last: Array) -> Array:
-    """Where a query's `last` candidate is nearer than its `first` is to its own code: the codes chose by chance."""
-    blurred: Array = (last < sketch.blur.take(first)) | (last == np.inf)
+def is_blurred(sketch: Sketch, first: Array, rest: Array, last: Array) -> Array:
+    """Where the codes chose by chance, since the `last` candidate is within what they leave out.
+
+    That is the blur of the `first`, and the `rest` that the query has off the axes, as a point like it has too.
+    """
+    blurred: Array = (last < np.sqrt(sketch.blur.take(first) ** 2 + 2 * rest)) | (last == np.inf)
     return blurred
 
 
@@ -73,24 +77,30 @@ class Index:
     def search(self, queries: Array, k: int) -> Found:
         """The k nearest points, nearest first. A point that equals the query is always found."""
         count, sketch = k + k // 8 + _SPARE_CANDIDATES, self.lists.sketch
-        if sketch and self.sketch_saves(depth := max(count, sketch.depth(k))):
+        if sketch and self.cost(depth := max(count, sketch.depth(k)), SKETCHED) < _SWEPT_COST * self.cost(count):
             return self._find_sketched(sketch, queries, depth, with_bonus=False).nearest(k)
         return self._find(queries, count, None, with_bonus=False).nearest(k)
 
     def candidates(self, queries: Array, count: int, probes: int | None = None, *, plain: bool = False) -> Found:
         """In no order: the points that are nearest, or that have the query deepest within their own radius.
 
-        `probes` replaces the number of lists that the recall was measured with. `plain` ranks by distance alone.
+        `probes` replaces `usual_probes`. `plain` ranks by distance alone.
         """
         with_bonus = self.radii is not None and not plain
         if probes == SKETCHED and self.lists.sketch:
             return self._find_sketched(self.lists.sketch, queries, count, with_bonus=with_bonus)
         return self._find(queries, count, probes, with_bonus=with_bonus)
 
-    def sketch_saves(self, count: int) -> bool:
-        """Whether so many candidates from the sketch cost less than a scan of the lists."""
-        sketch = self.lists.sketch
-        return sketch is not None and values_read(len(sketch.centroids), self.size, self.width, count) < self.lists.cost
+    @property
+    def usual_probes(self) -> int:
+        """Those that the recall was measured with, or twice as many where whole lists may be hidden."""
+        return self.lists.probes if self.hidden is None else 2 * self.lists.probes
+
+    def cost(self, count: int, probes: int | None = None) -> int:
+        """What so many candidates cost a query on average, in the units of `values_read`."""
+        if probes == SKETCHED and self.lists.sketch:
+            return values_read(len(self.lists.sketch.centroids), self.size, self.width, count)
+        return int(self.width * (self.size * self._probes(count, probes) // len(self.lists.centres) + 4 * count))
 
     def points(self, ids: Array | None = None) -> Array:
         """A copy of the given points, or of all."""
@@ -112,8 +122,8 @@ class Index:
     def for_block(self, homes: Array) -> "Index":
         """The same index for one block of thousands of queries, whose lists are `homes`.
 
-        It probes the same lists, but by matrix products, which is about twice as fast. They round differently, so
-        the last candidate of a query may be another.
+        It probes as many lists, among those around each home, by matrix products. That is about twice as fast, but
+        the last candidates of a query may be others.
         """
         view = copy(self)
         view._bonus, view._homes = self._bonus, homes
@@ -142,9 +152,9 @@ class Index:
     def _find_sketched(self, sketch: Sketch, queries: Array, count: int, *, with_bonus: bool) -> Found:
         if with_bonus not in self._fast_scans:
             self._fast_scans[with_bonus] = FastScan(sketch, self._bonus if with_bonus else None, self.hidden)
-        ids = self._fast_scans[with_bonus](queries, min(count, self._visible))
+        ids, rest = self._fast_scans[with_bonus](queries, min(count, self._visible))
         distances = scanner.distances(self.lists.points, queries, ids)
-        if np.count_nonzero(blurred := is_blurred(sketch, ids[:, 0], distances[:, -1])):
+        if np.count_nonzero(blurred := is_blurred(sketch, ids[:, 0], rest, distances[:, -1])):
             listed = self if self._homes is None else self.for_block(self._homes[blurred])
             again = listed._find(queries[blurred], count, None, with_bonus=with_bonus)
             ids[blurred], distances[blurred] = again.ids, again.distances
@@ -160,8 +170,7 @@ class Index:
 
     def _probes(self, count: int, given: int | None) -> int:
         lists = len(self.lists.centres)
-        probes = max(given or self.lists.probes, -(-_SCANNED_PER_CANDIDATE * count * lists // self.size))
-        return min(lists, probes if given or self.hidden is None else 2 * probes)  # whole lists may be hidden
+        return min(lists, max(given or self.usual_probes, -(-_SCANNED_PER_CANDIDATE * count * lists // self.size)))
 
     def _plan(self, count: int, given: int | None, with_bonus: bool) -> scanner.Plan:
         if (key := (count, given, with_bonus)) not in self._plans:

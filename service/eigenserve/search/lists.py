@@ -13,7 +13,9 @@ SAMPLE_PER_LIST = 64
 
 _ROUNDS = 8  # of Lloyd's algorithm
 _FLAT_CENTRES = 48  # more centres are fitted in two levels, at about the square root of the cost
-_CACHED_COSTS = 2**16  # (point, centre) pairs computed at once
+_CACHED_COSTS, _LEAST_AT_ONCE = 2**18, 256  # (point, centre) pairs, and points, that are computed at once
+_FINEST_IN_FLOAT32 = 1e-3  # of a point's squared length; a finer squared distance to its centre needs float64
+_LARGEST_IN_FLOAT32 = 1e30  # squared length
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,18 @@ class InvertedLists:
 def nearest_centres(points: Array, centres: Array) -> Array:
     """(n,) each point's list."""
     lengths, homes = squared_norms(centres), np.empty(len(points), np.int32)
-    for part in spans(len(points), max(points.shape[1], _CACHED_COSTS // len(centres))):
-        homes[part] = _costs(points[part], centres, lengths).argmin(axis=1)
+    size = max(_LEAST_AT_ONCE, _CACHED_COSTS // len(centres))
+    lifted = np.ones((min(size, len(points)), points.shape[1] + 1), np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):  # a point that float32 cannot hold is unsure
+        factors = np.vstack([-2 * centres.T, lengths]).astype(np.float32)
+        for part in spans(len(points), size):
+            block, rows = points[part], lifted[: part.stop - part.start]
+            rows[:, :-1] = block
+            nearest = (rows @ factors).argmin(axis=1)
+            gaps, own = squared_norms(block - centres[nearest]), squared_norms(rows)
+            if (unsure := ~(gaps >= _FINEST_IN_FLOAT32 * own) | (own > _LARGEST_IN_FLOAT32)).any():
+                nearest[unsure] = _costs(block[unsure], centres, lengths).argmin(axis=1)
+            homes[part] = nearest
     return homes
 
 

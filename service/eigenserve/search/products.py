@@ -12,6 +12,7 @@ from eigenserve.search.scanner import distances
 
 _BLOCK_POINTS, _BLOCK_VALUES = 8192, 2**20  # compared at once
 _GROUP_ROWS = 256  # queries of one list that are compared with the centres at once
+_CENTRES_PER_PROBE = 32  # a query's lists are sought among so many of those nearest to its home
 _FOLDS = 8  # see `_least`
 _FIRST_PER_CANDIDATE, _FIRST_SHARE = 8, 1 / 6
 """A query's first pool has this many points for each candidate, or this share of all that it will scan if that is more.
@@ -44,20 +45,21 @@ def nominate(lists: InvertedLists, queries: Array, homes: Array, count: int, pro
     beat. Then each other list is compared with all the queries that probe it, and only what beats that score is kept.
     """
     centres, ids = lists.centres.astype(np.float32), np.empty((len(queries), count), np.int64)
-    list_bonus = 0.0 if bonus is None else lists.totals(bonus) / lists.sizes
+    list_bonus = None if bonus is None else lists.totals(bonus) / lists.sizes
     first_points = max(_FIRST_PER_CANDIDATE * count, _FIRST_SHARE * probes * lists.sizes.mean())
     visitors, visited = [], []
     for rows in (group[part] for group in groups(homes) for part in spans(len(group), _GROUP_ROWS)):
         origin = centres[homes[rows[0]]]
-        around = centres - origin
-        first = enough(squared_norms(around).argsort(), lists.sizes, first_points)
+        near = lists.costs(origin[None])[0].argsort()
+        first = enough(near, lists.sizes, first_points)
+        near = near[: max(_CENTRES_PER_PROBE * probes, len(first))]
         ids[rows] = best_among(lists.points, lists.ids(first), queries[rows], count, origin, bonus)
-        costs = _scores(queries[rows] - origin, around, list_bonus)
+        costs = _scores(queries[rows] - origin, centres[near] - origin, _of(list_bonus, near))
         probed = costs <= np.partition(costs, probes - 1)[:, probes - 1, None]
-        probed[:, first] = False
-        row, number = np.divmod(np.flatnonzero(probed), len(centres))
+        probed[:, : len(first)] = False
+        row, number = np.divmod(np.flatnonzero(probed), len(near))
         visitors.append(rows[row])
-        visited.append(number)
+        visited.append(near[number])
     return _improved(lists, queries, ids, np.concatenate(visitors), np.concatenate(visited), bonus)
 
 

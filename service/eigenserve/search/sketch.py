@@ -11,6 +11,7 @@ AXIS_LENGTH, _ROW_LENGTH = 2**11, 2**12
 """Axes and rows are rounded to whole numbers at these lengths. No partial sum of their product then passes 2²⁴, so
 float32 is exact in any order, and a row's candidates do not depend on its batch."""
 
+_PARTS_PER_VALUE = 4  # two are in a byte, and the fast scan reads bytes twice as fast
 _TINY = np.float32(1e-30)
 
 
@@ -46,6 +47,12 @@ def on_axes(rows: Array, axes: Array) -> Array:
     return coordinates
 
 
+def off_axes(rows: Array, coordinates: Array) -> Array:
+    """The squared length of each row that its coordinates leave out."""
+    rest: Array = np.maximum(np.vecdot(rows, rows) - np.vecdot(coordinates, coordinates), 0)
+    return rest
+
+
 def values_read(parts: int, size: int, width: int, candidates: int) -> int:
-    """What one query costs, in bytes of memory read. A scan of lists reads a byte for each value."""
-    return size * parts // 2 + 4 * width * candidates
+    """What one query costs, where a value that is scanned in a list costs 1."""
+    return size * parts // _PARTS_PER_VALUE + 4 * width * candidates

@@ -59,6 +59,14 @@ def test_few_points_are_searched_exactly(size, k, shape, width, seed):
         assert recall(found, apart) > 0.998
 
 
+@given(st.sampled_from(SHAPES), st.integers(1, 700), st.integers(0, 99))
+def test_each_point_gets_its_nearest_centre(shape, size, seed):
+    points = drawn(size, shape, seed)
+    centres = points[::7].astype(float)
+    apart = cdist(points, centres)
+    assert (apart[np.arange(size), nearest_centres(points, centres)] <= 1.01 * apart.min(axis=1)).all()
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_many_points_reach_the_recall_and_find_themselves(shape):
     points = drawn(6000, shape)

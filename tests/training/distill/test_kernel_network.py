@@ -7,12 +7,12 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from eigenserve import Model
-from eigenserve.arrays import nrmse
+from eigenserve.arrays import nrmse, rms
 from eigenserve.wording.summary import describe
 from eigenserve_train.config import Settings
 from eigenserve_train.distill import landmarks
 from eigenserve_train.distill.recipe import choose_recipe
-from eigenserve_train.output.evaluation import rms, row_errors
+from eigenserve_train.output.evaluation import row_errors
 from support import close, command, fit, topics
 
 

@@ -3,6 +3,7 @@ import shutil
 import stat
 import subprocess
 from dataclasses import replace
+from threading import Barrier
 
 import numpy as np
 import pytest
@@ -21,12 +22,27 @@ def test_a_killed_run_leaves_the_old_bundle_and_resumes(tmp_path):
     np.save(tmp_path / "rows.npy", sheet(300))
     arguments = ["train", tmp_path / "rows.npy", "-o", tmp_path / "model", "--dim", 3, "--effort", "quick", "--no-map"]
     with running([*COMMAND, *arguments], stderr=subprocess.DEVNULL) as process:
-        eventually(lambda: list(tmp_path.glob(".model.training/stages-*/refits.json")))
+        eventually(lambda: list(tmp_path.glob(".model.training/stages-*/map.json")))
         process.kill()
     assert Model.load(tmp_path / "model").id == old.id
     assert cli(*arguments).stderr.count("resumed") == 6
     assert Model.load(tmp_path / "model").id == fit(sheet(300), dim=3, refits=True, network=True).id
     assert {path.name for path in tmp_path.iterdir()} == {"model", "rows.npy"}
+
+
+def test_the_map_is_drawn_while_the_gate_is_fitted(monkeypatch):
+    both = Barrier(2, timeout=60)
+    for name in "draw", "fit_gate":
+        stage = getattr(pipeline, name)
+        monkeypatch.setattr(pipeline, name, lambda *given, stage=stage: (both.wait(), stage(*given))[1])
+    assert fit(sheet(100), dim=2, map=True).map.shape == (100, 2)
+
+
+def test_a_map_that_fails_ends_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "draw", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        fit(sheet(100), tmp_path / "model", dim=2)
+    assert not (tmp_path / "model").exists()
 
 
 def test_stages_of_other_data_are_not_resumed(tmp_path, monkeypatch):

@@ -48,7 +48,8 @@ def test_it_grows_where_the_usual_search_would_move_the_answers_too_far(monkeypa
 
 
 def test_a_small_reference_is_searched_whole():
-    assert fit(sheet(500), dim=2).nystrom.rule.breadth is None
+    nystrom = fit(sheet(500), dim=2).nystrom
+    assert nystrom.rule.breadth.probes == len(nystrom.index.lists.centres)
 
 
 @pytest.mark.parametrize(("others", "width"), [(3000, 60), (1000, 150)])

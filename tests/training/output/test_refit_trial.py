@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
+from eigenserve.arrays import rms
 from eigenserve.bundle.reading import read_bundle
 from eigenserve.engines.extensions.scatter import scatter
 from eigenserve_train.graphs import GRAPHS
 from eigenserve_train.methods import METHODS
-from eigenserve_train.output.evaluation import rms, row_errors
+from eigenserve_train.output.evaluation import row_errors
 from support import fit, sheet
 
 

@@ -40,7 +40,7 @@ def test_the_lists_have_the_true_neighbours_and_the_reported_recall(shape, tmp_p
         farthest = np.partition(cdist(stored[ids], stored), 11)[:, 11, None] * (1 + 1e-5)
         assert np.mean(found.distances[ids] <= farthest) > 0.995
     assert whole.recall(found.distances[whole.indexed.sample]) > 0.998
-    assert whole.search_recall() > 0.99
+    assert whole.search_recall(whole.index) > 0.99
 
 
 def test_a_poor_search_is_reported_as_one(tmp_path, monkeypatch):

@@ -72,6 +72,22 @@ def test_an_equal_row_is_found_even_among_more_copies_than_candidates(wide, know
     assert nrmse(wide.embed(known[rows], "nystrom").embeddings, wide.coordinates[rows]) < 0.02
 
 
+def test_a_row_that_lies_off_the_axes_is_found_too():
+    rows, odd = vectors(8000, 0), np.arange(0, 8000, 80)
+    rows[odd] /= 2
+    rows[odd, 120 + np.arange(len(odd))] = 2  # each in a column of its own, of which the axes were shown only some
+    model = fit(rows, dim=5, neighbors=15)
+    assert model.nystrom.index.lists.sketch
+    assert model.neighbors(rows[odd], 1).rows[:, 0].tolist() == odd.tolist()
+    assert nrmse(model.embed(rows[odd], "nystrom").embeddings, model.coordinates[odd]) < 0.01
+
+
+def test_the_graph_that_the_sketch_found_has_each_rows_true_radius(wide):
+    points = wide.nystrom.index.points()
+    truth = np.sort(cdist(points[::20], points))[:, 15 + 1]
+    assert np.isclose(wide.nystrom.rule.radius[::20], truth, rtol=1e-3).mean() > 0.95
+
+
 def test_no_row_depends_on_its_batch(wide, known):
     rows = np.vstack([vectors(150, 3), known[:5], np.zeros((1, WIDTH)), 1e12 * vectors(2, 4)])
     batch, found = wide.embed(rows, "nystrom").embeddings, wide.neighbors(rows).rows

@@ -5,7 +5,9 @@ import logging
 import os
 import stat
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,15 +33,34 @@ class Stages:
 
     def run(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
         """The stage's result, from an earlier run that was cut short if there is one."""
-        marker, notes = self.folder / f"{name}.json", self._progress.notes
+        return self._kept(name, kind, partial(self._timed, name, compute))
+
+    @contextmanager
+    def beside(self, name: str, kind: type[T], compute: Callable[[], T]) -> Iterator[Callable[[], T]]:
+        """As `run`, while the block's own stages go on. It gives a function that waits for the result.
+
+        The stage must write no file and no note, which would be taken for theirs.
+        """
+        with ThreadPoolExecutor(1) as pool:
+            started = None if self._marker(name).exists() else pool.submit(self._timed, name, compute)
+            yield partial(self._kept, name, kind, started.result if started else compute)
+
+    def _timed(self, name: str, compute: Callable[[], T]) -> T:
+        with self._progress.stage(name):
+            return compute()
+
+    def _marker(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
+
+    def _kept(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
+        marker, notes = self._marker(name), self._progress.notes
         if marker.exists():
             log.info("%-10s resumed", name)
             for note in json.loads(marker.read_bytes())["notes"]:
                 self._progress.note(note)
         else:
             before = len(notes)
-            with self._progress.stage(name):
-                record = save_record(kind, compute(), self.folder, name)
+            record = save_record(kind, compute(), self.folder, name)
             release_freed()
             sizes = {path.name: path.stat().st_size for path in self.folder.glob("[!.]*")}
             for file in sizes:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from eigenserve import Model
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, rms
 from eigenserve.errors import InputError, quoted
 from eigenserve.outliers.shift import LEAST_ROWS
 from eigenserve.results import VOTERS, Embedded
@@ -23,10 +23,6 @@ _BINS, _BIN_ROWS = 8, 30
 def row_errors(estimate: Array, truth: Array, spread: float) -> Array:
     """Each row's error, as a fraction of the embedding's spread."""
     return np.asarray(np.linalg.norm(estimate.astype(np.float64) - truth, axis=1) / spread)
-
-
-def rms(values: Array) -> float:
-    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))
 
 
 def error_summary(errors: Array) -> dict[str, Any]:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from eigenserve import Model
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, rms
 from eigenserve.results import MAX_ERROR
 from eigenserve_train.data.dataset import Dataset
 from eigenserve_train.distill.weights import Trial
 from eigenserve_train.outliers.groups import Groups
-from eigenserve_train.output.evaluation import calibration, error_summary, rms, row_errors
+from eigenserve_train.output.evaluation import calibration, error_summary, row_errors
 from eigenserve_train.output.label_scores import label_scores
 
 _RETURNED_ROWS = 1000

@@ -6,14 +6,13 @@ on the number of rows, so a small reference stands in for a large one.
 
 import tempfile
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, rms
 from eigenserve.cpus import available_cpus, in_chunks
-from eigenserve.engines.attachment import Breadth, KnnRule, candidate_count
+from eigenserve.engines.attachment import KnnRule
 from eigenserve.engines.extensions import Median
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import EigenserveError, InputError
@@ -24,8 +23,7 @@ from eigenserve_train.execution.workers import Threads
 from eigenserve_train.graphs.far_groups import find_far_groups
 from eigenserve_train.methods.base import Embedding, Problem
 from eigenserve_train.outliers.groups import Groups
-from eigenserve_train.output.breadth import search_error
-from eigenserve_train.output.evaluation import rms
+from eigenserve_train.output.breadth import Thorough
 from eigenserve_train.search.corpus import Corpus
 from eigenserve_train.search.indexing import index_points
 
@@ -43,7 +41,7 @@ _ROWS_PER_DIMENSION = 3  # with fewer, the map between two fits would follow the
 def error_factor(
     nystrom: Nystrom, embedding: Embedding, groups: Groups, settings: Settings, folder: Path, progress: Progress
 ) -> float:
-    """From a scatter, in the coordinates' units, to an expected error as a fraction of the spread."""
+    """A row's error over its scatter, where the search misses nothing."""
     random = np.random.default_rng(settings.seed)
     try:
         if isinstance(embedding.extension, Median):
@@ -52,12 +50,10 @@ def error_factor(
             errors, scatters = _from_refits(nystrom, groups, settings, folder, random)
     except EigenserveError as error:
         progress.note(f"Nyström's error bars are a cautious guess, since a trial fit failed: {error}.")
-        return UNMEASURED / embedding.spread
+        return UNMEASURED
     # A few rows make most of the mean square, so a small trial usually finds too little. One standard error is added.
     squares, stated = np.minimum(errors, 1) ** 2, rms(np.minimum(scatters, 1))
-    factor = np.sqrt(squares.mean() + squares.std() / np.sqrt(len(squares))) / stated if stated else UNMEASURED
-    # The small reference is searched thoroughly. What the real one's quicker search misses comes on top.
-    return float(np.hypot(factor, search_error(nystrom, groups, settings.seed))) / embedding.spread
+    return float(np.sqrt(squares.mean() + squares.std() / np.sqrt(len(squares))) / stated) if stated else UNMEASURED
 
 
 def _from_their_places(
@@ -96,21 +92,14 @@ def _from_refits(
         return _fit(points, min(dim, most), min(settings.k, len(known) - 2), settings, folder)
 
     (small, coordinates, spread), *refitted = in_chunks(fit, 1 + len(added), 1, available_cpus())
-    if isinstance(nystrom.rule, KnnRule) and nystrom.rule.breadth and nystrom.rule.breadth.plain:
-        small = _ranking_plainly(small)
+    if isinstance(small.rule, KnnRule):
+        small = Nystrom(small.index, Thorough.of(small.rule), small.extension)
     found = []
     for rows, (_, exact, _) in zip(added, refitted, strict=True):
         exact = np.column_stack([exact.astype(np.float64), np.ones(len(exact))])
         found.append(_compared(small, rows, exact[len(known) :] @ np.linalg.lstsq(exact[: len(known)], coordinates)[0]))
     errors, scatters = np.hstack(found) / spread
     return errors, scatters
-
-
-def _ranking_plainly(nystrom: Nystrom) -> Nystrom:
-    rule, index = nystrom.rule, nystrom.index
-    assert isinstance(rule, KnnRule)
-    breadth = Breadth(candidate_count(rule.k, index), index.lists.probes, plain=True)
-    return Nystrom(index, replace(rule, breadth=breadth), nystrom.extension)
 
 
 def _compared(nystrom: Nystrom, points: Array, truth: Array) -> Array:
@@ -125,7 +114,7 @@ def _fit(points: Array, dim: int, k: int, settings: Settings, parent: Path) -> t
     np.save(folder / "rows.npy", points)
     with closing(Threads(1)) as workers:
         rows = [Partition(folder / "rows.npy", *points.shape)]
-        indexed = index_points(rows, np.arange(len(points)), k + 2, folder, settings.seed, workers, sketched=False)
+        indexed = index_points(rows, np.arange(len(points)), k + 2, folder, settings.seed, workers)
         corpus = Corpus(folder, indexed, workers, Progress(quiet=True))
         graph = settings.graph.build(corpus, k)
         far = find_far_groups(graph, corpus.index)

@@ -43,6 +43,7 @@ class Fitted:
     points: Points
     corpus: Corpus
     graph: Graph
+    nystrom: Nystrom
     embedding: Embedding
     drawing: Drawing
     groups: Groups
@@ -119,9 +120,9 @@ def _write_network(fitted: Fitted, progress: Progress, folder: Path) -> Network 
 
 
 def _contents(fitted: Fitted, network: Network | None) -> Contents:
-    dataset, preprocessing, rule = fitted.dataset, fitted.points.preprocessing, fitted.graph.rule
+    dataset, preprocessing, nystrom = fitted.dataset, fitted.points.preprocessing, fitted.nystrom
     rows: Array = dataset.take(dataset.sample(_PROBES, 0)).astype(np.float64)
-    nystrom, dnn = Nystrom(fitted.corpus.index, rule, fitted.embedding.extension), network(rows)[0] if network else None
+    dnn = network(rows)[0] if network else None
     return Contents(
         dataset.schema,
         dataset.encoding,
@@ -129,8 +130,8 @@ def _contents(fitted: Fitted, network: Network | None) -> Contents:
         fitted.embedding.coordinates,
         fitted.embedding.centre,
         fitted.embedding.spread,
-        fitted.corpus.index.lists,
-        rule,
+        nystrom.index.lists,
+        nystrom.rule,
         fitted.embedding.extension,
         fitted.drawing.map,
         fitted.drawing.clusters,
@@ -146,7 +147,7 @@ def _describe_graph(fitted: Fitted) -> dict[str, Any]:
     return {
         "summary": graph.summary,
         "recall": graph.recall,
-        "search_recall": fitted.corpus.search_recall(),
+        "search_recall": fitted.corpus.search_recall(fitted.nystrom.index),
         "clusters": None if fitted.drawing.clusters is None else int(fitted.drawing.clusters.max()) + 1,
         "edges": int(degrees.sum()) // 2,
         "median_degree": int(np.median(degrees)),

@@ -19,8 +19,9 @@ from eigenserve_train.search.sketching import choose_sketch
 
 POINTS = "index.points.npy"
 THOROUGHNESS = 1.8
-"""The graph probes this many times as many lists as a query would. An edge that it misses moves the embedding."""
+"""The graph searches this many times as widely as a query would. An edge that it misses moves the embedding."""
 
+_AFFORDED_POINTS = 8192  # `THOROUGHNESS` takes a scan no further than this, or it would dominate a large run
 _HELD_VALUES = 2**23  # of the points, in memory at once
 _LEAST_PER_LIST = 8  # sampled points for each centre, however wide they are
 _CHECKED_POINTS = 2**15  # that one task compares with the sample
@@ -53,9 +54,7 @@ def list_count(size: int) -> int:
     return max(1, round(size**0.75 / 7))
 
 
-def index_points(
-    parts: list[Partition], rows: Array, k: int, folder: Path, seed: int, workers: Workers, *, sketched: bool = True
-) -> Indexed:
+def index_points(parts: list[Partition], rows: Array, k: int, folder: Path, seed: int, workers: Workers) -> Indexed:
     """Index the given `rows` of `parts`, which must be sorted, with enough probes for `k` neighbours."""
     random, count = np.random.default_rng(seed), list_count(len(rows))
     per_list = int(np.clip(_HELD_VALUES // (count * parts[0].width), _LEAST_PER_LIST, SAMPLE_PER_LIST))
@@ -70,8 +69,9 @@ def index_points(
     queries = lists.points[sample]
     truth = _true_neighbors(lists, folder, queries, max(k, NEIGHBORS), workers)
     division = replace(division, probes=probes_needed(lists, queries, truth.ids))
-    graph_probes = round(THOROUGHNESS * probes_needed(lists, queries, truth.ids[:, :k]))
-    sketch = choose_sketch(division.open(folder), queries, truth.distances, seed) if sketched else None
+    needed = probes_needed(lists, queries, truth.ids[:, :k])
+    graph_probes = int(np.clip(_AFFORDED_POINTS * len(centres) // len(rows), needed, round(THOROUGHNESS * needed)))
+    sketch = choose_sketch(division.open(folder), queries, truth.distances, seed)
     return Indexed(division, graph_probes, order, sketch, sample, truth.distances)
 
 
