@@ -55,16 +55,15 @@ def distill(
     with ThreadPoolExecutor(1 + available_cpus()) as pool:
         try:
             kind: type[Student] = LayeredStudent
-            learning = []
+            learning, tests = [], [teacher.as_new(fold) for fold in folds]
             if recipe.landmarks:
                 rivals = taught(KernelStudent, recipe, folds[0]), taught(LayeredStudent, recipe.brief, folds[0])
-                new = teacher.as_new(folds[0])
-                kernel, layered = (_on_cpu(_typical_error, rival.result(), new) for rival in rivals)
+                kernel, layered = (_on_cpu(_typical_error, rival.result(), tests[0]) for rival in rivals)
                 if kernel < _GAIN_OF_FULL_RUN * layered:
                     kind, learning = KernelStudent, [rivals[0]]
             learning += [taught(kind, recipe, fold) for fold in folds[len(learning) :]]
             students = [each.result() for each in learning]
-            tried = pool.map(partial(_on_cpu, _tried), students, folds)
+            tried = pool.map(partial(_on_cpu, _tried), students, folds, tests)
             predicted, errors = map(np.hstack, zip(*tried, strict=True))
         except BaseException:
             stopped.set()
@@ -98,9 +97,8 @@ def _taught(student: Student, withheld: Array) -> Student:
     return student
 
 
-def _tried(student: Student, withheld: Array) -> tuple[Array, Array]:
+def _tried(student: Student, withheld: Array, new: TrainingSet) -> tuple[Array, Array]:
     """The error head's logits for the points of the mask, and their real errors."""
-    new = student.teacher.as_new(withheld)
     return student.expected(~student.teacher.groups.related(withheld), new), student.errors(new)
 
 

@@ -4,19 +4,25 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, rms
+from eigenserve.results import MAX_ERROR
 from eigenserve_train.distill import error_head, mlp
 from eigenserve_train.distill.running import STRIDE, Optimiser
 from eigenserve_train.distill.student import REAL_ROWS, Student
 from eigenserve_train.distill.teacher import TrainingSet
 
 PHASES = 3
-"""After each, errors are measured again; they steer both the sampling and the next synthetic rows."""
+"""After each, errors are measured again; they steer both the sampling and the next synthetic rows.
+
+Once they are within the graph's own noise, a few last steps take the place of the phases that are left.
+"""
 
 _REAL_ODDS, _PUSHED_ODDS = 3.0, 0.3  # how often a real row and one pushed off the data are shown, beside the rest
 _EASY_ODDS = 0.3  # of a row with no error, where one with the mean error has 1 more
 _SLOTS = 4  # in the table that rows are drawn from, for odds of 1
 _PUSHED_SHARE = 0.08  # of the synthetic rows
+_LAST_STEPS = 0.4  # of a phase
+_TRUSTED_ERROR = 0.75 * MAX_ERROR  # however noisy the graph, larger errors would leave many rows to Nyström
 _CATCH_UP_STEPS, _CATCH_UP_RATE = 0.15, 0.2  # shares of the recipe's
 _PRETRAIN_STEPS, _PRETRAIN_NOISE = 1 / 40, 0.1  # shares of the recipe's steps, and of the activations' spread
 
@@ -42,9 +48,14 @@ class LayeredStudent(Student):
         optimiser = Optimiser(mlp.regression_loss, self.layers, PHASES * strides * STRIDE, recipe.rate)
         self._add_synthetic(recipe.synthetic // PHASES, ids, None, taught)
         errors = np.ones(len(self._training_set))
+        gauge, noise = self.teacher.gauge(taught)
         for phase in range(PHASES):
             if phase:
                 errors = self._errors(self._training_set)
+                if rms(self.errors(gauge)) <= min(noise, _TRUSTED_ERROR):
+                    optimiser.finish_in(last := int(np.ceil(_LAST_STEPS * strides)))
+                    self._practise(optimiser, _hardness(errors), last, "training, the last steps")
+                    return
                 self._add_synthetic(recipe.synthetic // PHASES, ids, _hardness(errors[: len(ids)]) + 1, taught)
                 errors = np.append(errors, self._errors(self._training_set[len(errors) :]))
             self._practise(optimiser, _hardness(errors), strides, f"training, phase {phase + 1} of {PHASES}")

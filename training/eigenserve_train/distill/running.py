@@ -39,7 +39,7 @@ class Optimiser:
     """AdamW, with a short warm-up to `rate` and then a linear decay to zero at `steps`."""
 
     def __init__(self, loss: Loss, layers: Layers, steps: int, rate: float) -> None:
-        self._step = partial(_steps, loss, np.float32(steps), np.float32(rate))
+        self._loss, self._steps, self._rate, self._done = loss, steps, rate, 0
         # Every moment starts at zero. Made by numpy, as JAX would compile a function for each shape.
         shapes = jax.eval_shape(_adamw(steps, rate).init, list(layers))
         self._state = list(layers), jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), shapes)
@@ -52,7 +52,14 @@ class Optimiser:
         """Each item holds the loss's arguments for `STRIDE` steps, stacked. The next is made while JAX computes."""
         for stacked in batches:
             jax.block_until_ready(self._state)  # type: ignore[no-untyped-call]
-            self._state = self._step(self._state, stacked)
+            self._state = _steps(self._loss, np.float32(self._steps), np.float32(self._rate), self._state, stacked)
+            self._done += STRIDE
+
+    def finish_in(self, strides: int) -> None:
+        """From here, past the warm-up, the rate falls from its present value to zero in so many strides."""
+        steps = self._done + strides * STRIDE
+        self._rate *= (1 - self._done / self._steps) / (1 - self._done / steps)
+        self._steps = steps
 
 
 def _adamw(steps: Any, rate: Any) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans, squared_norms
+from eigenserve.arrays import Array, rms, spans, squared_norms
 from eigenserve.cpus import available_cpus
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.inputs.preprocessing import unit_length
@@ -34,7 +34,7 @@ _HELD_VALUES = 2**22  # of synthetic points at once
 _ALONG, _ACROSS = (-0.3, 0.6), (0.2, 1.0)  # the ranges of s and t
 _BORROWED = 0.5  # share of rows whose b and c come from further off
 _PUSH_LENGTHS = 0.1, 1.5  # times the distance at which a row becomes an outlier
-_TESTED_ROWS = 8000
+_TESTED_ROWS, _GAUGED_ROWS = 8000, 1024
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,17 @@ class Teacher:
             points[pushed] += self._pushes(int(pushed.sum()), parents)
             self._write(examples[part], points, self._nystrom.in_bulk(points, available_cpus()))
         release_freed()
+
+    def gauge(self, allowed: Array) -> tuple[TrainingSet, float]:
+        """Synthetic rows to measure a network on, and the graph's own noise there, as an RMS share of the spread.
+
+        That is the standard error of Nyström's mean of a row's neighbours. To follow it any closer is to learn luck.
+        """
+        points = self._around(np.sort(self._random.choice(np.flatnonzero(allowed), _GAUGED_ROWS)), allowed)
+        extended = self._nystrom.extension.extend(self._nystrom.rule, self._index, points)
+        self._write(examples := self.blank(len(points)), points, extended.coordinates)
+        within = ~examples.declined
+        return examples[within], rms(extended.scatter()[within]) * self.error_unit / self.scale
 
     def _around(self, x: Array, allowed: Array) -> Array:
         """x + s (a − x) + t (b − c), for a neighbour a of x, and two more rows b and c that are near each other.
