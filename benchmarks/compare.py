@@ -1,7 +1,7 @@
 """This checkout beside another, in one run, to see what a change did to speed and fidelity. It writes no docs.
 
-python benchmarks/compare.py PATH_OR_REVISION [speech] [fashion] [small] [text] [spliced] [wide-384] [wide-784] [large]
-    [csv]
+python benchmarks/compare.py PATH_OR_REVISION [speech] [fashion] [small] [text] [images] [spliced] [wide-384]
+    [wide-784] [large] [patches] [csv]
 
 Each side trains with its own code and defaults. Rows are then timed through `Model` on one thread, in alternating
 rounds. Errors are against one exact refit that includes the test rows.
@@ -38,6 +38,7 @@ from harness import (
     saved,
     trained,
 )
+from images import patches, split_vectors
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 from texts import split_descriptions
@@ -51,10 +52,12 @@ SETS = {  # the training and test rows, the options of the graph, and the dimens
     "fashion": (lambda: split(fashion()[0], 60_000, 1200, 0), ("--pca", 64), ()),
     "small": (lambda: split_speech(2000, 400, 0), (), ()),
     "text": (lambda: split_descriptions(20_000, 2000), (), ()),
+    "images": (lambda: split_vectors(20_000, 2000), (), ()),
     "spliced": (lambda: spliced_speech(20_000, 2000), (), ()),
     "wide-384": (lambda: split(PCA(384, random_state=0).fit_transform(fashion()[0]), 60_000, 1200, 0), (), ()),
     "wide-784": (lambda: split(fashion()[0], 60_000, 1200, 0), (), ()),
     "large": (lambda: split_speech(MOST_FRAMES, 2000, 0), PAPER, ("--dim", 30)),
+    "patches": (lambda: split(patches(3_002_000), 3_000_000, 2000, 0), PAPER, ()),
 }
 
 

@@ -1,16 +1,29 @@
 """Whole-process training time and memory: against scikit-learn, and as the data grows.
 
-python benchmarks/fitting.py [exact] [scale]
+python benchmarks/fitting.py [exact] [scale] [growth]
 """
 
 import sys
 
 import numpy as np
 from data import CACHE, fashion, split_speech
-from harness import EXACT_ONLY, fashion_model, measured, quick_model, report, run_parts, saved, speech_model, trained
+from harness import (
+    EXACT_ONLY,
+    PAPER,
+    fashion_model,
+    measured,
+    quick_model,
+    report,
+    run_parts,
+    saved,
+    speech_model,
+    trained,
+)
+from images import patches
 from scipy.linalg import subspace_angles
 
 from eigenserve import Model
+from eigenserve.bundle.manifest import read_manifest
 
 SKLEARN = """
 import sys, numpy
@@ -19,6 +32,8 @@ rows, neighbors, out = sys.argv[1:]
 solver = SpectralEmbedding(30, n_neighbors=int(neighbors), eigen_solver="amg", random_state=0, n_jobs=-1)
 numpy.save(out, solver.fit_transform(numpy.load(rows)))
 """
+NEIGHBORS = 30
+PATCHES = 300_000, 3_000_000, 10_000_000
 LEADING = 20  # of the 30 coordinates. The last ones trade places with the next few at the least change of the graph.
 
 
@@ -29,14 +44,14 @@ def shared(leading: np.ndarray, other: np.ndarray) -> float:
 
 
 def exact() -> None:
-    rows, table = split_speech(100_000, 0, 0)[0], []
-    for neighbors in 15, 30:
-        bundle, ours = trained("exact", rows, *EXACT_ONLY, "--neighbors", neighbors, "--dim", 30)
-        theirs = measured([sys.executable, "-c", SKLEARN, saved("rows", rows), neighbors, CACHE / "amg.npy"])
+    recorded, table = split_speech(100_000, 0, 0)[0], []
+    for order, rows in ("recorded", recorded), ("shuffled", np.random.default_rng(0).permutation(recorded)):
+        bundle, ours = trained("exact", rows, *EXACT_ONLY, "--neighbors", NEIGHBORS, "--dim", 30)
+        theirs = measured([sys.executable, "-c", SKLEARN, saved("rows", rows), NEIGHBORS, CACHE / "amg.npy"])
         leading = Model.load(bundle).coordinates[:, :LEADING]
         table.append(
             {
-                "neighbours": neighbors,
+                "rows' order": order,
                 "eigenserve, s": ours.seconds,
                 "amg, s": theirs.seconds,
                 "ratio": theirs.seconds / ours.seconds,
@@ -73,5 +88,17 @@ def scale() -> None:
     report("scale", table)
 
 
+def growth() -> None:
+    table = []
+    for count in PATCHES:
+        bundle, run = trained("patches", patches(count), *PAPER, "--no-network")
+        manifest = read_manifest(bundle)
+        stages = {name: run.stages[name] for name in ("index", "graph", "embedding", "map")}
+        sizes = {"patches": count, "distinct": manifest.distinct_rows}
+        recall = {"the graph's recall": f"{manifest.graph['recall']:.4f}"}
+        table.append(sizes | {"seconds": run.seconds, **stages, "peak GB": run.peak_gb} | recall)
+    report("growth", table)
+
+
 if __name__ == "__main__":
-    run_parts(exact, scale)
+    run_parts(exact, scale, growth)

@@ -26,6 +26,7 @@ DOCS = ROOT / "docs"
 EIGENSERVE = [sys.executable, "-m", "eigenserve"]
 EXACT_ONLY = "--no-network", "--no-map"
 PAPER = "--neighbors", 15
+QUICK = *PAPER, "--dim", 30, "--effort", "quick", "--hidden", 160  # one size of network for any count of rows
 MOST_FRAMES = 770_000  # leaves some recordings to test on
 UV = shutil.which("uv") or Path(sys.executable).with_name("uv")
 
@@ -142,10 +143,10 @@ def fashion_model(seed: int = 0) -> tuple[Path, Run, np.ndarray, np.ndarray]:
     return *trained(f"fashion-{seed}", train, "--pca", 64), train, test
 
 
-def quick_model(count: int = MOST_FRAMES) -> tuple[Path, Run, np.ndarray, np.ndarray]:
-    """The paper's settings, with one size of network for every count of rows."""
-    train, test = split_speech(count, 2000, 0)
-    return *trained(f"quick-{count}", train, *PAPER, "--dim", 30, "--effort", "quick", "--hidden", 160), train, test
+def quick_model() -> tuple[Path, Run, np.ndarray, np.ndarray]:
+    """Nearly all the frames, with the paper's settings."""
+    train, test = split_speech(MOST_FRAMES, 2000, 0)
+    return *trained("quick", train, *QUICK), train, test
 
 
 def run_parts(*parts: Callable[[], None]) -> None:

@@ -17,11 +17,11 @@ def main() -> None:
     stated = np.sqrt(np.mean(answer.expected_error[by_network] ** 2))
     batch, tree = microseconds(model.embed, test), microseconds(tree_nystrom(model, train), test)
 
-    amg = next(row for row in reported("exact", "fitting.py", "exact") if row["neighbours"] == 30)
+    amg = min(reported("exact", "fitting.py", "exact"), key=lambda row: row["ratio"])
     served = next(row for row in reported("serving", "serving.py", "headline") if row["server"] == "eigenserve /embed")
     figures = {
         "Training": f"{run.seconds:.0f} s. The exact embedding alone takes {amg['eigenserve, s']:.1f} s, "
-        f"{amg['ratio']:.1f} times as fast as scikit-learn's `amg` solver",
+        f"at least {amg['ratio']:.1f} times as fast as scikit-learn's `amg` solver, in order or shuffled",
         "Error on frames of other recordings": f"NRMSE {nrmse(answer.embeddings, exact):.3f}. The network answers "
         f"{by_network.mean():.0%} of them, and its error bars are {stated / real:.2f} times its real RMS error",
         "A batch, on one core": f"{batch:.1f} µs a row, {tree / batch:,.0f} times as fast as Nyström on a k-d tree",

@@ -1,16 +1,18 @@
-"""The kind of experiment in Jansen, Sell and Lyzinski (2017), on speech with k = 15 and 30 dimensions."""
+"""As in Jansen, Sell and Lyzinski (2017): models of ever larger samples, against the embedding of all the rows."""
 
 from collections.abc import Callable
 
 import numpy as np
-from harness import MOST_FRAMES, PAPER, figure, microseconds, quick_model, report, truth
+from data import split_speech
+from harness import MOST_FRAMES, PAPER, QUICK, figure, in_frame, microseconds, refit, report, trained
 from scipy.spatial import KDTree
 
 from eigenserve import Model
 from eigenserve.arrays import nrmse
 
 SIZES = 1000, 10_000, 100_000, MOST_FRAMES
-TEST_ROWS = 500  # or 2% of the training rows if that is fewer, so that the refit stays close to the fit
+TEST_ROWS = 2000
+SPANNED = 40  # dimensions of the large embedding, since a sample's last eigenvectors trade places with the next
 
 
 def tree_nystrom(model: Model, train: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -26,20 +28,21 @@ def tree_nystrom(model: Model, train: np.ndarray) -> Callable[[np.ndarray], np.n
 
 
 def main() -> None:
-    table = []
+    (every, test), table = split_speech(MOST_FRAMES, TEST_ROWS, 0), []
+    large = refit("paper-truth", [every, test], SPANNED, *PAPER)
     for count in SIZES:
-        bundle, _, train, test = quick_model(count)
-        model, judged = Model.load(bundle, threads=1), test[: min(TEST_ROWS, count // 50)]
+        ids = np.sort(np.random.default_rng(0).permutation(len(every))[:count])
+        model = Model.load(trained(f"paper-{count}", every[ids], *QUICK)[0], threads=1)
         engines = {
             "network": lambda rows, model=model: model.embed(rows, "dnn").embeddings,
-            "Nyström": lambda rows, model=model: model.nystrom.place(model.checked(rows)).embeddings,
-            "k-d tree Nyström": tree_nystrom(model, train),
+            "Nyström": lambda rows, model=model: model.embed(rows, "nystrom").embeddings,
+            "k-d tree Nyström": tree_nystrom(model, every[ids]),
         }
-        exact = truth(model, f"quick-{count}-refit", [train, judged], 40, *PAPER)
+        exact = in_frame(np.vstack([large[ids], large[len(every) :]]), model.coordinates)[count:]
         times = {name: microseconds(place, test) for name, place in engines.items()}
         for name, place in engines.items():
             speed = {"µs a row": times[name], "× the network": times[name] / times["network"]}
-            table.append({"rows": count, "engine": name, "NRMSE": nrmse(place(judged), exact), **speed})
+            table.append({"rows": count, "engine": name, "NRMSE": nrmse(place(test), exact), **speed})
     report("paper", table)
     with figure("paper", (8, 3)) as drawing:
         speed, fidelity = drawing.subplots(1, 2)
@@ -47,7 +50,7 @@ def main() -> None:
             speed.loglog(SIZES, [row["µs a row"] for row in table if row["engine"] == name], "o-", label=name)
             fidelity.semilogx(SIZES, [row["NRMSE"] for row in table if row["engine"] == name], "o-")
         speed.set(xlabel="training rows", ylabel="µs a row, one thread")
-        fidelity.set(xlabel="training rows", ylabel="NRMSE against a refit", ylim=(0, None))
+        fidelity.set(xlabel="training rows", ylabel="NRMSE from the large embedding", ylim=(0, None))
         speed.legend(frameon=False)
 
 
