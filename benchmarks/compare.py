@@ -172,7 +172,7 @@ def main() -> None:
         options = {"network": not given.no_network, "truth": not given.no_refit}
         figures = compare_csv(other) if name == "csv" else compare(name, other, **options)
         table = [
-            {name: figure, "there": there, "here": here, "there / here": there / here}
+            {name: figure, "there": there, "here": here, "there / here": there / here if here else ""}
             for figure, there, here in figures
         ]
         print(f"\n{markdown(table)}", flush=True)
