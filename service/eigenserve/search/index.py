@@ -11,7 +11,7 @@ from eigenserve.search import products, scanner
 from eigenserve.search.fast_scan import FastScan
 from eigenserve.search.lists import InvertedLists
 from eigenserve.search.products import along
-from eigenserve.search.sketch import Sketch, values_read
+from eigenserve.search.sketch import CANDIDATE_COST, Sketch, values_read
 
 REVERSE_PULL = 0.5
 """Candidates are ranked by d² less this share of their own radius², which brings in those that would choose the query.
@@ -100,7 +100,8 @@ class Index:
         """What so many candidates cost a query on average, in the units of `values_read`."""
         if probes == SKETCHED and self.lists.sketch:
             return values_read(len(self.lists.sketch.centroids), self.size, self.width, count)
-        return int(self.width * (self.size * self._probes(count, probes) // len(self.lists.centres) + 4 * count))
+        scanned = self.size * self._probes(count, probes) // len(self.lists.centres)
+        return int(self.width * (scanned + CANDIDATE_COST * count))
 
     def points(self, ids: Array | None = None) -> Array:
         """A copy of the given points, or of all."""

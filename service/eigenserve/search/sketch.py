@@ -11,6 +11,9 @@ AXIS_LENGTH, _ROW_LENGTH = 2**11, 2**12
 """Axes and rows are rounded to whole numbers at these lengths. No partial sum of their product then passes 2²⁴, so
 float32 is exact in any order, and a row's candidates do not depend on its batch."""
 
+CANDIDATE_COST = 4
+"""Of each value of a candidate, which is measured in float32, where a list holds a byte."""
+
 _PARTS_PER_VALUE = 4  # two are in a byte, and the fast scan reads bytes twice as fast
 _TINY = np.float32(1e-30)
 
@@ -55,4 +58,4 @@ def off_axes(rows: Array, coordinates: Array) -> Array:
 
 def values_read(parts: int, size: int, width: int, candidates: int) -> int:
     """What one query costs, where a value that is scanned in a list costs 1."""
-    return size * parts // _PARTS_PER_VALUE + 4 * width * candidates
+    return size * parts // _PARTS_PER_VALUE + CANDIDATE_COST * width * candidates
