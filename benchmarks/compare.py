@@ -1,7 +1,7 @@
 """This checkout beside another, in one run, to see what a change did to speed and fidelity. It writes no docs.
 
-python benchmarks/compare.py PATH_OR_REVISION [speech] [fashion] [small] [text] [images] [spliced] [wide-384]
-    [wide-784] [large] [patches] [csv]
+python benchmarks/compare.py PATH_OR_REVISION [speech] [fashion] [small] [text] [images] [spliced] [words]
+    [wide-384] [wide-784] [large] [patches] [csv]
 
 Each side trains with its own code and defaults. Rows are then timed through `Model` on one thread, in alternating
 rounds. Errors are against one exact refit that includes the test rows.
@@ -41,7 +41,7 @@ from harness import (
 from images import patches, split_vectors
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
-from texts import split_descriptions
+from texts import split_descriptions, split_words
 
 from eigenserve.arrays import nrmse
 
@@ -54,6 +54,7 @@ SETS = {  # the training and test rows, the options of the graph, and the dimens
     "text": (lambda: split_descriptions(20_000, 2000), (), ()),
     "images": (lambda: split_vectors(20_000, 2000), (), ()),
     "spliced": (lambda: spliced_speech(20_000, 2000), (), ()),
+    "words": (lambda: split_words(20_000, 2000), (), ()),
     "wide-384": (lambda: split(PCA(384, random_state=0).fit_transform(fashion()[0]), 60_000, 1200, 0), (), ()),
     "wide-784": (lambda: split(fashion()[0], 60_000, 1200, 0), (), ()),
     "large": (lambda: split_speech(MOST_FRAMES, 2000, 0), PAPER, ("--dim", 30)),

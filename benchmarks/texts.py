@@ -1,6 +1,7 @@
 """Sentence vectors of Debian's package descriptions, by all-MiniLM-L6-v2 (Apache 2.0, Nils Reimers).
 
-The descriptions, their sections and their translations are by Debian's maintainers and translators.
+The descriptions, their sections and their translations are by Debian's maintainers and translators. The word vectors
+are DistilBERT's (Apache 2.0, Hugging Face).
 """
 
 import subprocess
@@ -8,9 +9,10 @@ from email.parser import HeaderParser
 from functools import cache
 
 import numpy as np
-from data import CACHE, split_groups
+from data import CACHE, split, split_groups
 
-MODEL = "Xenova/all-MiniLM-L6-v2"
+MODEL, WORD_MODEL = "Xenova/all-MiniLM-L6-v2", "distilbert/distilbert-base-uncased"
+UNUSED_TOKENS = 999  # its vocabulary starts with reserved ones, which it never learnt
 ENGLISH, TRANSLATED = 6000, 300
 TOKENS = 48  # a description's title and its first sentence or two
 LANGUAGES = ("de", "ru")
@@ -72,3 +74,12 @@ def split_descriptions(train: int, test: int) -> tuple[np.ndarray, np.ndarray]:
     """The vectors of whole source packages, and those of others. One source's descriptions are often near copies."""
     made = descriptions(train + test)
     return tuple(made["vectors"][rows] for rows in split_groups(made["source"], train, test, 0))
+
+
+def split_words(train: int, test: int) -> tuple[np.ndarray, np.ndarray]:
+    """768 values for each word and word piece."""
+    from huggingface_hub import hf_hub_download
+    from safetensors.numpy import load_file
+
+    weights = load_file(hf_hub_download(WORD_MODEL, "model.safetensors"))
+    return split(weights["distilbert.embeddings.word_embeddings.weight"][UNUSED_TOKENS:], train, test, 0)

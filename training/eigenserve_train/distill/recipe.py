@@ -13,7 +13,7 @@ FULL_ROWS = 100_000
 
 _EFFORTS = {  # width, depth, steps, synthetic rows
     "quick": (160, 5, 6_000, 200_000),
-    "normal": (160, 6, 20_000, 800_000),
+    "normal": (160, 6, 15_000, 560_000),
     "high": (288, 6, 60_000, 2_800_000),
 }
 _KERNEL_EFFORTS = {"quick": (512, 1000), "normal": (1024, 1400), "high": (2048, 4000)}  # landmarks, steps
