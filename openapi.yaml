@@ -145,6 +145,80 @@ paths:
           - all
           title: Fields
           type: string
+  /predict:
+    post:
+      tags:
+      - Embedding
+      summary: Predict
+      description: Each row's class with its probabilities, or its measurement with an interval, if the model has labels.
+      operationId: predict_predict_post
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PredictRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PredictReply'
+        '401':
+          description: '`unauthorized`: the key is missing or wrong.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '403':
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '400':
+          description: '`malformed`: the body is not JSON, or is badly compressed.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '408':
+          description: '`too_slow`: the upload stalled.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '413':
+          description: '`too_large`: too many bytes or rows; `/info` gives the limits.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '415':
+          description: '`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '422':
+          description: '`invalid_input`: a bad value, column or option, which the message names.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '429':
+          description: '`overloaded`: try again after Retry-After.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '503':
+          description: '`engine_unavailable`: the network is needed, and this model has none.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
   /compare:
     post:
       tags:
@@ -298,7 +372,7 @@ paths:
       tags:
       - Embedding
       summary: Neighbors
-      description: The nearest training rows, their vote where they have labels, and each row's place on the map and cluster.
+      description: The nearest training rows, each row's label as in `/predict`, and its place on the map and cluster.
       operationId: neighbors_neighbors_post
       requestBody:
         content:
@@ -824,7 +898,7 @@ paths:
       tags:
       - Open Inference Protocol
       summary: Model Infer
-      description: As `/embed`, for one input tensor of any name. The options go in `parameters`.
+      description: As `/embed` and `/predict`, for one input tensor of any name. The options go in `parameters`.
       operationId: model_infer_v2_models__name__infer_post
       parameters:
       - name: name
@@ -1418,14 +1492,15 @@ components:
             - type: 'null'
           type: array
           title: Predicted
-          description: The neighbours' vote, or a number for a measurement; null for an outlier.
+          description: A class as text, or a measurement as a number; null for an outlier.
           default: []
         confidence:
           items:
             type: number
           type: array
           title: Confidence
-          description: The winner's share of the votes, or how well the numbers agree; 0 for an outlier.
+          description: The chance that the class is right. For a measurement, 1 less its expected error over that of guessing
+            the mean. 0 for an outlier.
           default: []
         map:
           items:
@@ -1451,6 +1526,91 @@ components:
       - outlier
       - filled
       title: NeighborsReply
+    PredictReply:
+      properties:
+        model:
+          type: string
+          title: Model
+          description: An id derived from the bundle's content.
+          examples:
+          - 5d1c0c3f0b7a42e9
+        predicted:
+          items:
+            anyOf:
+            - type: string
+            - type: number
+            - type: 'null'
+          type: array
+          title: Predicted
+          description: A class as text, or a measurement as a number; null for an outlier.
+        confidence:
+          items:
+            type: number
+          type: array
+          title: Confidence
+          description: The chance that the class is right. For a measurement, 1 less its expected error over that of guessing
+            the mean. 0 for an outlier.
+        outlier:
+          items:
+            type: boolean
+          type: array
+          title: Outlier
+          description: The row lies outside the training data. Neither engine is meaningful there.
+        p_value:
+          items:
+            type: number
+          type: array
+          title: P Value
+          description: The share of genuine new rows that are as unusual. If it is absent, retraining adds it.
+          default: []
+        filled:
+          items:
+            type: integer
+          type: array
+          title: Filled
+          description: How many of the row's values were filled in.
+        classes:
+          items:
+            type: string
+          type: array
+          title: Classes
+          description: All of the model's, unless its label is a measurement.
+          default: []
+        probabilities:
+          items:
+            items:
+              type: number
+            type: array
+          type: array
+          title: Probabilities
+          description: For each row, those of the `classes` in their order.
+          default: []
+        low:
+          items:
+            anyOf:
+            - type: number
+            - type: 'null'
+          type: array
+          title: Low
+          description: Where a measurement's interval starts; null for an outlier.
+          default: []
+        high:
+          items:
+            anyOf:
+            - type: number
+            - type: 'null'
+          type: array
+          title: High
+          description: Where it ends. If both are absent, retraining adds them.
+          default: []
+      type: object
+      required:
+      - model
+      - predicted
+      - confidence
+      - outlier
+      - filled
+      title: PredictReply
     SimilarityReply:
       properties:
         model:
@@ -1577,6 +1737,67 @@ components:
       required:
       - error
       title: ErrorReply
+    PredictRequest:
+      properties:
+        fill_missing:
+          type: boolean
+          title: Fill Missing
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          default: false
+        false_alarms:
+          type: number
+          maximum: 1.0
+          minimum: 0.0
+          title: False Alarms
+          description: A row whose `p_value` is at most this is an outlier.
+          default: 0.01
+        inputs:
+          anyOf:
+          - items:
+              additionalProperties: true
+              type: object
+            type: array
+          - items:
+              items:
+                anyOf:
+                - type: number
+                - type: string
+                - type: 'null'
+              type: array
+            type: array
+          - additionalProperties: true
+            type: object
+          - items:
+              anyOf:
+              - type: number
+              - type: string
+              - type: 'null'
+            type: array
+          title: Inputs
+          description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
+        coverage:
+          type: number
+          exclusiveMaximum: 1.0
+          exclusiveMinimum: 0.0
+          title: Coverage
+          description: The share of rows whose interval should hold their measurement.
+          default: 0.9
+      additionalProperties: false
+      type: object
+      required:
+      - inputs
+      title: PredictRequest
+      examples:
+      - inputs:
+        - - 5.1
+          - 3.5
+          - 1.4
+          - 0.2
+        - - 6.7
+          - 3.0
+          - 5.2
+          - 2.3
     CompareRequest:
       properties:
         fill_missing:
@@ -1825,6 +2046,13 @@ components:
           minimum: 0
           title: Max Error
           type: number
+        coverage:
+          default: 0.9
+          description: The share of rows whose interval should hold their measurement.
+          exclusiveMaximum: 1
+          exclusiveMinimum: 0
+          title: Coverage
+          type: number
         binary_data_output:
           default: false
           description: Send every output as a binary tensor.
@@ -1900,7 +2128,7 @@ components:
     RequestedOutput:
       properties:
         name:
-          description: A field of `/embed`'s reply.
+          description: A field of `/embed`'s reply, or of `/predict`'s.
           enum:
           - embeddings
           - engines
@@ -1908,6 +2136,12 @@ components:
           - outlier
           - p_value
           - filled
+          - predicted
+          - confidence
+          - classes
+          - probabilities
+          - low
+          - high
           title: Name
           type: string
         parameters:
@@ -1940,16 +2174,16 @@ components:
           anyOf:
           - items:
               $ref: '#/components/schemas/RequestedOutput'
-            maxItems: 6
+            maxItems: 12
             type: array
           - type: 'null'
-          description: By default, all.
+          description: By default, all but `classes` and `probabilities`.
           title: Outputs
         parameters:
           anyOf:
           - $ref: '#/components/schemas/InferParameters'
           - type: 'null'
-          description: '`/embed`''s options.'
+          description: The options of `/embed` and `/predict`.
       required:
       - inputs
       title: InferRequest

@@ -2,9 +2,11 @@
 
 As in Symphony, the reference is cut into regions, and the batch's rows in each are moved until their mean is the
 reference's there. A batch that holds only some kinds of row must not be mistaken for a shifted one. So no region mixes
-two labels, and the batch is fitted, by EM, as a mixture of the regions in proportions of its own.
+two labels, and the batch is fitted, by EM, as a mixture of the regions in proportions of its own. In the first round,
+each row is in a region of its predicted class. From the nearest centres, a batch of one kind could slide onto another.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +15,11 @@ from eigenserve.arrays import Array, squared_norms
 from eigenserve.bundle.catalog import Catalog
 from eigenserve.inputs.preprocessing import Preprocessing, unit_length
 from eigenserve.inputs.queries import Queries
-from eigenserve.search.index import Index
+from eigenserve.results import Prediction
 from eigenserve.search.lists import kmeans
+
+Points = Callable[[Array], Array]
+"""From the ids of the reference's points to their plain values."""
 
 SAMPLE_ROWS = 10_000
 """Of the reference, and of the batch: the most that the shift is estimated from."""
@@ -51,18 +56,20 @@ class BatchShift:
     def notable(self) -> bool:
         return self.size > _NOTABLE
 
-    def memberships(self, points: Array) -> Array:
-        """(n, regions), each row summing to 1."""
+    def memberships(self, points: Array, allowed: Array | None = None) -> Array:
+        """(n, regions), each row summing to 1. `allowed` is a mask of that shape."""
         means = self.centres + self.offsets
         weighted = means / self.variances
         scores = points @ weighted.T - np.einsum("ij,ij->i", means, weighted) / 2 + np.log(self.proportions + _TINY)
+        if allowed is not None:
+            scores[~allowed] = -np.inf
         weights = np.exp(scores - scores.max(axis=1, keepdims=True))
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def removed_from(self, queries: Queries) -> Queries:
         if not self.notable:
             return queries
-        offsets, steps = self.memberships(queries.points) @ self.offsets, self.preprocessing
+        offsets, steps = self.memberships(queries.plain_points) @ self.offsets, self.preprocessing
         if queries.unknown is not None:
             offsets[queries.unknown == 1] = 0
         moves = (offsets if steps.basis is None else offsets @ steps.basis.T) / steps.gain
@@ -70,17 +77,27 @@ class BatchShift:
         return Queries(rows, steps, queries.filled, queries.unknown)
 
 
-def find_shift(index: Index, catalog: Catalog, preprocessing: Preprocessing, queries: Queries) -> BatchShift:
-    centres, sizes, reference_variances = _regions(index, catalog)
+def find_shift(
+    plain_points: Points,
+    catalog: Catalog,
+    preprocessing: Preprocessing,
+    queries: Queries,
+    predict: Callable[[Queries], Prediction],
+) -> BatchShift:
+    centres, sizes, reference_variances, kinds = _regions(plain_points, catalog)
     floor = _LEAST_VARIANCE * reference_variances.mean() + _TINY
     shift = BatchShift(preprocessing, centres, np.zeros_like(centres), sizes / sizes.sum(), reference_variances + floor)
     known = np.arange(len(queries)) if queries.unknown is None else np.flatnonzero(queries.unknown < 1)
     if len(known) < 2:
         return shift
-    points = queries[known[_sample(len(known))]].points.astype(np.float64)
+    sample = queries[known[_sample(len(known))]]
+    points, allowed = sample.plain_points.astype(np.float64), None
+    if kinds is not None:
+        allowed = np.asarray(predict(sample).probabilities).argmax(axis=1)[:, None] == kinds
+        allowed |= ~allowed.any(axis=1, keepdims=True)
     squares, centre_noise = np.square(points).sum(axis=0), reference_variances.sum() / sizes
     for step in range(_COMMON_ROUNDS + _REGION_ROUNDS):
-        weights, means = shift.memberships(points), centres + shift.offsets
+        weights, means = shift.memberships(points, None if step else allowed), centres + shift.offsets
         counts, sums = weights.sum(axis=0) + _TINY, weights.T @ points
         variances = np.maximum((squares - 2 * (sums * means).sum(axis=0) + counts @ means**2) / len(points), 0) + floor
         proportions, offsets = counts / len(points), np.zeros_like(centres)
@@ -93,10 +110,10 @@ def find_shift(index: Index, catalog: Catalog, preprocessing: Preprocessing, que
     return shift
 
 
-def _regions(index: Index, catalog: Catalog) -> tuple[Array, Array, Array]:
-    """Their centres and sizes, and the variance within them along each axis."""
+def _regions(plain_points: Points, catalog: Catalog) -> tuple[Array, Array, Array, Array | None]:
+    """Their centres and sizes, the variance within them along each axis, and their classes if they have any."""
     rows = np.flatnonzero(catalog.points >= 0)[_sample(catalog.in_graph)]
-    points, labels = index.points(catalog.points[rows]), catalog.labels
+    points, labels = plain_points(catalog.points[rows]), catalog.labels
     if labels and not labels.measured and len(labels.names) <= _MOST_LABELS:
         kinds, size = labels.codes[rows], _LABELLED_ROWS
     else:
@@ -104,9 +121,9 @@ def _regions(index: Index, catalog: Catalog) -> tuple[Array, Array, Array]:
     homes, size = np.zeros(len(rows), int), max(size, len(rows) // _MOST_REGIONS)
     for members in (np.flatnonzero(kinds == kind) for kind in np.unique(kinds)):
         homes[members] = homes.max() + 1 + kmeans(points[members], max(1, len(members) // size), 0)
-    _, homes, sizes = np.unique(homes, return_inverse=True, return_counts=True)
+    _, first, homes, sizes = np.unique(homes, return_index=True, return_inverse=True, return_counts=True)
     centres = np.stack([np.bincount(homes, column) / sizes for column in points.T], axis=1)
-    return centres, sizes, (points - centres[homes]).var(axis=0)
+    return centres, sizes, (points - centres[homes]).var(axis=0), kinds[first] if kinds.max() > 0 else None
 
 
 def _sample(count: int) -> Array:

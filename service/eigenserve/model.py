@@ -10,39 +10,39 @@ from typing import Any, Self, cast, get_args
 
 import numpy as np
 
-from eigenserve.arrays import Array, nrmse, spans, squared_norms
+from eigenserve.arrays import Array
 from eigenserve.batch_shift import BatchShift, find_shift
 from eigenserve.bundle.catalog import BLANK, SKIPPED
 from eigenserve.bundle.manifest import NETWORK
 from eigenserve.bundle.reading import Bundle, read_bundle
+from eigenserve.comparing import compared, cosines, distances
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.errors import BundleError, InputError, UnavailableError, naming
 from eigenserve.inputs.checking import Encoder
-from eigenserve.inputs.preprocessing import unit_length
 from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.changes import Features
 from eigenserve.outliers.judge import Judge
 from eigenserve.outliers.shift import TESTED_ROWS, ShiftTest
-from eigenserve.query import CHUNK, Answerer, Question
+from eigenserve.prediction.vote import ValueVote
+from eigenserve.query import CHUNK, PREDICTED, Answerer, Question
 from eigenserve.results import (
+    COVERAGE,
     FALSE_ALARMS,
     MAX_ERROR,
-    VOTERS,
+    NEIGHBORS,
     Answer,
     Compared,
     Embedded,
     EngineChoice,
     Metric,
     Neighbors,
+    Prediction,
     Shift,
     Space,
-    Timed,
     Wanted,
 )
 
 _ENGINES, _SPACES, _PARTS = get_args(EngineChoice), get_args(Space), frozenset(get_args(Wanted))
-_SIMILARITY_VALUES = 2**20  # differences that `similarity` holds at once
-_NETWORK_TOLERANCE, _ROUNDING = 1e-3, 1e-6  # at the probes: of the spread, and of the centre's length in float32
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +79,14 @@ class Model:
         return self._network is not None
 
     @property
+    def has_labels(self) -> bool:
+        return self._answerer.predictor is not None
+
+    @property
+    def has_intervals(self) -> bool:
+        return isinstance(self._contents.vote, ValueVote)
+
+    @property
     def calibrated(self) -> bool:
         """Whether it gives a `p_value` and tests for shift. If not, retraining adds both."""
         return self._contents.gate.ranks is not None
@@ -113,6 +121,11 @@ class Model:
         coordinates: Array = self._contents.coordinates[self.catalog.points[rows]]
         return coordinates
 
+    def plain_points(self, ids: Array) -> Array:
+        """The graph's points as they were before any learnt distance changed them."""
+        plain = self._contents.plain
+        return self.nystrom.index.points(ids) if plain is None else plain.points[plain.of_point[ids]]
+
     def info(self) -> dict[str, Any]:
         described = self.manifest.model_dump(exclude={"id", "contents", "files"})
         engines = ["auto", "dnn", "nystrom"] if self.has_network else ["auto", "nystrom"]
@@ -136,11 +149,13 @@ class Model:
         points = self.catalog.points[self.catalog.points >= 0]
         sampled = np.random.default_rng(0).choice(points, min(len(points), TESTED_ROWS), replace=False)
         features = Features(self.encoder.encoding, self.preprocessing, self.schema, len(points))
-        return self._judge.shift_test(features, self.nystrom.index.points(sampled))
+        return self._judge.shift_test(features, self.plain_points(sampled))
 
     def batch_shift(self, rows: Any, *, fill_missing: bool = False) -> BatchShift:
         """How the rows, as a batch, are shifted from the training rows."""
-        return find_shift(self.nystrom.index, self.catalog, self.preprocessing, self.checked(rows, fill_missing))
+        return find_shift(
+            self.plain_points, self.catalog, self.preprocessing, self.checked(rows, fill_missing), self.predict
+        )
 
     def match_batch(self, rows: Any, *, fill_missing: bool = False) -> Queries:
         """The rows without that shift, for any other method. Each row's answer then depends on the others."""
@@ -159,17 +174,22 @@ class Model:
         k: int | None = None,
         space: Space = "input",
         *,
+        coverage: float = COVERAGE,
         fill_missing: bool = False,
+        text_labels: bool = False,
     ) -> Answer:
         """The wanted `parts` of an `Answer`. They share one check, one verdict and one search for neighbours.
 
-        `k` defaults to `VOTERS`, or to all the training rows where those are fewer.
+        `k` defaults to `NEIGHBORS`, or to all the training rows where those are fewer. With `text_labels`, classes
+        are text even if they are numbers, as in files and over HTTP.
         """
         if not _PARTS.issuperset(parts):
-            raise InputError("parts must be a list of embedded, by_engine, prediction or neighbors")
+            raise InputError(f"parts must be a list of {', '.join(get_args(Wanted))}")
         self._check_options(engine, max_error, false_alarms)
-        k = self._neighbor_count(k, space) if "neighbors" in parts or "prediction" in parts else 0
-        asked = Question(parts, engine, max_error, false_alarms, k, space)
+        if not (isinstance(coverage, (float, Real)) and 0 < coverage < 1):
+            raise InputError("coverage must be a number between 0 and 1, such as 0.9")
+        k = self._neighbor_count(k, space)
+        asked = Question(parts, engine, max_error, false_alarms, k, space, coverage, text_labels)
         return self._answerer(self.checked(rows, fill_missing), asked, self.threads)
 
     def embed(
@@ -188,45 +208,40 @@ class Model:
             return self._answerer.router.embed(queries, engine, max_error, false_alarms)
         return cast(Embedded, self.query(queries, ["embedded"], engine, max_error, false_alarms).embedded)
 
+    def predict(
+        self, rows: Any, coverage: float = COVERAGE, false_alarms: float = FALSE_ALARMS, fill_missing: bool = False
+    ) -> Prediction:
+        """Each row's class with the probabilities of all, or its measurement with an interval of that `coverage`."""
+        self.require_labels()
+        options: dict[str, Any] = {"coverage": coverage, "false_alarms": false_alarms, "fill_missing": fill_missing}
+        return cast(Prediction, self.query(rows, PREDICTED, **options).prediction)
+
+    def require_labels(self) -> None:
+        if not self.has_labels:
+            raise InputError("this model has no labels to predict from", "train it with --label")
+
     def compare(self, rows: Any, false_alarms: float = FALSE_ALARMS, *, fill_missing: bool = False) -> Compared:
         """Both engines on the same rows, each timed."""
         answer = self.query(rows, ["embedded", "by_engine"], "dnn", MAX_ERROR, false_alarms, fill_missing=fill_missing)
-        timed = cast(dict[str, Timed], answer.by_engine)
-        network, dnn, nystrom = cast(Embedded, answer.embedded), timed["dnn"], timed["nystrom"]
-        return Compared(
-            dnn,
-            nystrom,
-            distance=np.linalg.norm(dnn.embeddings.astype(np.float64) - nystrom.embeddings, axis=1),
-            cosine=np.clip((unit_length(dnn.embeddings) * unit_length(nystrom.embeddings)).sum(axis=1), -1, 1),
-            outlier=network.outlier,
-            nrmse=nrmse(dnn.embeddings - self.centre, nystrom.embeddings - self.centre),
-            speedup=nystrom.seconds / max(dnn.seconds, 1e-9),
-            p_value=network.p_value,
-        )
+        return compared(answer, self.centre)
 
     def similarity(self, a: Any, b: Any, metric: Metric = "euclidean", *, fill_missing: bool = False) -> Array:
         """(len(a), len(b)): distances or cosines between two sets of rows, in the embedding."""
         if metric not in get_args(Metric):
             raise InputError("metric must be euclidean or cosine")
         left, right = (self._embed_set(name, rows, fill_missing) for name, rows in (("a", a), ("b", b)))
-        if metric == "cosine":
-            cosines: Array = np.clip(unit_length(left) @ unit_length(right).T, -1, 1)
-            return cosines
-        distances = np.empty((len(left), len(right)))
-        for part in spans(len(left), max(1, _SIMILARITY_VALUES // max(right.size, 1))):
-            distances[part] = np.sqrt(squared_norms(left[part, None] - right))
-        return distances
+        return cosines(left, right) if metric == "cosine" else distances(left, right)
 
     def neighbors(
         self,
         rows: Any,
-        k: int = VOTERS,
+        k: int = NEIGHBORS,
         space: Space = "input",
         false_alarms: float = FALSE_ALARMS,
         *,
         fill_missing: bool = False,
     ) -> Neighbors:
-        """The k nearest training rows, their vote where they have labels, and the row's place on the map."""
+        """The k nearest training rows, the row's label as `predict` gives it, and its place on the map."""
         found = self.query(rows, ["neighbors"], "auto", MAX_ERROR, false_alarms, k, space, fill_missing=fill_missing)
         return cast(Neighbors, found.neighbors)
 
@@ -244,7 +259,7 @@ class Model:
         if space not in _SPACES:
             raise InputError("space must be input or embedding")
         if k is None:
-            return min(VOTERS, self.catalog.in_graph)
+            return min(NEIGHBORS, self.catalog.in_graph)
         if not isinstance(k, (int, Integral)) or not 1 <= k <= self.catalog.in_graph:
             raise InputError(f"k must be a whole number from 1 to the {self.catalog.in_graph} training rows")
         return int(k)
@@ -260,21 +275,10 @@ class Model:
         return values
 
     def _replay_probes(self) -> None:
-        """Catch a library that reads the files but computes something else. It also warms both engines."""
-        probes, queries = self._contents.probes, Queries(self._contents.probes.rows, self.preprocessing)
-        rounding = _ROUNDING * np.linalg.norm(self.centre)
-
-        def differs(answer: Array, stored: Array, tolerance: float) -> bool:
-            # On another processor a tie may fall the other way for a row or two; a real fault moves most rows.
-            return not np.median(np.linalg.norm(answer - stored, axis=1)) <= tolerance * self.spread + rounding
-
-        if differs(self.nystrom.place(queries).embeddings, probes.nystrom, probes.tolerance):
+        probes, frame = self._contents.probes, (self.preprocessing, self.centre, self.spread)
+        if not probes.reproduced_by(self.nystrom, *frame):
             raise BundleError(
                 "Nyström does not reproduce the bundle's probe rows; install the versions that trained it, or retrain"
             )
-        if (
-            self._network
-            and probes.dnn is not None
-            and differs(self._network.place(queries).embeddings, probes.dnn, _NETWORK_TOLERANCE)
-        ):
+        if self._network and not probes.reproduced_by(self._network, *frame):
             self._network, self.damage = None, f"{NETWORK} does not reproduce the bundle's probe rows"

@@ -1,4 +1,4 @@
-"""What the training rows around a new row say of it: who they are, their vote, and its place on the map."""
+"""The training rows around a new row: who they are, and where they put it on the map."""
 
 from functools import cached_property
 
@@ -8,29 +8,23 @@ from eigenserve.arrays import Array
 from eigenserve.bundle.contents import Contents
 from eigenserve.engines.extensions.median import NEIGHBORS, commonest
 from eigenserve.inputs.preprocessing import LIMIT
-from eigenserve.results import Neighbors, Prediction, Space
+from eigenserve.results import Neighbors, Place, Space
 from eigenserve.search.building import build_index
 from eigenserve.search.index import Found, Index
 
 
 class Neighborhoods:
-    def __init__(self, contents: Contents, index: Index) -> None:
-        self._contents, self._index = contents, index
-        self._drawn = contents.map is not None or contents.clusters is not None
-
-    def search(self, points: Array, k: int, space: Space) -> Found | None:
-        """The one search of the input that the k neighbours, the map and the cluster need, if they need any."""
-        count = max(k * (space == "input"), NEIGHBORS * self._drawn)
-        return self._index.search(points, count) if count else None
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+        self.placing = NEIGHBORS if contents.map is not None or contents.clusters is not None else 0
+        """How many of a row's nearest points `place` needs."""
 
     def search_embedding(self, coordinates: Array, k: int) -> Found:
         return self._embedding_index.search(self._as_points(coordinates), k)
 
-    def predict(self, rows: Found, nearest: Found | None, outlier: Array) -> Prediction:
-        """The vote of the training `rows`. The map and the cluster always follow from the `nearest` in the input."""
-        contents, labels, result = self._contents, self._contents.catalog.labels, Prediction()
-        if labels is not None:
-            result.predicted, result.confidence = labels.predict(labels.codes[rows.ids], outlier)
+    def place(self, nearest: Found | None) -> Place:
+        """The map and the cluster always follow from the `nearest` in the input."""
+        contents, result = self._contents, Place()
         if nearest is None:
             return result
         if nearest.k > NEIGHBORS:
@@ -41,14 +35,12 @@ class Neighborhoods:
             result.cluster = commonest(contents.clusters, nearest)
         return result
 
-    def describe(self, rows: Found, space: Space, outlier: Array, said: Prediction) -> Neighbors:
+    def describe(self, rows: Found, space: Space, outlier: Array, text_labels: bool) -> Neighbors:
         contents, catalog = self._contents, self._contents.catalog
         unit = contents.preprocessing.length if space == "input" else contents.spread
         result = Neighbors(rows.ids, catalog.names(rows.ids), rows.distances.astype(np.float64) * unit, outlier)
-        if catalog.labels is not None:
-            result.labels = catalog.labels.text(catalog.labels.codes[rows.ids])
-        result.predicted, result.confidence = said.predicted, said.confidence
-        result.map, result.cluster = said.map, said.cluster
+        if labels := catalog.labels:
+            result.labels = (labels.text if text_labels else labels.typed)(labels.codes[rows.ids])
         return result
 
     def _as_points(self, coordinates: Array) -> Array:

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import cast
 
+import numpy as np
+
 from eigenserve.arrays import spans
 from eigenserve.bundle.contents import Contents
 from eigenserve.cpus import in_chunks
@@ -12,14 +14,20 @@ from eigenserve.engines.nystrom import Nystrom
 from eigenserve.engines.routing import Router
 from eigenserve.inputs.queries import Queries
 from eigenserve.neighbors import Neighborhoods
-from eigenserve.outliers.judge import Judge
-from eigenserve.results import Answer, EngineChoice, Space, Timed, Wanted, joined
+from eigenserve.outliers.judge import Judge, Judged
+from eigenserve.predictor import Ballot, predictor_of
+from eigenserve.results import Answer, Embedded, EngineChoice, Place, Prediction, Space, Timed, Wanted, joined
 from eigenserve.search.blocks import block_rows
 from eigenserve.search.index import Found
 
 CHUNK = 512
 """Rows worked on at once, so that a batch needs little memory beyond its input and its answer."""
 _LONG_CHUNK, _LONG_CHUNK_VALUES = 2048, 2**17  # narrow rows are embedded in longer ones, which share more of a search
+
+PREDICTED: tuple[Wanted, ...] = "prediction", "probabilities"
+"""The parts of `Model.predict`."""
+_PREDICTING = frozenset([*PREDICTED, "neighbors"])
+_SEARCHING = _PREDICTING | {"place"}
 
 
 @dataclass(slots=True)
@@ -30,59 +38,95 @@ class Question:
     engine: EngineChoice
     max_error: float
     false_alarms: float
-    k: int  # 0 where no part needs neighbours
+    k: int
     space: Space
+    coverage: float
+    text_labels: bool
 
 
 class Answerer:
     def __init__(self, contents: Contents, network: Engine | None, nystrom: Nystrom, judge: Judge) -> None:
-        self._contents, self._judge = contents, judge
-        self.router, self._neighborhoods = Router(network, nystrom, judge), Neighborhoods(contents, nystrom.index)
+        self._contents, self._judge, self._index = contents, judge, nystrom.index
+        self.router, self._neighborhoods = Router(network, nystrom, judge), Neighborhoods(contents)
+        self.predictor = predictor_of(contents.catalog, contents.vote, nystrom.index)
 
     def __call__(self, queries: Queries, asked: Question, threads: int) -> Answer:
+        answer, labels = self._in_chunks(queries, asked, threads), self._contents.catalog.labels
+        if labels and answer.prediction and answer.prediction.probabilities is not None:
+            answer.prediction.classes = (labels.text if asked.text_labels else labels.typed)(
+                np.arange(len(labels.names))
+            )
+        return answer
+
+    def _in_chunks(self, queries: Queries, asked: Question, threads: int) -> Answer:
         count, width = queries.rows.shape
         if 0 < count <= CHUNK:
-            return self._answer(queries, asked, self._search(queries, asked) if asked.k else None)
+            return self._answer(queries, asked, self._search(queries, asked))
         if not count:  # the engines need a row, and its answer has the types and the shapes
             one = Queries(self._contents.probes.rows[:1], queries.preprocessing)
-            return cast(Answer, joined([self(one, asked, threads)], slice(0)))
+            return cast(Answer, joined([self._in_chunks(one, asked, threads)], slice(0)))
         # A search gains from far more rows at once than the other steps, whose arrays should stay in the cache.
         size = max(CHUNK, min(_LONG_CHUNK, _LONG_CHUNK_VALUES // width)) if "embedded" in asked.parts else CHUNK
-        searched = max(CHUNK, min(-(-count // threads), block_rows(width) if asked.k else size))
+        searched = max(
+            CHUNK, min(-(-count // threads), size if _SEARCHING.isdisjoint(asked.parts) else block_rows(width))
+        )
 
         def answers(block: slice) -> list[Answer]:
             rows = queries[block]
-            nearest = self._search(rows, asked) if asked.k else None
+            nearest = self._search(rows, asked)
             return [self._answer(rows[part], asked, nearest and nearest[part]) for part in spans(len(rows), size)]
 
         parts = [each for block in in_chunks(answers, count, searched, threads) for each in block]
         return parts[0] if len(parts) == 1 else cast(Answer, joined(parts))
 
     def _search(self, queries: Queries, asked: Question) -> Found | None:
-        """The rows' nearest points. Nyström's candidates cannot stand in for them: those miss more of the nearest."""
-        return self._neighborhoods.search(queries.points, asked.k, asked.space)
+        """The one search for the rows' nearest points. Nyström's candidates would miss more of them."""
+        if _SEARCHING.isdisjoint(asked.parts):
+            return None
+        shared = self.predictor.shared if self.predictor else 0
+        placing = self._neighborhoods.placing if "place" in asked.parts or "neighbors" in asked.parts else 0
+        count = max(asked.k * (asked.space == "input" and self._needs_rows(asked)), placing, shared)
+        return self._index.search(queries.points, count) if count else None
+
+    def _needs_rows(self, asked: Question) -> bool:
+        """Whether the k nearest training rows are needed."""
+        voting = self.predictor is not None and self.predictor.by_asked_rows
+        return "neighbors" in asked.parts or (voting and not _PREDICTING.isdisjoint(asked.parts))
 
     def _answer(self, queries: Queries, asked: Question, nearest: Found | None) -> Answer:
-        parts, answer, known = asked.parts, Answer(), None
+        parts, answer, known, needs_rows = asked.parts, Answer(), None, self._needs_rows(asked)
         if "by_engine" in parts:
             timed = self.router.by_engine(queries, nearest)
             known = {name: placed for name, (placed, _) in timed.items()}
             answer.by_engine = {name: Timed(placed.embeddings, seconds) for name, (placed, seconds) in timed.items()}
-        embedded = None
-        if "embedded" in parts or (asked.k and asked.space == "embedding"):
+        embedded, found = None, nearest
+        if "embedded" in parts or (needs_rows and asked.space == "embedding"):
             embedded = self.router.embed(queries, asked.engine, asked.max_error, asked.false_alarms, nearest, known)
             answer.embedded = embedded if "embedded" in parts else None
-        if not asked.k:
+            if needs_rows and asked.space == "embedding":
+                found = self._neighborhoods.search_embedding(embedded.embeddings, asked.k)
+        place = self._neighborhoods.place(nearest) if "place" in parts or "neighbors" in parts else Place()
+        answer.place = place if "place" in parts else None
+        if _PREDICTING.isdisjoint(parts):
             return answer
         judged = embedded or self._judge.verdict(queries, asked.false_alarms, None, nearest)
-        if embedded and asked.space == "embedding":
-            found = self._neighborhoods.search_embedding(embedded.embeddings, asked.k)
-        else:
-            found = cast(Found, nearest)
-        rows = self._contents.catalog.rows(found, asked.k)
-        prediction = self._neighborhoods.predict(rows, nearest, judged.outlier)
-        answer.prediction = prediction if "prediction" in parts else None
-        if "neighbors" in parts:
-            answer.neighbors = self._neighborhoods.describe(rows, asked.space, judged.outlier, prediction)
-            answer.neighbors.p_value, answer.neighbors.filled = judged.p_value, queries.filled_counts()
+        rows = self._contents.catalog.rows(cast(Found, found), asked.k) if needs_rows else None
+        said = self._predict(Ballot(queries.points, nearest, rows, asked.coverage), asked, judged, queries)
+        answer.prediction = said if "prediction" in parts or "probabilities" in parts else None
+        if rows and "neighbors" in parts:
+            near = answer.neighbors = self._neighborhoods.describe(rows, asked.space, judged.outlier, asked.text_labels)
+            near.p_value, near.filled = judged.p_value, queries.filled_counts()
+            near.map, near.cluster = place.map, place.cluster
+            if said:
+                near.predicted, near.confidence = said.predicted, said.confidence
         return answer
+
+    def _predict(self, ballot: Ballot, asked: Question, judged: Embedded | Judged, rows: Queries) -> Prediction | None:
+        if self.predictor is None or (labels := self._contents.catalog.labels) is None:
+            return None
+        said, outlier = self.predictor(ballot, "probabilities" in asked.parts), judged.outlier
+        if np.count_nonzero(outlier):
+            said.withhold(outlier)
+        predicted = said.label if labels.measured else (labels.text if asked.text_labels else labels.typed)(said.label)
+        extras = said.probabilities, said.low, said.high
+        return Prediction(predicted, said.confidence, outlier, judged.p_value, rows.filled_counts(), None, *extras)

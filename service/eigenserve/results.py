@@ -12,14 +12,16 @@ EngineChoice = Literal["auto", "dnn", "nystrom"]
 Metric = Literal["euclidean", "cosine"]
 Change = Literal["values", "category", "gaps", "new category"]
 Space = Literal["input", "embedding"]
-Wanted = Literal["embedded", "by_engine", "prediction", "neighbors"]
-"""The parts of an `Answer`."""
+Wanted = Literal["embedded", "by_engine", "prediction", "probabilities", "place", "neighbors"]
+"""The parts of an `Answer`. The probabilities are a field of its prediction, which can be large."""
 
 MAX_ERROR = 0.1
 """Above this expected error, `auto` answers by Nyström."""
 FALSE_ALARMS = 0.01
 """A row whose p-value is at most this is an outlier."""
-VOTERS = 10
+COVERAGE = 0.9
+"""The share of rows whose interval should hold their measurement."""
+NEIGHBORS = 10
 """The usual number of neighbours."""
 
 ENGINES = ("dnn", "nystrom")
@@ -71,8 +73,8 @@ class Neighbors:
     outlier: Array
     p_value: Array | None = None
     labels: Array | None = None  # (n, k)
-    predicted: Array | None = None  # (n,); None for an outlier. Numbers, with NaN, for a measurement
-    confidence: Array | None = None  # (n,) the winner's share of the k votes; 0 for an outlier
+    predicted: Array | None = None  # (n,) as in `Prediction`
+    confidence: Array | None = None
     map: Array | None = None  # (n, 2) the place on the map
     cluster: Array | None = None  # (n,)
     filled: Array | None = None  # (n,) how many of the row's values were filled in
@@ -80,12 +82,25 @@ class Neighbors:
 
 @dataclass(slots=True)
 class Prediction:
-    """What a row's neighbours say of it, as in `Neighbors`. Each is None where the bundle has nothing to say."""
+    """Each row's label. An outlier has none: None for a class, or NaN for a measurement, and a confidence of 0."""
 
-    predicted: Array | None = None
-    confidence: Array | None = None
-    map: Array | None = None
-    cluster: Array | None = None
+    predicted: Array  # (n,)
+    confidence: Array  # (n,) the chance that the class is right, or 1 less the expected error over that of guessing
+    outlier: Array
+    p_value: Array | None
+    filled: Array
+    classes: Array | None = None  # (classes,) for the columns of the
+    probabilities: Array | None = None  # (n, classes)
+    low: Array | None = None  # (n,) a measurement's interval, unless the bundle is an older one
+    high: Array | None = None
+
+
+@dataclass(slots=True)
+class Place:
+    """Each is None where the bundle has none."""
+
+    map: Array | None = None  # (n, 2)
+    cluster: Array | None = None  # (n,)
 
 
 @dataclass(slots=True)
@@ -94,7 +109,8 @@ class Answer:
 
     embedded: Embedded | None = None
     by_engine: dict[str, Timed] | None = None  # each engine's coordinates for every row
-    prediction: Prediction | None = None
+    prediction: Prediction | None = None  # None too where the bundle has no labels
+    place: Place | None = None
     neighbors: Neighbors | None = None
 
 

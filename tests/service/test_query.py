@@ -20,7 +20,7 @@ from eigenserve.web.placing import placed
 from eigenserve_train.methods.tsne import Tsne
 from support import close, fit, sheet
 
-EVERYTHING = ["embedded", "by_engine", "prediction", "neighbors"]
+EVERYTHING = ["embedded", "by_engine", "prediction", "place", "neighbors"]
 STEPS = {Network: ["place"], Screen: ["novelty"], Judge: ["verdict"], Index: ["search", "candidates"]}
 
 
@@ -75,12 +75,12 @@ def test_an_extension_by_nearest_points_shares_their_search(steps):
 
 @pytest.mark.parametrize("engine", ["auto", "dnn", "nystrom"])
 def test_what_the_neighbours_say_depends_on_neither_the_engine_nor_the_batch(model, rows, engine):
-    crowd = model.query(pd.concat([rows] * 25), ["embedded", "prediction", "neighbors"], engine)
+    crowd = model.query(pd.concat([rows] * 25), ["embedded", "prediction", "place", "neighbors"], engine)
     close(crowd.embedded.embeddings[-100:], model.embed(rows, engine).embeddings, 1e-5)
     for at in range(-100, 0, 3):
         alone = model.neighbors(rows.to_numpy()[at])
-        for part in crowd.prediction, crowd.neighbors:
-            for name in {field.name for field in fields(part)} - {"p_value"}:
+        for part in crowd.prediction, crowd.place, crowd.neighbors:
+            for name in {field.name for field in fields(part)} & vars(alone).keys() - {"p_value"}:
                 assert np.array_equal(getattr(part, name)[at], getattr(alone, name)[0]), name
 
 

@@ -30,6 +30,7 @@ class Settings:
     textbook: bool = False
     scale: Scale = "auto"
     pca: int | None = None
+    supervised: bool = False
     map: bool = True
     clusters: int | None = None  # by default the graph decides
     effort: Effort = "normal"

@@ -1,4 +1,4 @@
-"""rows → preprocess → graph → exact embedding → map, network, Nyström and gate → bundle."""
+"""rows → preprocess → graph → exact embedding → map, network, Nyström, gate and vote → bundle."""
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -20,6 +20,7 @@ from eigenserve.outliers.gate import Gate
 from eigenserve_train.config import Settings
 from eigenserve_train.data.coordinates import read_coordinates
 from eigenserve_train.data.dataset import Data, Dataset
+from eigenserve_train.data.inheriting import has_distance_for, inherited
 from eigenserve_train.data.points import Points, fit_preprocessing, prepare, sample_size
 from eigenserve_train.data.reading import Shaping, as_old_model_takes, read_dataset
 from eigenserve_train.distill.recipe import choose_folds, choose_recipe
@@ -28,6 +29,7 @@ from eigenserve_train.distill.weights import Extender
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Threads, Workers
 from eigenserve_train.execution.workspace import Stages, Workspace, working_beside
+from eigenserve_train.graphing import Joined, Joiner
 from eigenserve_train.graphs.base import Graph, note_components
 from eigenserve_train.graphs.far_groups import find_far_groups
 from eigenserve_train.maps.drawing import Drawing, draw
@@ -36,12 +38,12 @@ from eigenserve_train.methods.base import Embedding, Problem
 from eigenserve_train.methods.fitting import fit_embedding
 from eigenserve_train.methods.given import interpolating
 from eigenserve_train.outliers.fitting import fit_gate
-from eigenserve_train.outliers.groups import choose_groups
 from eigenserve_train.output.breadth import Accuracy, choose_breadth
 from eigenserve_train.output.refit_trial import error_factor
 from eigenserve_train.output.writing import Fitted, write_bundle
+from eigenserve_train.prediction.labelling import Labelling, label_on_graph
+from eigenserve_train.prediction.supervision import suggest
 from eigenserve_train.search.corpus import Corpus
-from eigenserve_train.search.indexing import Indexed, index_points
 
 _UNITS = 1e12  # coordinates this large, or small, can still be squared in float32
 _CHECKED_ROWS = 64  # on which the ONNX graph must match the trained network
@@ -77,18 +79,14 @@ def _train(
             read_coordinates(settings.coordinates, settings.coordinates_key, dataset) if settings.coordinates else None
         )
         preprocessing = fit_preprocessing(dataset, settings.seed, workers, progress)
-        points, parts = prepare(dataset, preprocessing, workspace.fresh("points"), workers)
+        elder = old if old and settings.supervised and has_distance_for(old, dataset) else None
+        preprocessing = inherited(elder, dataset, preprocessing) if elder else preprocessing
+        points, parts = prepare(dataset, preprocessing.plain, workspace.fresh("points"), workers)
     settings = _adapted(settings, dataset, points, old, given, progress)
     stages = workspace.stages(_fingerprint(dataset, settings, workers, old, given), progress)
-    k, seed = settings.k, settings.seed
 
-    indexed = stages.run(
-        "index", Indexed, lambda: index_points(parts, points.first_row, k + 2, stages.folder, seed, workers)
-    )
-    points, corpus = points.reordered(indexed.order), Corpus(stages.folder, indexed, workers, progress)
-    graph = stages.run("graph", Graph, lambda: settings.graph.build(corpus, k))
-    if settings.textbook:
-        graph = replace(graph, island_share=0.0)
+    joined = Joiner(dataset, settings, workspace, workers, progress, elder, preprocessing.learnt)(points, parts, stages)
+    points, corpus, graph, seed = joined.points, joined.corpus, joined.graph, settings.seed
     note_components(graph, progress)
 
     problem = _problem(settings, dataset, points, graph, corpus, old)
@@ -103,15 +101,18 @@ def _train(
         return choose_breadth(nystrom, factor, embedding.spread, groups, seed)
 
     with stages.beside("map", Drawing, partial(draw, problem, embedding, settings)) as drawn:  # it keeps one core busy
-        groups = choose_groups(dataset, points.first_row, nystrom.index, graph.neighbors, graph.component, seed)
+        groups = joined.groups
         gate = stages.run("gate", Gate, lambda: fit_gate(dataset, points, groups, spacing, seed, workers))
         accuracy = stages.run("refits", Accuracy, measure_accuracy)
+        labelling = None
+        if len(joined.catalog.labelled):
+            labelling = stages.run("labels", Labelling, lambda: _labelling(joined, nystrom, embedding, progress))
         drawing = drawn()
     del problem, drawn  # with the map's own graph
     if isinstance(graph.rule, KnnRule):
         nystrom = Nystrom(nystrom.index, replace(graph.rule, breadth=accuracy.breadth), embedding.extension)
     factor, aligned_to = accuracy.error_factor, old.id if old else None
-    fitted = Fitted(dataset, points, corpus, graph, nystrom, embedding, drawing, groups, gate, factor, None, aligned_to)
+    fitted = Fitted(joined, nystrom, embedding, drawing, gate, labelling, factor, None, aligned_to)
     if settings.network:
         fitted = replace(fitted, extender=_distill(fitted, settings, stages, progress))
 
@@ -136,16 +137,27 @@ def _problem(
     return Problem(graph, corpus, settings.dimensions, settings.seed, length, far, precedent, settings.textbook)
 
 
+def _labelling(joined: Joined, nystrom: Nystrom, embedding: Embedding, progress: Progress) -> Labelling:
+    catalog, found, rows = joined.catalog, joined.supervision, joined.catalog.labelled
+    if found is None:
+        suggest(catalog, nystrom.index, joined.groups, joined.seed, progress)
+    elif found.labelling:
+        return found.labelling
+    elif found.unseen is not None:
+        rows = found.unseen
+    return label_on_graph(catalog, rows, nystrom, embedding, joined.groups, joined.seed)
+
+
 def _distill(fitted: Fitted, settings: Settings, stages: Stages, progress: Progress) -> Extender:
     def compute() -> Extender:
         from eigenserve_train.distill.fitting import distill  # JAX is slow to import
 
-        index, seed = fitted.nystrom.index, settings.seed
+        index, seed, joined = fitted.nystrom.index, settings.seed, fitted.joined
         return distill(
-            Teacher(fitted.nystrom, fitted.graph.neighbors, fitted.embedding, fitted.groups, fitted.gate.screen, seed),
-            choose_folds(fitted.groups, seed),
-            fitted.points.preprocessing,
-            fitted.dataset.take(fitted.dataset.sample(_CHECKED_ROWS, seed)),
+            Teacher(fitted.nystrom, joined.graph.neighbors, fitted.embedding, joined.groups, fitted.gate.screen, seed),
+            choose_folds(joined.groups, seed),
+            joined.points.preprocessing,
+            joined.dataset.take(joined.dataset.sample(_CHECKED_ROWS, seed)),
             choose_recipe(settings, index.size, index.width),
             seed,
             progress,

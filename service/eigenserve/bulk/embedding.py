@@ -18,7 +18,7 @@ from eigenserve.errors import ON_THE_COMMAND_LINE, InputError
 from eigenserve.files import user_output
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
-from eigenserve.results import ENGINES, FALSE_ALARMS, MAX_ERROR, Embedded, EngineChoice, Prediction, Wanted
+from eigenserve.results import COVERAGE, ENGINES, FALSE_ALARMS, MAX_ERROR, Answer, Embedded, EngineChoice, Wanted
 from eigenserve.schema.cells import Batch
 from eigenserve.tables import Reading, Table
 
@@ -35,6 +35,7 @@ class Job:
     fill_missing: bool = False
     match_batch: bool = False
     false_alarms: float = FALSE_ALARMS
+    coverage: float = COVERAGE
 
 
 def embed_files(
@@ -128,19 +129,19 @@ def _batches(model: Model, table: Table, job: Job) -> Iterator[tuple[Batch, Quer
 def _embed(
     model: Model, first: Table, batch: Batch, queries: Queries, job: Job, first_row: int, counts: Counter[str]
 ) -> Rows:
-    parts: list[Wanted] = ["embedded", "prediction"] if job.predict else ["embedded"]
-    answer = model.query(queries, parts, job.engine, job.max_error, job.false_alarms)
+    parts: list[Wanted] = ["embedded", "prediction", "place"] if job.predict else ["embedded"]
+    answer = model.query(
+        queries, parts, job.engine, job.max_error, job.false_alarms, coverage=job.coverage, text_labels=True
+    )
     result = cast(Embedded, answer.embedded)
     counts.update(rows=len(batch), skipped=len(batch.faults.keys() - batch.blank), outliers=int(result.outlier.sum()))
     counts.update({engine: result.count(engine) for engine in ENGINES}, filled=int(np.count_nonzero(result.filled)))
-    return output_rows(first, batch, result, answer.prediction, first_row, skip_invalid=job.skip_invalid)
+    return output_rows(first, batch, answer, first_row, skip_invalid=job.skip_invalid)
 
 
-def output_rows(
-    first: Table, batch: Batch, result: Embedded, voted: Prediction | None, first_row: int, *, skip_invalid: bool
-) -> Rows:
+def output_rows(first: Table, batch: Batch, answer: Answer, first_row: int, *, skip_invalid: bool) -> Rows:
     """A chunk of the output, from the model's answer for its valid rows."""
-    valid, count = batch.valid, len(batch)
+    valid, count, result = batch.valid, len(batch), cast(Embedded, answer.embedded)
     fields = {
         "engine": result.engines.astype(object),
         "expected_error": result.expected_error,
@@ -148,10 +149,12 @@ def output_rows(
         **({} if result.p_value is None else {"p_value": result.p_value}),
         "filled": result.filled,
     }
-    if voted:
-        if voted.predicted is not None and voted.confidence is not None:
-            fields |= {"predicted": voted.predicted, "confidence": voted.confidence}
-        fields |= map_fields(voted.map, voted.cluster)
+    if said := answer.prediction:
+        fields |= {"predicted": said.predicted, "confidence": said.confidence}
+    if answer.place:
+        fields |= map_fields(answer.place.map, answer.place.cluster)
+    if said and said.low is not None and said.high is not None:
+        fields |= {"low": said.low, "high": said.high}
     after = {name: _spaced(values, valid) for name, values in fields.items()}
     if skip_invalid:
         after["error"] = np.full(count, None, object)

@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from eigenserve.arrays import Array, ragged_ranges
+from eigenserve.prediction.tally import ClassTally, Tally, ValueTally
 from eigenserve.search.index import Found
 
 BLANK, SKIPPED = -1, -2
 """The points of rows that are not in the graph: one of all zeros has no direction, and an invalid one no values."""
 
-_KEYS_PER_VOTE = 32  # up to here, counting every class of every row is faster than sorting the votes
+LabelType = Literal["int64", "float64", "bool"]
 
 
 @dataclass(frozen=True)
@@ -43,45 +44,49 @@ class Labels:
     names: Texts
     codes: Array  # (rows,) positions in names; −1 where the label was empty
     values: Array | None = None  # (names,) each one's number, where the label is a measurement
+    type: LabelType | None = None  # of classes that the user did not give as text
 
     @property
     def measured(self) -> bool:
         return self.values is not None
 
-    def predict(self, codes: Array, outlier: Array) -> tuple[Array, Array]:
-        """Each row's label from its neighbours' (n, k) codes, and the confidence. An outlier gets none.
+    def of_rows(self, rows: Array) -> Array:
+        """The codes of labelled rows, or their numbers for a measurement."""
+        return np.asarray(self.codes[rows] if self.values is None else self.values[self.codes[rows]])
 
-        A class is the vote's winner, with its share. A measurement is the mean, with 1 less the ratio of the
-        neighbours' standard deviation to that of all rows.
-        """
-        if self.values is None:
-            winner, share = vote(codes)
-            return self.text(np.where(outlier, -1, winner)), np.where(outlier, 0.0, share)
-        known = np.ma.masked_array(self.values[codes], (codes < 0) | outlier[:, None])
-        agreement = 1 - known.std(axis=1).filled(self._deviation) / self._deviation
-        return known.mean(axis=1).filled(np.nan), np.maximum(agreement, 0)
-
-    @cached_property
-    def _deviation(self) -> float:
-        return float(np.asarray(self.values)[self.codes[self.codes >= 0]].std()) or 1.0
+    def tally(self, rows: Array, points: Array, size: int, group_sizes: Array | None) -> Tally:
+        """Of labelled `rows`, which lie at these of `size` points."""
+        if self.measured:
+            return ValueTally(points, self.of_rows(rows), size, group_sizes)
+        return ClassTally(points, self.of_rows(rows), size, len(self.names), group_sizes)
 
     def text(self, codes: Array) -> Array:
         """The labels' names, with None for −1."""
         return self._texts.take(codes)
 
+    def typed(self, codes: Array) -> Array:
+        """As `text`, but numbers and booleans where the user's labels were. With a None, the array is of objects."""
+        if self.type is None:
+            return self.text(codes)
+        return self._typed.take(codes) if codes.min(initial=0) >= 0 else self._typed_or_none.take(codes)
+
     @cached_property
     def _texts(self) -> Array:
-        return np.append(self.names.take(np.arange(len(self.names))), np.array([None]))
+        return _or_none(self.names.take(np.arange(len(self.names))))
+
+    @cached_property
+    def _typed(self) -> Array:
+        names = self._texts[:-1].astype(str)
+        return np.asarray(np.char.lower(names) == "true" if self.type == "bool" else names.astype(self.type))
+
+    @cached_property
+    def _typed_or_none(self) -> Array:
+        return _or_none(self._typed)
 
 
-def vote(codes: Array) -> tuple[Array, Array]:
-    """Each row's commonest code and its share of the row. −1 abstains, and a tie goes to the nearer neighbour."""
-    keys = (codes + 1) + (codes.max(initial=0) + 2) * np.arange(len(codes))[:, None]
-    if keys.max(initial=0) > _KEYS_PER_VOTE * keys.size:  # with so many classes, most counts would be 0
-        keys = np.unique(keys, return_inverse=True)[1].reshape(codes.shape)
-    support = np.where(codes < 0, 0, np.bincount(keys.ravel()).take(keys))
-    best = np.arange(len(codes)), support.argmax(axis=1)
-    return codes[best], support[best] / codes.shape[1]
+def _or_none(values: Array) -> Array:
+    """With a last entry, which the code −1 takes."""
+    return np.append(values.astype(object), np.array([None]))
 
 
 @dataclass(frozen=True)
@@ -89,11 +94,26 @@ class Catalog:
     points: Array  # (rows,) each row's position in the index; equal rows share one. Or BLANK, or SKIPPED
     ids: Texts | None
     labels: Labels | None
+    group_sizes: Array | None = None  # (points,) the points in each one's group, where there are labels and groups
 
     @cached_property
     def in_graph(self) -> int:
         """How many rows can be a neighbour."""
         return int(np.count_nonzero(self.points >= 0))
+
+    @property
+    def classes(self) -> int:
+        return 0 if self.labels is None or self.labels.measured else len(self.labels.names)
+
+    @property
+    def labelled(self) -> Array:
+        """The rows that can vote."""
+        return np.flatnonzero((self.points >= 0) & (False if self.labels is None else self.labels.codes >= 0))
+
+    def tally(self, size: int) -> Tally:
+        """Of an index of that size. Some row must have a label."""
+        assert self.labels is not None
+        return self.labels.tally(rows := self.labelled, self.points[rows], size, self.group_sizes)
 
     def names(self, rows: Array) -> Array:
         """The rows' ids, or their numbers where `train` was given none."""

@@ -15,7 +15,7 @@ from eigenserve.cli import options
 from eigenserve.cli.terminal import console, progress_bar
 from eigenserve.errors import needs_extra
 from eigenserve.model import Model
-from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice
+from eigenserve.results import COVERAGE, FALSE_ALARMS, MAX_ERROR, EngineChoice
 from eigenserve.tables import Reading, data_files
 
 _YOUNG_OBJECTS = 100_000  # a chunk's rows are lists that hold no cycle, and collecting among them is wasted
@@ -39,7 +39,8 @@ def embed(
     false_alarms: options.FalseAlarms = FALSE_ALARMS,
     skip_invalid: options.SkipInvalid = False,
     fill_missing: options.FillMissing = False,
-    predict: Annotated[bool, Option("--predict", help="Add the neighbours' label, the map and the cluster.")] = False,
+    predict: Annotated[bool, Option("--predict", help="Add the predicted label, the map and the cluster.")] = False,
+    coverage: Annotated[float, Option(help="The share of measurements that their intervals should hold.")] = COVERAGE,
     match_batch: Annotated[
         bool, Option("--match-batch", help="First remove each file's shift from the reference.")
     ] = False,
@@ -54,7 +55,7 @@ def embed(
 ) -> None:
     """Embed a file of any size."""
     reading = Reading(id_column, label, key, decimal, header, layer=layer, gaps=gap or ())
-    job = Job(reading, engine, max_error, skip_invalid, predict, fill_missing, match_batch, false_alarms)
+    job = Job(reading, engine, max_error, skip_invalid, predict, fill_missing, match_batch, false_alarms, coverage)
     files = data_files(data)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished output is removed
     gc.set_threshold(_YOUNG_OBJECTS)

@@ -11,7 +11,7 @@ class Limits:
     max_body_bytes: int = 32 * 2**20
     max_rows: int = 100_000
     max_k: int = 1000
-    max_cells: int = 1_000_000  # of /similarity's matrix, and of rows × k in /neighbors
+    max_cells: int = 1_000_000  # of /similarity's matrix, of rows × k in /neighbors, and of rows × classes in /predict
     max_in_flight: int = 512  # of large requests, and again of small ones
     max_in_flight_bytes: int = 256 * 2**20  # likewise
     transfer_seconds: float = 30.0  # to upload a body, and again to read a reply

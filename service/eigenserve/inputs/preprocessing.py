@@ -1,12 +1,13 @@
 """From encoded rows to the centred float32 points that the graph was built on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.errors import InputError
+from eigenserve.inputs.learnt import Learnt
 from eigenserve.schema.names import Columns
 
 LIMIT = 1e15
@@ -18,13 +19,18 @@ _CHECKED_VALUES = 2**18  # copied to float64 at once
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """points = ((rows [/ their length]) − center) · gain [· basis], in float64 until the last step."""
+    """points = [learnt] (((rows [/ their length]) − center) · gain [· basis]), in float64 until the last step."""
 
     unit: bool
     center: Array  # (width,)
     gain: Array  # (width,)
     basis: Array | None  # (width, N) under --pca N
     length: float  # what a distance of 1 between points is, in the units of the chosen --scale
+    learnt: Learnt | None = None  # under --supervised
+
+    @cached_property
+    def plain(self) -> "Preprocessing":
+        return replace(self, learnt=None)
 
     def standardize(self, rows: Array, columns: Columns = None, first_row: int = 0) -> Array:
         """Every step but the projection, with the range checked."""
@@ -41,7 +47,8 @@ class Preprocessing:
             return ~(np.abs(self.scale(rows)) <= LIMIT)
 
     def project(self, scaled: Array) -> Array:
-        points: Array = (scaled if self.basis is None else scaled @ self.basis).astype(np.float32, order="C")
+        plain = scaled if self.basis is None else scaled @ self.basis
+        points: Array = (plain if self.learnt is None else self.learnt(plain)).astype(np.float32, order="C")
         points[np.abs(points) < _NEGLIGIBLE] = 0
         return points
 

@@ -68,3 +68,8 @@ class Queries:
         if self._points is None:
             self._points = self.preprocessing.project(self.scaled)
         return self._points
+
+    @property
+    def plain_points(self) -> Array:
+        """The same without any learnt distance."""
+        return self.points if self.preprocessing.learnt is None else self.preprocessing.plain.project(self.scaled)

@@ -65,7 +65,7 @@ class ShiftTest:
         width, rows = len(self.profile.centre), np.arange(0, len(queries), -(-len(queries) // TESTED_ROWS))
         absences = self.features.absences(queries)
         known, tested = self.features.known(absences, rows, slice(None)), queries[rows]
-        new_relatives, old_relatives = self.families.beside(tested.points)
+        new_relatives, old_relatives = self.families.beside(tested.plain_points)
         found, means, variances, doubts = self._traits(tested.scaled, known)
 
         # Each absence is one more trait, which is 1 on its rows. Its least shift is never under one row in 100.

@@ -41,6 +41,7 @@ class Batch:
     labels: list[str] | None = None  # empty where unknown
     groups: list[str] | None = None
     blank: Sequence[int] = ()  # as in `Cells`. Their faults never stop a run
+    text_labels: bool = False  # the labels were text, in a format that could have held numbers
 
     def __len__(self) -> int:
         return int(self.values.shape[0])

@@ -94,6 +94,7 @@ class Table:
         if self.label is not None:
             label, comma = decimals.schema.label, decimals.has_commas
             batch.labels = parse_labels(columns[self.label], label, self.names[self.label], faults, comma=comma)
+            batch.text_labels = self.source.separator is None and any(type(cell) is str for cell in columns[self.label])
         if self.group is not None:
             batch.groups = parse_labels(columns[self.group], Categories(("NA",)), self.names[self.group], faults)
         batch.faults = faults | batch.faults

@@ -2,7 +2,7 @@
 
 import io
 from itertools import compress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +12,14 @@ from eigenserve.bulk.reading import checked_batches
 from eigenserve.errors import InputError
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
-from eigenserve.results import Answer, Embedded, Wanted, joined
+from eigenserve.results import Answer, Wanted, joined
 from eigenserve.schema.cells import Batch
 from eigenserve.tables import Table, Upload
 from eigenserve.web.sample import packed, points, training_points
 from eigenserve.web.uploads import MOST_ROWS, TOO_MANY, open_upload, readable
 from eigenserve.web.wording import for_the_page
 
-_SHOWN: tuple[Wanted, ...] = "embedded", "by_engine", "prediction", "neighbors"
+_SHOWN: tuple[Wanted, ...] = "embedded", "by_engine", "prediction", "place", "neighbors"
 
 
 def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
@@ -31,7 +31,7 @@ def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
         batches = _batches(model, table, fill_missing)
     except InputError as error:
         raise for_the_page(error, added_lines) from None
-    answers = [model.query(queries, _SHOWN) for _, queries in batches]
+    answers = [model.query(queries, _SHOWN, text_labels=True) for _, queries in batches]
     whole = joined(answers)
     answer, found = whole.embedded, whole.neighbors
     ids = [text for batch, _ in batches for text in batch.ids or []]
@@ -45,6 +45,8 @@ def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
         "points": points(names, answer.embeddings, found.predicted, found.map, found.cluster),
         "own_labels": own_labels if any(own_labels) else None,
         "confidence": found.confidence,
+        "low": whole.prediction and whole.prediction.low,
+        "high": whole.prediction and whole.prediction.high,
         "engines": answer.engines.tolist(),
         "expected_error": answer.expected_error,
         "outlier": answer.outlier,
@@ -74,7 +76,6 @@ def _batches(model: Model, table: Table, fill_missing: bool) -> list[tuple[Batch
 def _as_embed_writes(table: Table, batches: list[tuple[Batch, Queries]], answers: list[Answer]) -> str:
     write, start = text_writer(text := io.StringIO(), ","), 0
     for (batch, _), answer in zip(batches, answers, strict=True):
-        embedded = cast(Embedded, answer.embedded)
-        write(output_rows(table, batch, embedded, answer.prediction, start, skip_invalid=False))
+        write(output_rows(table, batch, answer, start, skip_invalid=False))
         start += len(batch)
     return text.getvalue()

@@ -68,7 +68,7 @@ def example_rows(model: Model, count: int = 3) -> list[Any]:
     """Rows to try the model on. Each is the mean of a neighbourhood, so that no training row is given away."""
     index, preprocessing = model.nystrom.index, model.preprocessing
     seeds = index.points(np.random.default_rng(0).integers(index.size, size=count))
-    means = index.points(index.search(seeds, _EXAMPLE_NEIGHBOURS).ids).mean(axis=1, dtype=np.float64)
+    means = model.plain_points(index.search(seeds, _EXAMPLE_NEIGHBOURS).ids).mean(axis=1, dtype=np.float64)
     scaled = means if preprocessing.basis is None else means @ preprocessing.basis.T
     decimals = (np.ceil(np.log10(preprocessing.gain)).astype(int) + _EXAMPLE_DIGITS).tolist()
     rows = (scaled / preprocessing.gain + preprocessing.center).tolist()

@@ -2,7 +2,15 @@
 
 from typing import Any
 
+from eigenserve.errors import quoted
+
 _NOTABLE = 0.02  # label scores that differ by less are within the noise of their sample
+_FORMS = {
+    "none": "as without --supervised, since nothing that was learnt from the labels did better",
+    "weights": "learnt from the labels, as a weight for each column",
+    "linear": "learnt from the labels, as a linear map",
+    "network": "learnt from the labels, as a small network",
+}
 
 
 def describe(info: dict[str, Any]) -> str:
@@ -27,6 +35,8 @@ def describe(info: dict[str, Any]) -> str:
         lines["auto"] = f"trusts the network on {fidelity['network_share']:.0%} of them"
     if labels := label_scores_in_words(fidelity):
         lines["labels"] = "\n".join(labels)
+    if distance := fidelity.get("distance"):
+        lines["distance"] = "\n".join(distance_in_words(distance))
     if "drift" in fidelity:
         lines["drift"] = f"NRMSE {fidelity['drift']:.3f} from model {settings['align_to']}, after alignment"
     if info["degraded"]:
@@ -41,10 +51,13 @@ def label_scores_in_words(fidelity: dict[str, Any]) -> list[str]:
         return []
 
     def said(figures: dict[str, float]) -> str:
-        return f"10-NN {name} {figures['input']:.3f} in the preprocessed input, {figures['embedding']:.3f} embedded"
+        embedded = f" ({figures['embedding']:.3f} from the coordinates alone)" if "embedding" in figures else ""
+        return f"{name} {figures['input']:.3f}{embedded}"
 
     counted = f", on {scores['rows']:,} labelled rows" if "rows" in scores else ""
-    if not (single := single_row_scores(scores)):
+    if name == "accuracy" and "labels" in fidelity:
+        counted += f"; guessing gets {fidelity['labels']['guessing']:.3f}"
+    if not (single := notably_other(scores, "input")):
         return [said(scores) + counted]
     return [
         f"{said(single)}, if new rows can have twins or close relatives in the reference",
@@ -53,10 +66,22 @@ def label_scores_in_words(fidelity: dict[str, Any]) -> list[str]:
     ]
 
 
-def single_row_scores(scores: dict[str, Any]) -> dict[str, float] | None:
+def distance_in_words(distance: dict[str, Any]) -> list[str]:
+    """What --supervised learnt."""
+    tried = ", ".join(f"{form} {score:.3f}" for form, score in distance["tried"].items())
+    lines = [
+        _FORMS[distance["form"]],
+        f"Each form's score on withheld rows: {tried}" if tried else "Kept from the old model",
+    ]
+    if columns := distance["columns"]:
+        lines.append("Counting most: " + ", ".join(f"{quoted(each['column'])} {each['share']:.0%}" for each in columns))
+    return lines
+
+
+def notably_other(scores: dict[str, Any], name: str) -> dict[str, Any] | None:
     """The label scores of rows whose relatives are in the reference, if they differ from those of new groups."""
-    single: dict[str, float] = scores.get("single_rows", scores)
-    return single if abs(single["input"] - scores["input"]) >= _NOTABLE else None
+    single: dict[str, Any] = scores.get("single_rows", scores)
+    return single if abs(single[name] - scores[name]) >= _NOTABLE else None
 
 
 def errors_in_words(errors: dict[str, Any]) -> str:

@@ -36,9 +36,28 @@ def test_bundles_of_every_released_format_open_whole(folder, mmap):
         close(model.embed(stored["rows"]).expected_error, stored["expected_error"], 1e-4)
     if "p_value" in stored:
         close(found.p_value, stored["p_value"], 1e-3)
+    for name, values in stored.get("prediction", {}).items():
+        close(getattr(model.predict(stored["rows"]), name), values, 1e-3)
     if "map" in stored:
         close(found.map, stored["map"], 1e-3)
         assert found.cluster.tolist() == stored["cluster"]
+
+
+@pytest.mark.parametrize("name", ["format-1/knn-laplacian", "format-2/raw-table"])
+def test_an_older_bundle_keeps_its_plain_vote(name):
+    folder = ROOT / "tests/fixtures" / name
+    model, rows = Model.load(folder), json.loads(folder.with_suffix(".json").read_text())["rows"]
+    said, usual, three = model.predict(rows), model.neighbors(rows), model.neighbors(rows, 3)
+    assert said.predicted.tolist() == usual.predicted.tolist() or model.catalog.labels.measured
+    for found in usual, three:
+        for at in np.flatnonzero(~found.outlier):
+            votes = [label for label in found.labels[at] if label is not None]
+            if model.catalog.labels.measured:
+                assert found.predicted[at] == pytest.approx(np.mean(np.array(votes, float)))
+            else:
+                winner = max(votes, key=votes.count)
+                assert (found.predicted[at], found.confidence[at]) == (winner, votes.count(winner) / found.ids.shape[1])
+    assert said.low is None and np.array_equal(said.confidence, usual.confidence)
 
 
 def test_the_fixtures_hold_every_part():

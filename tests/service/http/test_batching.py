@@ -107,13 +107,13 @@ def test_neighbours_are_coalesced_too(inside, model, unseen, monkeypatch):
     parts, ks = np.split(unseen[:6], [1, 4]), [3, 5, 3]
     wanted = [model.neighbors(rows, k) for rows, k in zip(parts, ks, strict=True)]
     with one_turn(inside, len(parts)) as (wires, go):
-        calls = spy(monkeypatch, model, "neighbors")
+        calls = spy(monkeypatch, model, "query")
         for wire, rows, k in zip(wires, parts, ks, strict=True):
             wire.sendall(request({"inputs": rows.tolist(), "k": k}, "/neighbors"))
         go()
         for wire, found in zip(wires, wanted, strict=True):
             reply = json.loads(next(wire)[2])
-            assert (reply["ids"], reply["predicted"]) == (found.ids.tolist(), found.predicted.tolist())
+            assert (reply["ids"], reply["predicted"]) == (found.ids.tolist(), found.predicted.astype(str).tolist())
     assert calls == [3, 3]
 
 

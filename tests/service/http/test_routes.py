@@ -69,7 +69,7 @@ def test_the_other_routes(server, model, unseen):
     reply = server.post("/similarity", json={"a": rows.tolist(), "b": rows[0].tolist(), "metric": "cosine"}).json()
     close(reply["matrix"], model.similarity(rows, rows[0], "cosine"), 1e-6)
     reply, wanted = server.post("/neighbors", json={"inputs": rows.tolist(), "k": 3}).json(), model.neighbors(rows, 3)
-    assert (reply["ids"], reply["predicted"]) == (wanted.ids.tolist(), [*wanted.predicted[:4], None])
+    assert (reply["ids"], reply["predicted"]) == (wanted.ids.tolist(), [*map(str, wanted.predicted[:4]), None])
     close(reply["map"], wanted.map, 1e-6)
     assert reply["cluster"] == wanted.cluster.tolist()
     info = server.get("/info").json()

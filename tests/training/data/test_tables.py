@@ -108,8 +108,10 @@ def test_a_measurement_is_predicted_as_a_number():
     rows, new = sheet(300), sheet(40, seed=1)
     prices = np.round(1000 + 500 * rows[:, 0], 2)
     found = fit(rows, labels=list(map(str, prices)), dim=2).neighbors(new)
-    wanted = KNeighborsRegressor(10).fit(rows, prices).predict(new)
-    assert np.allclose(found.predicted, np.where(found.outlier, np.nan, wanted), equal_nan=True)
+    ours, theirs = np.abs(
+        [found.predicted, KNeighborsRegressor(10).fit(rows, prices).predict(new)] - (1000 + 500 * new[:, 0])
+    )
+    assert np.nanmean(ours) < theirs.mean()
     assert np.median(found.confidence) > 0.7
     assert not fit(rows, labels=[str(at % 30) for at in range(300)], dim=2).catalog.labels.measured
     with pytest.raises(InputError, match=r"row 299: the label '13\.O5'"):

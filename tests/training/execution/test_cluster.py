@@ -148,3 +148,16 @@ def test_an_absent_scheduler_gets_one_message(shards, tmp_path):
         message = cli("train", shards, "-o", tmp_path / "model", "--scheduler", address, ok=False).stderr
     assert message.startswith("error: no Dask scheduler answered")
     assert message.count("\n") == 1
+
+
+def test_a_distance_is_learnt_and_used_on_the_cluster(client, tmp_path):
+    table, address = pd.DataFrame(ROWS[:3000], columns=list("abcde")).eval("y = e * 40"), client.scheduler.address
+    table[:2500].to_csv(tmp_path / "rows.csv", index=False)
+    table[2500:].to_csv(tmp_path / "new.csv", index=False)
+    flags = "--label", "y", "--supervised", "--no-network", "--no-map", "--scheduler", address
+    command("train", tmp_path / "rows.csv", "-o", tmp_path / "model", *flags)
+    flags = "--predict", "--coverage", 0.5, "--scheduler", address
+    command("embed", tmp_path / "model", tmp_path / "new.csv", "-o", tmp_path / "out.parquet", *flags)
+    written, said = pd.read_parquet(tmp_path / "out.parquet"), Model.load(tmp_path / "model").predict(table[2500:], 0.5)
+    np.testing.assert_allclose(written[["predicted", "low"]].T, [said.predicted, said.low], atol=1e-6)
+    assert np.nanmean(np.abs(said.predicted - table.y[2500:])) < 0.3

@@ -83,7 +83,7 @@ def test_a_refit_in_place_inherits_every_setting_that_is_not_given(tmp_path):
     new = Model.load(folder)
     assert new.manifest.settings == old.manifest.settings | {"align_to": old.id, "time": 2}
     found = new.neighbors(table[319:], 1)
-    assert (found.ids[0, 0], found.predicted[0]) == ("1319", str(table["side"][319]))
+    assert (found.ids[0, 0], found.predicted[0]) == ("1319", table["side"][319])
     assert len(new.manifest.graph["spectrum"]) == 2
 
 

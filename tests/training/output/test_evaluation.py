@@ -47,3 +47,18 @@ def test_gaps_and_a_new_category_are_put_in_words_and_in_strict_json(evaluated, 
         ("carrier", "gaps"),
         ("carrier", "new category"),
     }
+
+
+def test_a_class_that_is_never_caught_is_named_and_decides_the_verdict(tmp_path, capsys):
+    old, new = (parcels(1500, seed).assign(paid=np.where(np.arange(1500) % 20, "yes", "no")) for seed in (0, 1))
+    old.to_csv(tmp_path / "old.csv", index=False)
+    new.to_csv(tmp_path / "new.csv", index=False)
+    command("train", tmp_path / "old.csv", "-o", tmp_path / "model", "--label", "paid", "--no-network", "--no-map")
+    assert "Do not rely on this model's labels" in (tmp_path / "model/report.html").read_text()
+    capsys.readouterr()
+    command("evaluate", tmp_path / "model", tmp_path / "new.csv")
+    words = capsys.readouterr().out
+    assert "hardly better than by guessing" in words and "None of the 75 rows of 'no' is caught" in words
+    command("evaluate", tmp_path / "model", tmp_path / "new.csv", "--json")
+    labels = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)["labels"]
+    assert (labels["grade"], labels["guessing"], labels["confusions"][0]["class"]) == ("poor", 0.95, "no")

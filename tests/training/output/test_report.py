@@ -88,7 +88,7 @@ def test_old_faithful_is_no_noise(verdict):
 def test_real_tables_pass_and_their_shuffled_columns_do_not(verdict, load):
     rows, labels = load(return_X_y=True)
     assert verdict(rows, labels, scale="standard")["grade"] == "good"
-    assert verdict(np.random.default_rng(0).permuted(rows, axis=0), labels, scale="standard")["grade"] == "unknown"
+    assert verdict(np.random.default_rng(0).permuted(rows, axis=0), scale="standard")["grade"] == "unknown"
 
 
 def test_images_tables_with_text_and_shapes_pass(verdict, seen):
@@ -142,8 +142,8 @@ def test_a_network_that_is_little_used_is_slower_and_no_fault(verdict, monkeypat
 
 def test_useless_labels_and_too_few_rows_call_for_care(verdict):
     found = verdict(sheet(300), np.random.default_rng(0).integers(2, size=300))
-    assert found["grade"] == "fair"
-    assert "predicted poorly" in found["reasons"][0][1]
+    assert found["grade"] == "poor"
+    assert "hardly better than by guessing" in found["reasons"][0][1]
     assert "too few rows" in verdict(sheet(30), dim=2)["title"]
     assert "too few rows" in verdict(np.tile(sheet(30), (2, 1)), dim=2)["title"]
 

@@ -37,7 +37,7 @@ def evaluate(
     header: options.Header = None,
     gap: options.Gap = None,
 ) -> None:
-    """Measure every engine on your own new rows: agreement, calibration, outliers, shift and speed."""
+    """Measure every engine on your own new rows: labels, agreement, calibration, outliers, shift and speed."""
     from eigenserve_train.output import evaluation
 
     loaded = Model.load(model)

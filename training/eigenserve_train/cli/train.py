@@ -77,6 +77,9 @@ def train(
         Option(help="standard: each column; unit: each row's length; counts: single cells.", show_default="auto"),
     ] = None,
     pca: Annotated[int | None, Option(metavar="N", help="Build the graph on N principal axes.")] = None,
+    supervised: Annotated[
+        bool | None, Option(help="Learn the distance from --label, to predict it better.", show_default="no-supervised")
+    ] = None,
     align_to: Annotated[
         Path | None, Option(metavar="OLD_MODEL", help="Answer in this model's frame, and take its settings.")
     ] = None,

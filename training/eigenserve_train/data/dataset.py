@@ -1,5 +1,6 @@
 """The rows given to `train`: what the user names, and the encoded parts on storage that every worker can reach."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -31,9 +32,9 @@ class InMemory:
     """An array, a sparse matrix, a data frame or an AnnData."""
 
     rows: Any
-    labels: list[str] | None = None
+    labels: Sequence[Any] | None = None
     columns: list[str] | None = None  # of an array
-    groups: list[str] | None = None
+    groups: Sequence[Any] | None = None
     reading: Reading = field(default_factory=Reading)
     schema: Path | None = None
 

@@ -18,7 +18,7 @@ from eigenserve_train.execution.progress import Progress
 from eigenserve_train.schema.scaling import MISMATCH, infer_scales
 
 _DENSE_WIDTH = 2000  # wider sparse rows are projected even without --pca
-_COUNT_AXES, _SPARSE_AXES = 50, 64  # scanpy's default; and what suits text
+_COUNT_AXES, _SPARSE_AXES = 30, 64  # more add noise to a reference of thousands of cells; what suits text
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,8 @@ def group_equal(hashes: Array) -> tuple[Array, Array]:
 
 
 def _width(preprocessing: Preprocessing) -> int:
+    if preprocessing.learnt:
+        return preprocessing.learnt.axes
     return len(preprocessing.center) if preprocessing.basis is None else int(preprocessing.basis.shape[1])
 
 

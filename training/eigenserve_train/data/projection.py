@@ -1,4 +1,7 @@
-"""Fitting the way from sparse rows to their principal axes, and scanpy's usual recipe for counts."""
+"""Fitting the way from sparse rows to their principal axes, and the recipe for counts.
+
+Genes are not standardised. That would give the noise of barely expressed ones as much say as the types' markers.
+"""
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from eigenserve_train.data.pca import principal_axes
 VARIABLE_GENES = 2000
 _EXPRESSION_BINS = 20  # a gene's dispersion is compared with those of genes that are about as abundant
 _LEAST_CELLS = 3  # in which a gene must be seen
-_CAP = 10  # standard deviations: one cell with a rare gene must not take an axis for itself
+_CAP = 10  # standard deviations: one count of a rare gene must not place a panel by itself
 _KEPT_CELLS = 1000  # for placing panels; 500 did nearly as well
 _LEAST_NOISE = 0.05  # of a gene's variance, so that no gene that the axes happen to fit decides alone
 _BLOCK_ROWS, _BLOCK_VALUES = 512, 2**18  # worked on at once
@@ -35,12 +38,14 @@ def fit_projection(sample: Sparse, scale: Scale, axes: int, seed: int) -> Projec
     if min(len(used), rows.shape[0]) < 2:
         raise InputError("too few rows, or columns that vary, to find principal axes")
     deviations = np.sqrt(np.where(variances > 0, variances, 1))
-    gains = 1 / deviations if scale in ("counts", "standard") else np.ones(len(means))
-    caps = means + _CAP * deviations if scale == "counts" else np.full(len(means), np.finfo(np.float64).max)
+    gains = 1 / deviations if scale == "standard" else np.ones(len(means))
+    caps = np.full(len(means), np.finfo(np.float64).max)
     chosen = _scaled(rows[:, used], caps[used], gains[used])
     basis, factors = principal_axes(chosen, axes, seed)[0], None
     if scale == "counts":
-        factors = _fit_factors(rows, chosen @ basis - means[used] * gains[used] @ basis, seen, means, gains, caps)
+        factors = _fit_factors(
+            rows, chosen @ basis - means[used] @ basis, seen, means, 1 / deviations, means + _CAP * deviations
+        )
     shares = abundance / abundance.sum()
     return Projection(normalisation, shares, used, means[used], gains[used], caps[used], basis, factors)
 

@@ -16,7 +16,7 @@ from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.queries import Queries
 from eigenserve.matrices import dense, is_sparse, select_columns, sparse
 from eigenserve.schema import Categories, Number, Schema
-from eigenserve.schema.spelling import is_gap
+from eigenserve.schema.spelling import is_gap, text_of
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.memory import source_of
 from eigenserve.tables.source import chunk_rows
@@ -34,7 +34,7 @@ from eigenserve_train.schema.declared import read_schema, with_roles
 from eigenserve_train.schema.describing import describe_roles
 from eigenserve_train.schema.inference import Draft
 from eigenserve_train.schema.kinds import kind_of
-from eigenserve_train.schema.labels import code_labels
+from eigenserve_train.schema.labels import code_labels, with_type
 from eigenserve_train.schema.markers import find_markers
 
 _UNPROJECTED_ROWS = 1000  # that are kept for the report
@@ -75,7 +75,7 @@ def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, p
             draft.label,
             lambda: (numbers, encoding.encode(sample) / np.where(spreads > 0, spreads, 1)),
         )
-        schema = replace(schema, label=kind)
+        labels, schema = labels if staged.text_labels else with_type(labels), replace(schema, label=kind)
     schema = with_amounts(_as_served(schema, gaps), sample, genes=holds_genes(first, schema))
 
     parts = staged.parts
@@ -153,8 +153,8 @@ def _staged(
         raise InputError(f"no row can be used. {next(iter(staged.skipped.values()), '')}")
     if isinstance(data, InMemory):
         _attach(staged, data)
-        if data.labels:
-            numeric = kind_of(Tally.of(data.labels)) == "number"
+        if staged.labels and data.labels is not None:
+            numeric = kind_of(Tally.of(staged.labels)) == "number"
             schema = replace(schema, label_column="label", label=Number() if numeric else Categories())
     ids = [text for row, text in enumerate(staged.ids) if row not in staged.skipped] if draft.guessed_id else []
     return first, inference.with_checked_id(replace(draft, schema=schema), ids), plan, staged
@@ -200,7 +200,9 @@ def _attach(staged: Staged, data: InMemory) -> None:
         if given is not None:
             if len(given) != staged.size:
                 raise InputError(f"there are {len(given)} {name} for {staged.size} rows")
-            setattr(staged, name, list(given))
+            setattr(staged, name, list(map(text_of, given)))
+    if data.labels is not None:
+        staged.text_labels = any(isinstance(label, str) for label in data.labels)
 
 
 def _encode(written: Written, schema: Schema, kept: list[int], encoding: Encoding, stem: Path) -> Written:
@@ -226,13 +228,18 @@ def _tell(dataset: Dataset, staged: Staged, progress: Progress) -> None:
         )
 
 
-def as_old_model_takes(dataset: Dataset, rows: Array, old: Model) -> Queries:
-    """The given rows, which must be sorted, without the indicators of categories that the old model had not seen."""
+def old_columns(dataset: Dataset, old: Model) -> Array:
+    """The encoded columns but for the indicators of categories that the old model had not seen, which come last."""
+    if not dataset.encoding.categories:
+        return np.arange(dataset.width)
     features, known = dataset.encoding.features, np.bincount(old.encoder.encoding.features)
+    return np.concatenate([np.flatnonzero(features == at)[: known[at]] for at in dict.fromkeys(features.tolist())])
+
+
+def as_old_model_takes(dataset: Dataset, rows: Array, old: Model) -> Queries:
+    """The given rows, which must be sorted."""
     encoded = dataset.take(rows)
-    if dataset.encoding.categories:  # new values come after the old ones
-        encoded = encoded[
-            :, np.concatenate([np.flatnonzero(features == at)[: known[at]] for at in dict.fromkeys(features.tolist())])
-        ]
+    if dataset.encoding.categories:
+        encoded = encoded[:, old_columns(dataset, old)]
     old.preprocessing.standardize(encoded)  # refuses what is out of its range
     return old.encoder.encoded(encoded)

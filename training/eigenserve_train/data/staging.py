@@ -64,6 +64,7 @@ class Staged:
     groups: list[str] = field(default_factory=list)
     skipped: dict[int, str] = field(default_factory=dict)  # row: why
     digest: str = ""
+    text_labels: bool = False  # as in `Batch`
 
     @property
     def size(self) -> int:
@@ -116,6 +117,7 @@ def join_files(files: Sequence[Staged]) -> Staged:
         list(chain.from_iterable(file.groups for file in files)),
         {start + row: why for file, start in zip(files, starts, strict=False) for row, why in file.skipped.items()},
         "".join(file.digest for file in files),
+        any(file.text_labels for file in files),
     )
 
 
@@ -143,6 +145,7 @@ def _stage(batches: Iterable[Batch], stem: Path, form: Callable[[Matrix], Matrix
         staged.skipped |= {batch.start + row: batch.fault(row).worded(ON_THE_COMMAND_LINE) for row in batch.faults}
         staged.ids += batch.ids or []
         staged.labels += batch.labels or []
+        staged.text_labels |= batch.text_labels
         staged.groups += batch.groups or []
         waiting.append(rows)
         if sum(block.size + block.shape[0] for block in waiting) >= PART_VALUES:

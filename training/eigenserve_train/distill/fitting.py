@@ -76,13 +76,16 @@ def distill(
         head[1] *= slope
         head[1][-1] += offset
         scaled, reach = preprocessing.standardize(checks), teacher.reach or np.inf
-        inputs = preprocessing.project(np.clip(scaled, -reach, reach)) @ teacher.axes
+        if preprocessing.learnt:  # the network then reads the points
+            scaled = preprocessing.project(scaled)
+        clipped = np.clip(scaled, -reach, reach)
+        inputs = (clipped if preprocessing.learnt else preprocessing.project(clipped)) @ teacher.axes
         forward = type(student).forward
         expected = expit(error_head.logits(forward, layers, head, inputs))
         expected = np.maximum(expected, np.linalg.norm(scaled, axis=1) > reach)
         placed = np.concatenate([block for block, _ in in_blocks(forward, layers, inputs)])
     answers = np.column_stack([placed * teacher.scale + teacher.shift, expected])
-    axes = teacher.axes if preprocessing.basis is None else preprocessing.basis @ teacher.axes
+    axes = teacher.axes if preprocessing.basis is None or preprocessing.learnt else preprocessing.basis @ teacher.axes
     weights = axes, tuple(layers), tuple(head), teacher.scale, teacher.shift
     return Extender(*weights, teacher.reach, trial, checks, answers)
 

@@ -61,7 +61,8 @@ def build_graph(extender: Extender, preprocessing: Preprocessing, screen: Screen
         x = node("Div", x, node("Max", node("ReduceMax", node("Abs", x), axes=[1]), np.finfo(np.float64).tiny))
         x = node("Div", x, node("Max", node("Sqrt", node("ReduceSumSquare", x, axes=[1])), np.float64(1)))
     scaled = node("Mul", node("Sub", x, preprocessing.center), preprocessing.gain)
-    _add_network(node, extender, single := node.cast(scaled, np.float32))
+    single = node.cast(scaled, np.float32)
+    _add_network(node, extender, _add_learnt(node, preprocessing, single))
     _add_screen(node, screen, scaled, single)
 
     describe, dim = helper.make_tensor_value_info, extender.layers[-1].shape[1]
@@ -74,6 +75,21 @@ def build_graph(extender: Extender, preprocessing: Preprocessing, screen: Screen
     serialised: bytes = model.SerializeToString()
     _check(serialised, extender, preprocessing, screen)
     return serialised
+
+
+def _add_learnt(node: _Graph, preprocessing: Preprocessing, x: str) -> str:
+    """Under a learnt distance, `Preprocessing.project`."""
+    if (learnt := preprocessing.learnt) is None:
+        return x
+    if preprocessing.basis is not None:
+        x = node("MatMul", x, preprocessing.basis.astype(np.float32))
+    x = node("Mul", x, learnt.weights.astype(np.float32))
+    if learnt.linear is None:
+        return x
+    mapped = node("MatMul", x, learnt.linear.astype(np.float32))
+    if learnt.hidden is None or learnt.outer is None:
+        return mapped
+    return node("Gemm", node("Relu", node.affine(x, learnt.hidden)), learnt.outer.astype(np.float32), mapped)
 
 
 def _add_network(node: _Graph, extender: Extender, x: str) -> None:

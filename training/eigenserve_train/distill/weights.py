@@ -25,7 +25,7 @@ class Extender:
     A dense layer is one (inputs + 1, outputs) array whose last row is the bias.
     """
 
-    axes: Array  # (width, inputs): from preprocessing's `standardize` to the first layer's inputs
+    axes: Array  # (width, inputs): from `standardize`'s rows, or from learnt points, to the first layer's inputs
     layers: tuple[Array, ...]
     head: tuple[Array, ...]
     scale: float  # from the network's answers to the coordinates,

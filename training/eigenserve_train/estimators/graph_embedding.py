@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import ClassifierTags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigenserve import Model
@@ -17,7 +17,7 @@ from eigenserve.arrays import Array
 from eigenserve.errors import InputError
 from eigenserve.inputs.containers.annotated import is_annotated
 from eigenserve.inputs.containers.frames import is_frame
-from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice
+from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice, Prediction, Wanted
 from eigenserve.schema.spelling import text_of
 from eigenserve.tables import Reading
 from eigenserve_train.config import Effort, Settings, settings_from
@@ -26,7 +26,7 @@ from eigenserve_train.execution.workspace import working_beside
 from eigenserve_train.pipeline import train
 
 # These parameters have the names of their settings.
-_SETTINGS = "graph", "method", "textbook", "scale", "pca", "map", "clusters", "effort", "network"
+_SETTINGS = "graph", "method", "textbook", "scale", "pca", "supervised", "map", "clusters", "effort", "network"
 
 
 class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -47,6 +47,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         textbook: bool = False,
         scale: Scale = "auto",
         pca: int | None = None,
+        supervised: bool = False,
         map: bool = False,
         clusters: int | None = None,
         effort: Effort = "quick",
@@ -71,6 +72,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.textbook = textbook
         self.scale = scale
         self.pca = pca
+        self.supervised = supervised
         self.map = map
         self.clusters = clusters
         self.effort = effort
@@ -88,7 +90,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Classes or measurements in `y` go into the bundle for `neighbors`. The embedding never sees them.
+        """`y` holds classes or measurements for `predict`. They shape the embedding only if it is `supervised`.
 
         Rows that share a value in `groups` are withheld together, to calibrate error bars and p-values.
         """
@@ -101,7 +103,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             layer=self.layer, ignore=self.ignore, categorical=self.categorical, numeric=self.numeric, gaps=gaps
         )
         data = InMemory(
-            rows, _label_texts(y), None, _label_texts(groups), reading, Path(self.schema) if self.schema else None
+            rows, _each_rows(y), None, _each_rows(groups), reading, Path(self.schema) if self.schema else None
         )
         with tempfile.TemporaryDirectory() as folder:
             train(data, Path(folder, "model"), settings)
@@ -115,6 +117,28 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         check_is_fitted(self)
         rows = self.model_.checked(self._validated(X, reset=False), self.fill_missing)
         return self.model_.embed(rows, self.engine, self.max_error, self.false_alarms).embeddings
+
+    def predict(self, X: Any) -> Array:
+        """As `model_.predict`, but an outlier gets a label too, since scikit-learn expects one for each row."""
+        return self._prediction(X, "prediction").predicted
+
+    def predict_proba(self, X: Any) -> Array:
+        """(rows, classes), in the order of `classes_`."""
+        if (probabilities := self._prediction(X, "probabilities").probabilities) is None:
+            raise InputError("the label is a measurement, which has no probabilities; model_.predict gives intervals")
+        return probabilities
+
+    @property
+    def classes_(self) -> Array:
+        if (labels := self.model_.catalog.labels) is None or labels.measured:
+            raise AttributeError("it was fitted without classes")
+        return labels.typed(np.arange(len(labels.names)))
+
+    def _prediction(self, X: Any, part: Wanted) -> Prediction:
+        check_is_fitted(self)
+        self.model_.require_labels()
+        rows = self.model_.checked(self._validated(X, reset=False), self.fill_missing)
+        return cast(Prediction, self.model_.query(rows, [part], false_alarms=0).prediction)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the bundle that `eigenserve serve` and `Model.load` read."""
@@ -161,11 +185,12 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags()  # for `predict_proba`
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
 
-def _label_texts(y: Any) -> list[str] | None:
+def _each_rows(y: Any) -> list[Any] | None:
     """None unless `y` is one label for each row."""
-    return None if y is None or (labels := np.asarray(y)).ndim != 1 else list(map(text_of, labels))
+    return None if y is None or (labels := np.asarray(y)).ndim != 1 else list(labels)

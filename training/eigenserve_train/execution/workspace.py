@@ -31,6 +31,11 @@ class Stages:
     def __init__(self, folder: Path, progress: Progress) -> None:
         self.folder, self._progress = folder, progress
 
+    def within(self, name: str) -> "Stages":
+        """For stages that run twice under one name."""
+        (self.folder / name).mkdir(exist_ok=True)
+        return Stages(self.folder / name, self._progress)
+
     def run(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
         """The stage's result, from an earlier run that was cut short if there is one."""
         return self._kept(name, kind, partial(self._timed, name, compute))
@@ -62,7 +67,7 @@ class Stages:
             before = len(notes)
             record = save_record(kind, compute(), self.folder, name)
             release_freed()
-            sizes = {path.name: path.stat().st_size for path in self.folder.glob("[!.]*")}
+            sizes = {path.name: path.stat().st_size for path in self.folder.glob("[!.]*") if path.is_file()}
             for file in sizes:
                 sync(self.folder / file)
             with replacing(marker) as draft:
@@ -75,8 +80,8 @@ class Stages:
 def _is_whole(stages: Path) -> bool:
     """Whether every finished stage still has the files that it left. A kill during the clean-up takes only some."""
     try:
-        sizes = [json.loads(marker.read_bytes())["sizes"] for marker in stages.glob("*.json")]
-        return all((stages / file).stat().st_size == size for listed in sizes for file, size in listed.items())
+        sizes = {marker: json.loads(marker.read_bytes())["sizes"] for marker in stages.rglob("*.json")}
+        return all(at.with_name(file).stat().st_size == size for at in sizes for file, size in sizes[at].items())
     except (OSError, ValueError, KeyError):
         return False
 

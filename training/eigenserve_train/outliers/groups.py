@@ -1,7 +1,7 @@
 """Which rows must be withheld together, if the withheld ones are to be as new as real new rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -48,6 +48,16 @@ class Groups:
     def number(self) -> Array:
         """(points,) each point's group."""
         return self.position // self.run
+
+    @property
+    def sizes(self) -> Array | None:
+        """(points,) how many share each one's position, as near copies or members of a given group. None if none do."""
+        sizes = np.bincount(self.position)[self.position]
+        return sizes.astype(np.int32) if sizes.max() > 1 else None
+
+    def of(self, ids: Array) -> "Groups":
+        """Of some of the points, or of them in another order."""
+        return replace(self, position=self.position[ids])
 
     def folds(self, count: int, seed: int) -> list[Array]:
         """Up to `count` disjoint masks of whole groups, of about one size, that cover the points."""

@@ -2,17 +2,22 @@
 
 import time
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from eigenserve import Model
 from eigenserve.arrays import Array, rms
+from eigenserve.bundle.catalog import Labels
 from eigenserve.errors import InputError, quoted
+from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.shift import LEAST_ROWS
-from eigenserve.results import VOTERS, Embedded
+from eigenserve.prediction.vote import Said
+from eigenserve.results import Embedded, Prediction
 from eigenserve.schema.labels import AS_PARSED
 from eigenserve.wording.summary import aligned, errors_in_words
+from eigenserve_train.output import label_wording
+from eigenserve_train.prediction.scores import grade, scores_of
 
 EVALUATED_ROWS = 100_000
 """`evaluate` works on a random sample of at most this many rows."""
@@ -58,12 +63,8 @@ def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, 
         for engine, found in errors.items():
             engines[engine] |= error_summary(found)
         report["calibration"] = calibration(answers["dnn"].expected_error[inside], errors["dnn"])
-    if labels is not None and model.catalog.labels is not None and (known := labels != "").any():
-        predicted = np.asarray(model.neighbors(queries[known], min(VOTERS, model.catalog.in_graph)).predicted)
-        if model.catalog.labels.measured:
-            report |= _measurement_error(predicted, labels[known])
-        else:
-            report["label_accuracy"] = float(np.mean(predicted == labels[known]))
+    if labels is not None and model.has_labels and (known := labels != "").any():
+        report |= _of_labels(model, queries[known], labels[known], cast(Labels, model.catalog.labels))
     if not model.calibrated or len(queries) < LEAST_ROWS:
         return report | {"shifted": None, "shift": None}
     shift = asdict(model.shift(queries))
@@ -72,13 +73,21 @@ def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, 
     return report | {"shifted": shift.pop("shifted"), "shift": shift}
 
 
-def _measurement_error(predicted: Array, labels: Array) -> dict[str, float]:
-    """On the rows that have a prediction, which outliers lack."""
-    values, faults = AS_PARSED.parse(labels[:, None])
-    if faults:
-        raise InputError(f"the model's label is a measurement, but {faults[min(faults)].cause}", "correct it")
-    errors = np.abs(predicted - values[:, 0])
-    return {"label_error": float(errors[known].mean())} if (known := np.isfinite(errors)).any() else {}
+def _of_labels(model: Model, queries: Queries, given: Array, labels: Labels) -> dict[str, Any]:
+    found = cast(Prediction, model.query(queries, ["prediction"], text_labels=True).prediction)
+    if labels.measured:
+        values, faults = AS_PARSED.parse(given[:, None])
+        if faults:
+            raise InputError(f"the model's label is a measurement, but {faults[min(faults)].cause}", "correct it")
+        predicted, truth = found.predicted, values[:, 0]
+    else:
+        codes = {name: code for code, name in enumerate(labels.text(np.arange(len(labels.names))))}
+        predicted = np.array([codes.get(name, -1) for name in found.predicted])
+        truth = np.array([codes.get(name, len(codes)) for name in given])
+    if not (scores := scores_of(Said(predicted, found.confidence, None, found.low, found.high), truth, labels)):
+        return {}
+    headline = {"label_error": scores["mean_error"]} if labels.measured else {"label_accuracy": scores["score"]}
+    return headline | {"labels": scores | {"grade": grade(scores)}}
 
 
 def in_words(report: dict[str, Any]) -> str:
@@ -90,11 +99,10 @@ def in_words(report: dict[str, Any]) -> str:
     lines["routing"] = f"auto answered {report['engines']['auto']['network_share']:.1%} by the network"
     if found := report.get("calibration"):
         lines["error bars"] = f"expected an RMS error of {found['expected']:.3f}, and found {found['real']:.3f}"
-    if "label_accuracy" in report:
-        lines["labels"] = f"{report['label_accuracy']:.1%} predicted rightly"
-    if "label_error" in report:
-        lines["labels"] = f"predicted with a mean absolute error of {report['label_error']:.4g}"
-    return aligned(lines | _shift_in_words(report))
+    if scores := report.get("labels"):
+        lines["labels"] = label_wording.verdict(scores)
+    tables = [listing.as_text() for listing in label_wording.listings(scores)] if scores else []
+    return "\n\n".join([aligned(lines | _shift_in_words(report)), *tables])
 
 
 def _shift_in_words(report: dict[str, Any]) -> dict[str, str]:

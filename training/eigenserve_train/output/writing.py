@@ -10,27 +10,24 @@ from safetensors.numpy import save_file
 
 from eigenserve import Model
 from eigenserve.arrays import Array
-from eigenserve.bundle.catalog import Catalog, Texts
-from eigenserve.bundle.contents import Contents, Probes
+from eigenserve.bundle.contents import Contents
 from eigenserve.bundle.format.model import MODEL
 from eigenserve.bundle.manifest import MANIFEST, NETWORK, REPORT, TENSORS, Manifest, checksum
 from eigenserve.bundle.parts import store
+from eigenserve.bundle.probes import Probes
 from eigenserve.engines.network import Network
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import BundleError
 from eigenserve.outliers.gate import Gate
 from eigenserve_train.config import Settings
-from eigenserve_train.data.dataset import Dataset
-from eigenserve_train.data.points import Points
 from eigenserve_train.distill.weights import Extender
 from eigenserve_train.execution.progress import Progress
-from eigenserve_train.graphs.base import Graph
+from eigenserve_train.graphing import Joined
 from eigenserve_train.maps.drawing import Drawing
 from eigenserve_train.methods.base import Embedding
-from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.output.fidelity import measure
 from eigenserve_train.output.report import write_report
-from eigenserve_train.search.corpus import Corpus
+from eigenserve_train.prediction.labelling import Labelling
 
 _PROBES = 9  # rows that each load replays
 _WORST_RETURN = 0.5
@@ -39,22 +36,19 @@ _WORST_RETURN = 0.5
 
 @dataclass(frozen=True)
 class Fitted:
-    dataset: Dataset
-    points: Points
-    corpus: Corpus
-    graph: Graph
+    joined: Joined
     nystrom: Nystrom
     embedding: Embedding
     drawing: Drawing
-    groups: Groups
     gate: Gate
+    labelling: Labelling | None
     error_factor: float  # of Nyström's error bars
     extender: Extender | None
     aligned_to: str | None  # a model's id
 
 
 def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder: Path) -> Manifest:
-    dataset, schema, embedding = fitted.dataset, fitted.dataset.schema, fitted.embedding
+    dataset, schema, embedding = fitted.joined.dataset, fitted.joined.dataset.schema, fitted.embedding
     tensors: dict[str, Array] = {}
     network = _write_network(fitted, progress, folder)
     contents = store(_contents(fitted, network), [MODEL], tensors)
@@ -63,7 +57,7 @@ def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder:
         width=schema.width,
         dim=embedding.coordinates.shape[1],
         rows=dataset.size,
-        distinct_rows=fitted.corpus.size,
+        distinct_rows=fitted.joined.corpus.size,
         columns=schema.columns,
         id_column=schema.id_column,
         label_column=schema.label_column,
@@ -83,11 +77,14 @@ def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder:
 
     model = Model.load(folder, mmap=True)
     trial = fitted.extender.trial if fitted.extender and network else None
-    manifest.fidelity = measure(model, dataset, embedding.coordinates, fitted.groups, trial)
+    manifest.fidelity = measure(model, dataset, fitted.joined.groups, trial)
+    manifest.fidelity |= fitted.labelling.fidelity if fitted.labelling else {}
+    if fitted.joined.supervision:
+        manifest.fidelity["distance"] = fitted.joined.supervision.described
     _require_sound(model, manifest.fidelity)
     if embedding.drift is not None:
         manifest.fidelity["drift"] = embedding.drift
-    write_report(model, manifest, settings, dataset, np.diff(fitted.graph.weights.indptr), folder / REPORT)
+    write_report(model, manifest, settings, dataset, np.diff(fitted.joined.graph.weights.indptr), folder / REPORT)
     manifest.files[REPORT] = checksum(folder / REPORT)
     manifest.write(folder)
     return manifest
@@ -111,7 +108,7 @@ def _write_network(fitted: Fitted, progress: Progress, folder: Path) -> Network 
     from eigenserve_train.distill.onnx_graph import MismatchError, build_graph  # onnx is slow to import
 
     try:
-        graph = build_graph(fitted.extender, fitted.points.preprocessing, fitted.gate.screen)
+        graph = build_graph(fitted.extender, fitted.joined.points.preprocessing, fitted.gate.screen)
     except MismatchError as error:
         progress.note(f"The bundle has no network, because {error}. Nyström answers every row, which is slower.")
         return None
@@ -120,7 +117,7 @@ def _write_network(fitted: Fitted, progress: Progress, folder: Path) -> Network 
 
 
 def _contents(fitted: Fitted, network: Network | None) -> Contents:
-    dataset, preprocessing, nystrom = fitted.dataset, fitted.points.preprocessing, fitted.nystrom
+    dataset, preprocessing, nystrom = fitted.joined.dataset, fitted.joined.points.preprocessing, fitted.nystrom
     rows: Array = dataset.take(dataset.sample(_PROBES, 0)).astype(np.float64)
     dnn = network(rows)[0] if network else None
     return Contents(
@@ -136,18 +133,20 @@ def _contents(fitted: Fitted, network: Network | None) -> Contents:
         fitted.drawing.map,
         fitted.drawing.clusters,
         fitted.gate,
-        Catalog(fitted.points.of_row, None if dataset.ids is None else Texts.of(dataset.ids), dataset.labels),
+        fitted.joined.catalog,
         Probes(rows, nystrom(preprocessing.project(preprocessing.standardize(rows))), dnn),
         fitted.error_factor,
+        fitted.labelling.vote if fitted.labelling else None,
+        fitted.joined.plain,
     )
 
 
 def _describe_graph(fitted: Fitted) -> dict[str, Any]:
-    graph, degrees = fitted.graph, np.diff(fitted.graph.weights.indptr)
+    graph, degrees = fitted.joined.graph, np.diff(fitted.joined.graph.weights.indptr)
     return {
         "summary": graph.summary,
         "recall": graph.recall,
-        "search_recall": fitted.corpus.search_recall(fitted.nystrom.index),
+        "search_recall": fitted.joined.corpus.search_recall(fitted.nystrom.index),
         "clusters": None if fitted.drawing.clusters is None else int(fitted.drawing.clusters.max()) + 1,
         "edges": int(degrees.sum()) // 2,
         "median_degree": int(np.median(degrees)),

@@ -1,5 +1,6 @@
 """Whether the labels are classes or a measurement."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,7 @@ from eigenserve.bundle.catalog import Labels, Texts
 from eigenserve.errors import InputError, quoted
 from eigenserve.schema import Categories, ColumnType
 from eigenserve.schema.labels import AS_PARSED
+from eigenserve.schema.spelling import text_of
 from eigenserve_train.schema.declared import Declared
 from eigenserve_train.schema.kinds import distinct_values
 from eigenserve_train.schema.markers import find_markers
@@ -18,6 +20,7 @@ from eigenserve_train.schema.markers import find_markers
 SampledRows = Callable[[], tuple[Array, Array]]
 """Some rows' numbers, and the rows as distances will see them."""
 
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # any such fits in 64 bits
 _FRACTIONS, _WHOLE_NUMBERS = 10, 20  # up to that many distinct ones are classes
 _RARE_ROWS, _RARE_SHARE = 2, 0.05  # a measurement has tails: this share of its values are in so few rows
 _PROBES, _NEIGHBOURS = 1000, 3  # the pairs of rows that tell numbered classes from a measurement
@@ -49,6 +52,19 @@ def code_labels(labels: list[str], kind: ColumnType, said: Declared, sample: Sam
         labels = ["" if label in marked else label for label in labels]
         return code_labels(labels, kind, Declared(type="number", gaps=()), sample)
     return Labels(Texts.of(names), codes, values), kind
+
+
+def with_type(labels: Labels) -> Labels:
+    """Classes are integers, numbers or booleans if each name is how Python would spell one, as 7 is and 007 is not."""
+    names = labels.names.take(np.arange(len(labels.names))).tolist()
+    if labels.measured or not names:
+        return labels
+    if {name.lower() for name in names} <= {"true", "false"}:
+        return replace(labels, type="bool")
+    if all(map(_INTEGER.fullmatch, names)):
+        return replace(labels, type="int64")
+    values, faults = AS_PARSED.parse(np.array(names, object)[:, None])
+    return labels if faults or list(map(text_of, values[:, 0].tolist())) != names else replace(labels, type="float64")
 
 
 def _is_measurement(values: Array, codes: Array, sample: SampledRows) -> bool:

@@ -1,7 +1,7 @@
 """How the training rows' ids and labels are stored."""
 
-from eigenserve.bundle.catalog import Catalog, Labels, Texts
-from eigenserve.bundle.format.fields import Nested, Part, Tensor
+from eigenserve.bundle.catalog import Catalog, Labels, LabelType, Texts
+from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
 
 _TEXTS = Part(
     "texts",
@@ -18,6 +18,7 @@ _CLASSES = Part(
         "names": Nested((_TEXTS,), "of the classes"),
         "codes": Tensor("int32", "rows", "positions in `names`, or −1 for no label"),
         "values": Tensor("float64", "names", "each name's number, for a measurement", optional=True),
+        "type": Value(LabelType, "what the classes are in Python, unless that is text", optional=True),
     },
 )
 
@@ -31,5 +32,6 @@ CATALOG = Part(
         ),
         "ids": Nested((_TEXTS,), "from `--id`", optional=True),
         "labels": Nested((_CLASSES,), "from `--label`", optional=True),
+        "group_sizes": Tensor("int32", "points", "the size of each one's group, for the vote", optional=True),
     },
 )

@@ -2,6 +2,7 @@
 
 from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
 from eigenserve.inputs.encoding import Encoding, Indicators
+from eigenserve.inputs.learnt import Learnt
 from eigenserve.inputs.panel import Factors
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.projection import Normalisation, Projection
@@ -106,6 +107,18 @@ ENCODING = Part(
     },
 )
 
+_LEARNT = Part(
+    "learnt",
+    Learnt,
+    "with v = x × weights, a point x becomes v, or v · linear, to which relu(v · hidden + bias) · outer may be added",
+    {
+        "weights": Tensor("float64", "axes", "each column's factor"),
+        "linear": Tensor("float64", "axes, new axes", "as above", optional=True),
+        "hidden": Tensor("float64", "axes + 1, units", "its last row is the bias", optional=True),
+        "outer": Tensor("float64", "units, new axes", "as above", optional=True),
+    },
+)
+
 PREPROCESSING = Part(
     "affine",
     Preprocessing,
@@ -116,5 +129,6 @@ PREPROCESSING = Part(
         "gain": Tensor("float64", "width", "each column's factor"),
         "basis": Tensor("float64", "width, axes", "the principal axes of `--pca`", optional=True),
         "length": Value(float, "a distance of 1 between points, in the data's units"),
+        "learnt": Nested((_LEARNT,), "the last step, under `--supervised`", optional=True),
     },
 )

@@ -1,12 +1,14 @@
 """The root of the format: the manifest's "contents"."""
 
-from eigenserve.bundle.contents import Contents, Probes
+from eigenserve.bundle.contents import Contents, PlainPoints
 from eigenserve.bundle.format.catalog import CATALOG
 from eigenserve.bundle.format.engines import EXTENSIONS, MEDIAN, RULES
 from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
 from eigenserve.bundle.format.inputs import ENCODING, PREPROCESSING, SCHEMA
 from eigenserve.bundle.format.outliers import GATE
+from eigenserve.bundle.format.prediction import VOTES
 from eigenserve.bundle.format.search import LISTS
+from eigenserve.bundle.probes import Probes
 
 _PROBES = Part(
     "probes",
@@ -16,6 +18,16 @@ _PROBES = Part(
         "rows": Tensor("float64", "probes, width", "encoded"),
         "nystrom": Tensor("float32", "probes, dim", "Nyström's answers"),
         "dnn": Tensor("float32", "probes, dim", "the network's", optional=True),
+    },
+)
+
+_PLAIN = Part(
+    "plain-points",
+    PlainPoints,
+    "the training rows before the learnt distance changed them",
+    {
+        "points": Tensor("float32", "distinct rows, axes", "in an order of their own"),
+        "of_point": Tensor("int32", "points", "where each of the graph's points is among them"),
     },
 )
 
@@ -39,5 +51,7 @@ MODEL = Part(
         "catalog": Nested((CATALOG,), "ids and labels"),
         "probes": Nested((_PROBES,), "replayed at every load"),
         "error_factor": Value(float, "Nyström's `expected_error` is this × the neighbours' scatter", optional=True),
+        "vote": Nested(VOTES, "how a new row gets its label; without it, k rows vote equally", optional=True),
+        "plain": Nested((_PLAIN,), "under `--supervised`", optional=True),
     },
 )

@@ -12,10 +12,11 @@ import faiss
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.bundle.contents import Contents, Probes
+from eigenserve.bundle.contents import Contents
 from eigenserve.bundle.format.search import LISTS
 from eigenserve.bundle.manifest import Manifest
 from eigenserve.bundle.parts import store
+from eigenserve.bundle.probes import Probes
 from eigenserve.engines.attachment import Edges, KnnRule
 from eigenserve.search.building import build_index
 from eigenserve.search.index import Index

@@ -27,6 +27,7 @@ def with_examples(document: dict[str, Any], model: Model) -> Reply:
     first, second = (_named(row, model) for row in example_rows(model, 2))
     examples: dict[str, Any] = {
         "EmbedRequest": {"inputs": [first]},
+        "PredictRequest": {"inputs": [first]},
         "CompareRequest": {"inputs": [first]},
         "NeighborsRequest": {"inputs": [first], "k": min(3, model.manifest.rows)},
         "SimilarityRequest": {"a": [first], "b": [second]},

@@ -8,7 +8,14 @@ from eigenserve.http.admission import Claim
 from eigenserve.http.api import codec, replies
 from eigenserve.http.api.batching import Batcher, Rows, SoloWork, Work
 from eigenserve.http.api.replies import BatchAnswer
-from eigenserve.http.api.schemas import CompareRequest, EmbedOptions, EmbedRequest, NeighborsRequest, SimilarityRequest
+from eigenserve.http.api.schemas import (
+    CompareRequest,
+    EmbedOptions,
+    EmbedRequest,
+    NeighborsRequest,
+    PredictRequest,
+    SimilarityRequest,
+)
 from eigenserve.http.api.served import Served, is_light
 from eigenserve.http.api.threads import ThreadPools
 from eigenserve.http.messages import NPY, SMALL_BYTES, Reply, Request, to_json
@@ -75,6 +82,19 @@ class Service:
         cells = codec.limit_size(rows, served.model, self.limits)
         arguments = options.fill_missing, options.engine, options.max_error, options.false_alarms
         return Work(served.embed, rows, arguments, encode, is_light(len(rows), served.searched_share(options), cells))
+
+    def predict(self, request: Request) -> Work:
+        served, asked = self.served, self.parsed(request, PredictRequest)
+        rows, arguments = codec.as_rows(asked.inputs), (asked.fill_missing, asked.coverage, asked.false_alarms)
+        return Work(served.predict, rows, arguments, BatchAnswer.json, self.predicts_lightly(served.model, rows))
+
+    def predicts_lightly(self, model: Model, rows: Rows, every_class: bool = True) -> bool:
+        """It refuses a model that has no labels, and a reply that would be too large."""
+        model.require_labels()
+        cells, probabilities = codec.limit_size(rows, model, self.limits), len(rows) * model.catalog.classes
+        if every_class:
+            self._limit_cells("rows × classes", probabilities)
+        return is_light(len(rows), 1, cells + probabilities)
 
     def neighbors(self, request: Request) -> Work:
         served, asked = self.served, self.parsed(request, NeighborsRequest)

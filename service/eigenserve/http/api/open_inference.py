@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from functools import partial
 from math import prod
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
@@ -13,24 +13,18 @@ from eigenserve.errors import InputError, quoted
 from eigenserve.http.api import codec, replies
 from eigenserve.http.api.batching import Rows, Work
 from eigenserve.http.api.handlers import Service
+from eigenserve.http.api.output_tensors import ON_REQUEST, Described, Output, described, output_values, packed
 from eigenserve.http.api.replies import BatchAnswer
-from eigenserve.http.api.schemas import EmbedOptions
-from eigenserve.http.api.served import Served
+from eigenserve.http.api.schemas import Coverage, EmbedOptions
+from eigenserve.http.api.served import EMBEDDED_FIELDS, Served
 from eigenserve.http.messages import Reply, Request, to_json
 from eigenserve.http.settings import Limits
 from eigenserve.model import Model
+from eigenserve.query import PREDICTED
+from eigenserve.results import COVERAGE
 
 HEADER_LENGTH = b"inference-header-content-length"
 
-Output = Literal["embeddings", "engines", "expected_error", "outlier", "p_value", "filled"]
-_OUTPUT_TYPES: dict[Output, str] = {
-    "embeddings": "FP32",
-    "engines": "BYTES",
-    "expected_error": "FP32",
-    "outlier": "BOOL",
-    "p_value": "FP64",
-    "filled": "INT32",
-}
 _INPUT_TYPES = {"FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{name}{bits}": f"<{kind}{bits // 8}" for name, kind in (("INT", "i"), ("UINT", "u")) for bits in (8, 16, 32, 64)
 }
@@ -38,8 +32,8 @@ _INPUT_TYPES = {"FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
 
 _LONGEST_ID, _LENGTH_DIGITS = 1024, 11  # characters
 _ALIKE = 0.8  # difflib's ratio, from which a parameter's name is taken for a typo
+_OPTIONS = *EmbedOptions.model_fields, "coverage"
 _CHECKED_NAMES, _LONGEST_NAME = 16, 64  # bound the time spent on that
-_TEXT_LENGTH_BYTES = 4  # before each element of a binary BYTES tensor
 
 
 class _Strict(BaseModel):
@@ -65,11 +59,12 @@ class OutputParameters(_Strict):
 
 
 class RequestedOutput(_Strict):
-    name: Output = Field(description="A field of `/embed`'s reply.")
+    name: Output = Field(description="A field of `/embed`'s reply, or of `/predict`'s.")
     parameters: OutputParameters | None = Field(default=None, description="For a binary tensor.")
 
 
 class InferParameters(_Strict, EmbedOptions):
+    coverage: Coverage = COVERAGE
     binary_data_output: bool = Field(default=False, description="Send every output as a binary tensor.")
 
     @model_validator(mode="before")
@@ -78,7 +73,7 @@ class InferParameters(_Strict, EmbedOptions):
         """Clients and proxies add parameters of their own, so only a near miss of one of ours is refused."""
         others = [name for name in given if name not in cls.model_fields] if isinstance(given, dict) else []
         for name in others[:_CHECKED_NAMES]:
-            if meant := get_close_matches(name[:_LONGEST_NAME].lower(), EmbedOptions.model_fields, cutoff=_ALIKE):
+            if meant := get_close_matches(name[:_LONGEST_NAME].lower(), _OPTIONS, cutoff=_ALIKE):
                 raise ValueError(f"there is no {quoted(name)}; did you mean {meant[0]}?")
         return given
 
@@ -87,9 +82,11 @@ class InferRequest(_Strict):
     id: str | None = Field(default=None, max_length=_LONGEST_ID, description="Returned in the reply.")
     inputs: list[InputTensor] = Field(min_length=1, max_length=1, description="One tensor, which holds the rows.")
     outputs: list[RequestedOutput] | None = Field(
-        default=None, max_length=len(_OUTPUT_TYPES), description="By default, all."
+        default=None,
+        max_length=len(get_args(Output)),
+        description="By default, all but `classes` and `probabilities`.",
     )
-    parameters: InferParameters | None = Field(default=None, description="`/embed`'s options.")
+    parameters: InferParameters | None = Field(default=None, description="The options of `/embed` and `/predict`.")
 
 
 class InferTensor(BaseModel):
@@ -118,19 +115,8 @@ class InferenceError(BaseModel):
     error: str
 
 
-def _outputs(model: Model) -> list[Output]:
-    return [name for name in _OUTPUT_TYPES if name != "p_value" or model.calibrated]
-
-
 def metadata(model: Model, name: str) -> Reply:
-    outputs = [
-        {
-            "name": output,
-            "datatype": _OUTPUT_TYPES[output],
-            "shape": [-1, model.dim] if output == "embeddings" else [-1],
-        }
-        for output in _outputs(model)
-    ]
+    outputs = [{"name": output, "datatype": kind, "shape": shape} for output, (kind, shape) in described(model).items()]
     inputs = [{"name": "rows", "datatype": "FP32", "shape": [-1, model.width]}]
     return Reply(
         to_json({"name": name, "versions": [model.id], "platform": "eigenserve", "inputs": inputs, "outputs": outputs})
@@ -145,16 +131,25 @@ def infer(served: Served, name: str, service: Service, request: Request) -> Work
     split = len(body) if length is None else int(length)
     asked = codec.validated(codec.parse_object(body[:split], InferRequest, service.limits), InferRequest)
     model, options = served.model, asked.parameters or InferParameters()
-    asked.outputs = asked.outputs or [RequestedOutput(name=output) for output in _outputs(model)]
-    if any(output.name not in _outputs(model) for output in asked.outputs):
-        raise InputError("this bundle has no p_value; retraining adds it")
+    outputs = described(model)
+    asked.outputs = asked.outputs or [RequestedOutput(name=output) for output in outputs if output not in ON_REQUEST]
+    if lacking := [output.name for output in asked.outputs if output.name not in outputs]:
+        raise InputError(f"this model has no output {lacking[0]} (it has {', '.join(outputs)}); retraining may add it")
     rows = _rows(asked.inputs[0], memoryview(body)[split:], model, service.limits)
-    return service.embedding(served, rows, options, partial(_encode, asked, options, name))
+    encode = partial(_encode, asked, options, name, outputs)
+    if all(output.name in EMBEDDED_FIELDS for output in asked.outputs):
+        return service.embedding(served, rows, options, encode)
+    every_class = any(output.name in ON_REQUEST for output in asked.outputs)
+    routing, parts = (options.engine, options.max_error), PREDICTED if every_class else ("prediction",)
+    arguments = options.fill_missing, parts, *routing, options.false_alarms, options.coverage
+    return Work(served.embed_and_predict, rows, arguments, encode, service.predicts_lightly(model, rows, every_class))
 
 
 def _rows(tensor: InputTensor, binary: memoryview, model: Model, limits: Limits) -> Rows:
     if model.schema.categories:
-        raise InputError("this model has columns of categories, which a tensor cannot hold; send records to /embed")
+        raise InputError(
+            "this model has columns of categories, which a tensor cannot hold; send records to /embed or /predict"
+        )
     if tensor.datatype not in _INPUT_TYPES:
         raise InputError(f"the input's datatype must be one of {', '.join(_INPUT_TYPES)}")
     if tensor.shape[-1] != model.width:
@@ -173,15 +168,16 @@ def _rows(tensor: InputTensor, binary: memoryview, model: Model, limits: Limits)
     return rows
 
 
-def _encode(asked: InferRequest, options: InferParameters, name: str, answer: BatchAnswer, rows: slice) -> Reply:
+def _encode(
+    asked: InferRequest, options: InferParameters, name: str, kinds: Described, answer: BatchAnswer, rows: slice
+) -> Reply:
     outputs, blobs = [], []
     for wanted in asked.outputs or ():
-        values = answer.fields[wanted.name][rows]
-        tensor: dict[str, Any] = {"name": wanted.name, "datatype": _OUTPUT_TYPES[wanted.name], "shape": values.shape}
+        values, kind = output_values(answer, wanted.name, rows), kinds[wanted.name][0]
+        tensor: dict[str, Any] = {"name": wanted.name, "datatype": kind, "shape": values.shape}
         binary = wanted.parameters and wanted.parameters.binary_data
         if options.binary_data_output if binary is None else binary:
-            texts = (len(text).to_bytes(_TEXT_LENGTH_BYTES, "little") + text.encode() for text in values.tolist())
-            blobs.append(b"".join(texts) if wanted.name == "engines" else values.tobytes())
+            blobs.append(packed(values, kind))
             tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
         else:
             tensor["data"] = replies.listed(values.ravel())

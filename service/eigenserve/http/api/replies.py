@@ -13,14 +13,16 @@ from eigenserve.model import Model
 class BatchAnswer:
     """What a model says of each row of a batch. Each request's reply is a slice of it, and lacks any field of None."""
 
-    def __init__(self, model: Model, fields: dict[str, Array | None]) -> None:
-        self.model_id = model.id
+    def __init__(self, model: Model, fields: dict[str, Array | None], classes: Array | None = None) -> None:
+        self.model_id, self.classes = model.id, classes
         self.fields = {name: values for name, values in fields.items() if values is not None}
         self._listed: list[tuple[str, Any]] = []
 
     def json(self, rows: slice) -> Reply:
         self._listed = self._listed or [(name, listed(values)) for name, values in self.fields.items()]
-        reply = {"model": self.model_id}
+        reply: dict[str, Any] = {"model": self.model_id}
+        if self.classes is not None:
+            reply["classes"] = self.classes.tolist()
         for name, values in self._listed:
             reply[name] = values[rows]
         return Reply(to_json(reply))

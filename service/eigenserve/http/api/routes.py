@@ -84,6 +84,12 @@ async def embed(raw: RawRequest) -> Response:
     return await _answer(raw, Service.embed)
 
 
+@native.post("/predict", tags=["Embedding"], **_post(schemas.PredictRequest, schemas.PredictReply))
+async def predict(raw: RawRequest) -> Response:
+    """Each row's class with its probabilities, or its measurement with an interval, if the model has labels."""
+    return await _answer(raw, Service.predict)
+
+
 @native.post("/compare", tags=["Embedding"], **_post(schemas.CompareRequest, schemas.CompareReply))
 async def compare(raw: RawRequest) -> Response:
     """The network and Nyström on the same rows: how far apart they are, and how fast."""
@@ -98,7 +104,7 @@ async def similarity(raw: RawRequest) -> Response:
 
 @native.post("/neighbors", tags=["Embedding"], **_post(schemas.NeighborsRequest, schemas.NeighborsReply))
 async def neighbors(raw: RawRequest) -> Response:
-    """The nearest training rows, their vote where they have labels, and each row's place on the map and cluster."""
+    """The nearest training rows, each row's label as in `/predict`, and its place on the map and cluster."""
     return await _answer(raw, Service.neighbors)
 
 
@@ -191,7 +197,7 @@ async def version_ready(raw: RawRequest, name: Name, version: Version) -> dict[s
 
 @v2.post("/models/{name}/infer", **_INFER)
 async def model_infer(raw: RawRequest, name: Name) -> Response:
-    """As `/embed`, for one input tensor of any name. The options go in `parameters`."""
+    """As `/embed` and `/predict`, for one input tensor of any name. The options go in `parameters`."""
     return await _answer(raw, partial(open_inference.infer, _service(raw).served, name))
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
-from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice, Metric, Space
+from eigenserve.results import COVERAGE, FALSE_ALARMS, MAX_ERROR, EngineChoice, Metric, Space
 
 Vector = list[float | str | None]
 Record = dict[str, Any]
@@ -33,6 +33,19 @@ MaxError = Annotated[
 ModelId = Annotated[str, Field(description="An id derived from the bundle's content.", examples=["5d1c0c3f0b7a42e9"])]
 Outliers = Annotated[
     list[bool], Field(description="The row lies outside the training data. Neither engine is meaningful there.")
+]
+Coverage = Annotated[
+    float, Field(gt=0, lt=1, description="The share of rows whose interval should hold their measurement.")
+]
+Predicted = Annotated[
+    list[str | float | None], Field(description="A class as text, or a measurement as a number; null for an outlier.")
+]
+Confidences = Annotated[
+    list[float],
+    Field(
+        description="The chance that the class is right. For a measurement, 1 less its expected error over that of "
+        "guessing the mean. 0 for an outlier."
+    ),
 ]
 
 _ROWS = [[5.1, 3.5, 1.4, 0.2], [6.7, 3.0, 5.2, 2.3]]
@@ -64,6 +77,12 @@ class EmbedQuery(EmbedOptions):
 class EmbedRequest(EmbedOptions):
     model_config = _request({"inputs": _ROWS})
     inputs: Inputs
+
+
+class PredictRequest(RowOptions):
+    model_config = _request({"inputs": _ROWS})
+    inputs: Inputs
+    coverage: Coverage = COVERAGE
 
 
 class CompareRequest(RowOptions):
@@ -101,6 +120,19 @@ class EmbedReply(BaseModel):
     filled: Filled
 
 
+class PredictReply(BaseModel):
+    model: ModelId
+    predicted: Predicted
+    confidence: Confidences
+    outlier: Outliers
+    p_value: PValues = []
+    filled: Filled
+    classes: list[str] = Field([], description="All of the model's, unless its label is a measurement.")
+    probabilities: list[list[float]] = Field([], description="For each row, those of the `classes` in their order.")
+    low: list[float | None] = Field([], description="Where a measurement's interval starts; null for an outlier.")
+    high: list[float | None] = Field([], description="Where it ends. If both are absent, retraining adds them.")
+
+
 class EngineAnswer(BaseModel):
     embeddings: list[list[float]]
     seconds: float
@@ -133,12 +165,8 @@ class NeighborsReply(BaseModel):
     labels: list[list[str | float | None]] = Field(
         [], description="This and the next two appear if the model has labels."
     )
-    predicted: list[str | float | None] = Field(
-        [], description="The neighbours' vote, or a number for a measurement; null for an outlier."
-    )
-    confidence: list[float] = Field(
-        [], description="The winner's share of the votes, or how well the numbers agree; 0 for an outlier."
-    )
+    predicted: Predicted = []
+    confidence: Confidences = []
     map: list[list[float]] = Field([], description="The row's place on the 2-D map, if the model has one.")
     cluster: list[int] = Field([], description="The cluster of the row's neighbours, if the model has clusters.")
 

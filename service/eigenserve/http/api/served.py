@@ -2,7 +2,9 @@
 
 import logging
 import threading
+from typing import cast
 
+from eigenserve.arrays import Array
 from eigenserve.http.api.batching import Rows
 from eigenserve.http.api.replies import BatchAnswer
 from eigenserve.http.api.schemas import EmbedOptions
@@ -10,15 +12,17 @@ from eigenserve.http.metrics import Metrics
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.outliers.shift import Watch
-from eigenserve.results import MAX_ERROR, EngineChoice, Space
+from eigenserve.query import PREDICTED
+from eigenserve.results import MAX_ERROR, Answer, Embedded, EngineChoice, Prediction, Space, Wanted
 
 EMBEDDED_FIELDS = ("embeddings", "engines", "expected_error", "outlier", "p_value", "filled")
 """What `/embed` says of each row, in every format."""
+_PREDICTED_FIELDS = ("predicted", "confidence", "outlier", "p_value", "filled", "probabilities", "low", "high")
 
 # Work is weighed in rows through the network, which take a few microseconds each.
 _LIGHT_COST = 768  # up to here it runs on the event loop: a usual batch of 256, with a tenth searched, does
 _SEARCH_COST = 12  # of a row that needs its neighbours
-_CELL_COST = 0.1  # of one value of a record, or one entry of /neighbors' or /similarity's reply
+_CELL_COST = 0.1  # of one value of a record, or one entry of a matrix in a reply
 _SHARE_ROWS = 2000  # the recent rows over which Nyström's share of `auto` is averaged
 _STRICT_ERROR = MAX_ERROR / 2  # with a lower `max_error`, most rows may go to Nyström whatever that share is
 
@@ -39,19 +43,46 @@ class Served:
     ) -> BatchAnswer:
         queries = self.model.checked(rows, fill_missing)
         result = self.model.embed(queries, engine, max_error, false_alarms=false_alarms)
+        return BatchAnswer(self.model, self._counted(queries, result, engine))
+
+    def predict(self, rows: Rows, fill_missing: bool, coverage: float, false_alarms: float) -> BatchAnswer:
+        queries = self.model.checked(rows, fill_missing)
+        answer = self.model.query(queries, PREDICTED, false_alarms=false_alarms, coverage=coverage, text_labels=True)
+        return self._with_prediction({}, answer)
+
+    def embed_and_predict(
+        self,
+        rows: Rows,
+        fill_missing: bool,
+        parts: tuple[Wanted, ...],
+        engine: EngineChoice,
+        max_error: float,
+        false_alarms: float,
+        coverage: float,
+    ) -> BatchAnswer:
+        queries, options = self.model.checked(rows, fill_missing), (engine, max_error, false_alarms)
+        answer = self.model.query(queries, ("embedded", *parts), *options, coverage=coverage, text_labels=True)
+        return self._with_prediction(self._counted(queries, cast(Embedded, answer.embedded), engine), answer)
+
+    def neighbors(self, rows: Rows, fill_missing: bool, k: int, space: Space, false_alarms: float) -> BatchAnswer:
+        queries = self.model.checked(rows, fill_missing)
+        result = self.model.query(queries, ["neighbors"], "auto", MAX_ERROR, false_alarms, k, space, text_labels=True)
+        if len(rows):
+            self.indexed.add(space)
+        return BatchAnswer(self.model, vars(result.neighbors) | {"rows": None})
+
+    def _counted(self, queries: Queries, result: Embedded, engine: EngineChoice) -> dict[str, Array | None]:
         with self._counting:
             self._metrics.count_rows(result)
             self._look_for_shift(queries)
             if engine == "auto":
-                surprise = result.count("nystrom") - len(rows) * self._nystrom_share
-                self._nystrom_share += surprise / max(len(rows), _SHARE_ROWS)
-        return BatchAnswer(self.model, {name: getattr(result, name) for name in EMBEDDED_FIELDS})
+                surprise = result.count("nystrom") - len(queries) * self._nystrom_share
+                self._nystrom_share += surprise / max(len(queries), _SHARE_ROWS)
+        return {name: getattr(result, name) for name in EMBEDDED_FIELDS}
 
-    def neighbors(self, rows: Rows, fill_missing: bool, k: int, space: Space, false_alarms: float) -> BatchAnswer:
-        result = self.model.neighbors(rows, k, space, false_alarms=false_alarms, fill_missing=fill_missing)
-        if len(rows):
-            self.indexed.add(space)
-        return BatchAnswer(self.model, vars(result) | {"rows": None})
+    def _with_prediction(self, fields: dict[str, Array | None], answer: Answer) -> BatchAnswer:
+        said = cast(Prediction, answer.prediction)
+        return BatchAnswer(self.model, fields | {name: getattr(said, name) for name in _PREDICTED_FIELDS}, said.classes)
 
     def _look_for_shift(self, queries: Queries) -> None:
         try:

@@ -46,7 +46,7 @@ class Gateway:
         self._app, self.service, self.limits = app, service, settings.limits
         self._access, self._admission = Access(settings), Admission(settings.limits, service.metrics)
         self._access_log, self._next_refusal = settings.access_log, 0.0
-        self.short_routes = {"/embed": service.embed, "/neighbors": service.neighbors}
+        self.short_routes = {"/embed": service.embed, "/neighbors": service.neighbors, "/predict": service.predict}
 
     def short_cut(self, path: str, request: Request, deliver: Deliver) -> Work | bool:
         """True if the request's outcome will be delivered in this turn of the loop. If not, it must come by ASGI, with

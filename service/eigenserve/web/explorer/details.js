@@ -7,7 +7,7 @@ function showDetails(placed, at) {
   const { ids, map, coordinates } = placed.points;
   const onMap = map ? [["map_x", map[0][at]], ["map_y", map[1][at]]] : [];
   const values = [...onMap, ...coordinates.map((axis, which) => [`dim_${which}`, axis[at]])];
-  fill($("details"), el("h2", {}, rowName(ids[at])), el("p", {}, judgement(placed, at)),
+  fill($("details"), el("h2", {}, rowName(ids[at])), el("p", {}, judgement(placed, at), interval(placed, at)),
     el("h3", {}, "Nearest training rows"), nearestRows(placed, at),
     el("h3", {}, "Coordinates"), el("p", { className: "soft" }, provenance(placed, at)),
     el("dl", { className: "scroll" }, values.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, number(value))))));
@@ -18,6 +18,10 @@ function judgement({ outlier, p_value: pValue }, at) {
   if (!pValue) return opening;
   const share = pValue[at] < 0.001 ? "Under 0.1%" : `About ${percent(pValue[at], pValue[at] < 0.1 ? 1 : 0)}`;
   return [opening, ` ${share} of ordinary rows are at least as unusual.`];
+}
+
+function interval({ low, high, outlier, label }, at) {
+  return low && !outlier[at] ? ` Nine times in ten, ${label.name} lies between ${number(low[at])} and ${number(high[at])}.` : "";
 }
 
 function provenance({ engines, hasNetwork, hasErrorBars, expected_error: expected }, at) {

@@ -12,11 +12,13 @@ from eigenserve.bundle.manifest import Manifest
 from eigenserve.web import assemble
 from eigenserve.web.sample import map_sample
 from eigenserve.wording.roles import role_lines
+from eigenserve.wording.summary import distance_in_words
 from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Dataset
+from eigenserve_train.output.label_wording import listings
 from eigenserve_train.output.report import charts
 from eigenserve_train.output.report.advice import advice, with_dim_caveat
-from eigenserve_train.output.report.verdict import guessing, judge
+from eigenserve_train.output.report.verdict import judge
 
 _NAMED_FILES, _NAMED_PARTS = 3, 6
 
@@ -33,7 +35,8 @@ def write_report(
         "withheld": manifest.fidelity["withheld"],
         "advice": advice(manifest, settings),
         "sample": map_sample(model),
-        "charts": list(map(asdict, _charts(model, manifest, settings, degrees))),
+        "charts": list(map(asdict, _charts(manifest, settings, degrees))),
+        "listings": list(map(asdict, listings(manifest.fidelity["labels"]))) if "labels" in manifest.fidelity else [],
         "roles": role_lines(manifest.column_roles, dataset.scale),
         "making": _making(manifest),
     }
@@ -46,12 +49,12 @@ def _source(names: list[str]) -> str:
     return ", ".join(names[:_NAMED_FILES]).encode(errors="replace").decode() + more or "data in memory"
 
 
-def _charts(model: Model, manifest: Manifest, settings: Settings, degrees: Array) -> list[charts.Chart]:
+def _charts(manifest: Manifest, settings: Settings, degrees: Array) -> list[charts.Chart]:
     fidelity, method, drawn = manifest.fidelity, settings.method, []
     if "calibration" in fidelity:
         drawn.append(charts.of_error_bars(fidelity["calibration"]["bins"]))
     if "label_accuracy" in fidelity:
-        drawn.append(charts.of_labels(fidelity["label_accuracy"], guessing(model)))
+        drawn.append(charts.of_labels(fidelity["label_accuracy"], fidelity["labels"]["guessing"]))
     if spectrum := manifest.graph["spectrum"]:
         meaning = with_dim_caveat(method.spectrum_meaning, settings)
         drawn.append(charts.of_spectrum(method.charted(spectrum), method.spectrum_title, meaning))
@@ -71,6 +74,8 @@ def _making(manifest: Manifest) -> list[tuple[str, str]]:
         ),
         ("Self-check", f"Sent as new rows, the training rows land {returned:.2%} of the spread from their own places"),
     ]
+    if distance := manifest.fidelity.get("distance"):
+        lines.append(("Distance", ". ".join(distance_in_words(distance))))
     if graph["spectrum"]:
         lines.append(("Solver", f"Its equations hold to {graph['residual']:.1e}; near 0 is good"))
     return lines

@@ -28,7 +28,7 @@ def advice(manifest: Manifest, settings: Settings) -> list[str]:
         fact = f"The network answers {fidelity['network_share']:.0%} of rows, which matters only if you need speed."
         said.append(_trying(fact, *remedies))
     accuracy = fidelity.get("label_accuracy")
-    if accuracy and accuracy["embedding"] < accuracy["input"] - _LABELS_LOST:
+    if accuracy and accuracy.get("embedding", 1) < accuracy["input"] - _LABELS_LOST:
         fact = (
             f"Labels are predicted better from the columns ({accuracy['input']:.1%}), as they are by default, than "
             f"from the coordinates ({accuracy['embedding']:.1%})."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.wording.summary import single_row_scores
+from eigenserve.wording.summary import notably_other
 
 _DEGREE_BARS, _DEGREE_QUANTILE = 20, 0.999  # the rows beyond it share the last bar
 
@@ -56,11 +56,15 @@ def of_error_bars(bins: list[dict[str, float]]) -> Chart:
 
 def of_labels(accuracy: dict[str, Any], guessing: float) -> Chart:
     caption = (
-        "Guessing always names the commonest label. The other two are votes of the nearest rows: in the columns, "
-        "after any --scale and --pca, and in the coordinates. It is good if both are tall, and close."
+        "Guessing always names the commonest label. Predictions are votes of the nearest rows in the columns, after "
+        "any --scale, --pca and --supervised. A vote in the coordinates shows how much of that they keep."
     )
-    names, right = ["Guessing", "Columns", "Coordinates"], [guessing, accuracy["input"], accuracy["embedding"]]
-    series = {"Right": right}
-    if single := single_row_scores(accuracy):
-        series = {"Known groups": [guessing, single["input"], single["embedding"]], "New groups": right}
+    spaces = {"input": "Columns", "embedding": "Coordinates"}
+
+    def bars(scores: dict[str, float]) -> list[float]:
+        return [guessing, *(scores[space] for space in spaces if space in accuracy)]
+
+    names, series = ["Guessing", *(spaces[space] for space in spaces if space in accuracy)], {"Right": bars(accuracy)}
+    if single := notably_other(accuracy, "input"):
+        series = {"Known groups": bars(single), "New groups": bars(accuracy)}
     return Chart("Predicting labels", caption, "Predicted by", "Right", names, series, percent=True, top=1)

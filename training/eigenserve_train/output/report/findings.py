@@ -1,14 +1,16 @@
 """The report's figures. Each is graded, and says what it is and what would be good."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from eigenserve.results import MAX_ERROR
-from eigenserve.wording.summary import single_row_scores
+from eigenserve.wording.summary import notably_other
+from eigenserve_train.output import label_wording
 from eigenserve_train.output.report.measures import Kept
 from eigenserve_train.output.report.relation import Relation
+from eigenserve_train.prediction import scores
 
 Grade = Literal["poor", "unknown", "fair", "slow", "good"]
 """The worst first. "unknown" is for a measure that cannot tell, and "slow" for what costs time and no accuracy."""
@@ -16,9 +18,7 @@ Grade = Literal["poor", "unknown", "fair", "slow", "good"]
 WELL_KEPT, BARELY_KEPT = 0.6, 0.2
 """Of the way from what chance keeps of a row's neighbours to all of them."""
 GOOD_SHARE = 0.8  # of the rows, that the network answers
-GOOD_LABELS, FAIR_LABELS = 0.5, 0.1  # of the way from guessing to being always right
 GOOD_DRIFT = 0.15
-_LABEL_DEVIATIONS = 3  # standard errors by which a vote must beat guessing
 
 
 @dataclass(frozen=True)
@@ -93,31 +93,37 @@ def of_network(fidelity: dict[str, Any]) -> list[Finding]:
     ]
 
 
-def of_labels(accuracy: dict[str, Any], guessing: float) -> Finding:
-    """`guessing` is the commonest label's share of the rows."""
-    right, rows = accuracy["input"], accuracy["rows"]
-    luck = _LABEL_DEVIATIONS * np.sqrt(guessing * (1 - guessing) / rows)
-    fair = min(guessing + max(FAIR_LABELS * (1 - guessing), luck), 1)
-    good = max(guessing + GOOD_LABELS * (1 - guessing), fair)
-    grade, figure = _grade(right, good, fair), f"{right:.1%}"
-    how = {"good": "well", "fair": "only in part", "poor": "poorly"}
-    verdict, found = f"Labels are predicted {how[grade]}", f"{right:.0%} are right"
-    if single := single_row_scores(accuracy):
-        figure = f"{single['input']:.0%} or {right:.0%}"
-        found = (
-            f"{single['input']:.0%} are right if new rows can have twins or close relatives in the reference, and "
-            f"{right:.0%} if they come from new groups"
+def of_labels(labels: dict[str, Any]) -> Finding:
+    """`labels` has the scores of rows from new groups, and may have those of `single_rows`."""
+    classes, graded, reason = "classes" in labels, cast(Grade, scores.grade(labels)), label_wording.verdict(labels)
+    shown = "{:.1%}".format if classes else "R² {:.2f}".format
+    figure, single = shown(labels["score"]), notably_other(labels, "score")
+    if single:
+        figure = (
+            f"{single['score']:.0%} or {labels['score']:.0%}"
+            if classes
+            else f"{shown(single['score'])} or {labels['score']:.2f}"
         )
-        if _grade(single["input"], good, fair) != grade:
-            grade, verdict = "unknown", "The data cannot tell how well labels will be predicted"
+        opening = f"Labels are predicted {label_wording.HOW_WELL[graded]}"
+        if scores.grade(single) != graded:
+            graded, opening = "unknown", "The data cannot tell how well labels will be predicted"
+        reason = (
+            f"{opening}. If new rows can have twins or close relatives in the reference, "
+            f"{label_wording.figures(single)}. If they come from new groups, {label_wording.figures(labels)}."
+            + label_wording.missed(labels)
+        )
+    guessing = labels["guessing"] * classes
     return Finding(
         "Labels predicted",
         figure,
-        grade,
-        f"{verdict}: {found}, where guessing gets {guessing:.0%}.",
-        f"How often the nearest training rows voted for the right label, on {rows:,} withheld rows."
+        graded,
+        reason,
+        ("How often the predicted label was right" if classes else "How much of the label's variance was predicted")
+        + f", on {labels['rows']:,} withheld rows."
         + " For the second figure, a row's whole group was withheld with it." * bool(single),
-        f"{good:.0%} or more. Always guessing the commonest label gets {guessing:.0%}.",
+        f"{shown(guessing + scores.GOOD * (1 - guessing))} or more"
+        + ", with no class missed" * classes
+        + f". Guessing gets {shown(guessing)}.",
     )
 
 

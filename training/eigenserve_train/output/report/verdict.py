@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import get_args
 
-import numpy as np
-
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import Manifest
@@ -32,6 +30,10 @@ _UNFAITHFUL = (
     "The coordinates do not follow the data",
     "Few of a row's neighbours stay near it, so do not use the coordinates to say which rows are alike.",
 )
+_UNPREDICTED = (
+    "Do not rely on this model's labels",
+    "It predicts them hardly better than by guessing. Its coordinates and its outlier check may still be of use.",
+)
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ def judge(model: Model, manifest: Manifest, dataset: Dataset) -> Verdict:
     sample = dataset.sample(measures.sample_size(dataset.width), 0)
     enough = min(len(sample), manifest.distinct_rows) >= measures.LEAST_ROWS
     related, kept = (_related(model, dataset, sample), _kept(model, sample)) if enough else (None, None)
-    if "label_accuracy" in fidelity and (commonest := guessing(model)) < 1:
-        labels = findings.of_labels(fidelity["label_accuracy"], commonest)
+    if "labels" in fidelity and model.catalog.labels and len(model.catalog.labels.names) > 1:
+        labels = findings.of_labels(fidelity["labels"])
     found = [each for each in (related, kept, labels) if each]
     found += findings.of_network(fidelity) if "dnn" in fidelity else []
     found += [findings.of_drift(fidelity["drift"])] if "drift" in fidelity else []
@@ -59,6 +61,8 @@ def judge(model: Model, manifest: Manifest, dataset: Dataset) -> Verdict:
         grade, words = "unknown", _TOO_FEW
     elif kept.grade == "poor":
         grade, words = "poor", _UNFAITHFUL
+    elif labels and labels.grade == "poor":
+        grade, words = "poor", _UNPREDICTED
     elif related.grade == "unknown":
         grade, words = "unknown", _UNKNOWN
     elif any(each.grade in ("poor", "unknown", "fair") for each in found):
@@ -67,14 +71,6 @@ def judge(model: Model, manifest: Manifest, dataset: Dataset) -> Verdict:
         grade, words = "good", _PASSED
     worst_first = sorted(found, key=lambda each: get_args(Grade).index(each.grade))
     return Verdict(grade, *words, [(each.grade, each.reason) for each in worst_first], found)
-
-
-def guessing(model: Model) -> float:
-    """How often the commonest label is right."""
-    assert model.catalog.labels is not None
-    codes = model.catalog.labels.codes
-    sizes = np.bincount(codes[codes >= 0])
-    return float(sizes.max() / sizes.sum())
 
 
 def _related(model: Model, dataset: Dataset, sample: Array) -> Finding:

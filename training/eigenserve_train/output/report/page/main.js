@@ -28,6 +28,9 @@ fill($("withheld"), report.withheld);
 $("advice").append(el("ul", {}, report.advice.map((text) => el("li", {}, withFlags(text)))));
 $("advice").hidden = !report.advice.length;
 fill($("charts"), report.charts.map(barChart));
+fill($("listings"), report.listings.map(({ title, caption, head, rows }) =>
+  el("section", { className: "card" }, el("h2", {}, title), el("p", { className: "soft" }, caption), el("div", { className: "listing" }, table(head, rows)))));
+$("listings").hidden = !report.listings.length;
 $("roles").append(table(null, report.roles));
 $("making").append(table(null, report.making));
 const map = new MapPanel($("map"), report.sample);

@@ -1,0 +1,1 @@
+"""From the labels of the training rows around a new row to its own."""

@@ -1,0 +1,1 @@
+"""Learning how to predict the label, and measuring how well that goes."""
