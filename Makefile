@@ -46,9 +46,10 @@ image:
 	scripts/check-image
 
 bench: .venv/bench
-	for name in serving fidelity error_bars refits shift verdicts survey fitting headline paper peers methods maps \
+	for name in serving fidelity error_bars refits shift verdicts survey predictions fitting headline paper peers methods maps \
 			raw_data job cluster gallery pages; do \
 		$(BIN)/python benchmarks/$$name.py || exit 1; done
+	$(BIN)/python benchmarks/survey.py --supervised
 
 bench-headline: .venv/bench
 	$(BIN)/python benchmarks/headline.py

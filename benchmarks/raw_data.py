@@ -9,10 +9,11 @@ Cells: 700 PBMCs of 10x Genomics with the types of Zheng et al. (2017), from `sc
 import shutil
 from collections.abc import Iterator
 from importlib.metadata import distribution
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 
 import anndata
+import blood
 import h5py
 import numpy as np
 import pandas as pd
@@ -138,11 +139,11 @@ def another_batch(cells: anndata.AnnData, effect: float, random: np.random.Gener
     return cells
 
 
-def typed_rightly(reference: anndata.AnnData, query: anndata.AnnData, kept: np.ndarray) -> Iterator[dict[str, float]]:
-    """Each way's accuracy, on all of the query's cells and then on the `kept` ones alone."""
+def typed_rightly(reference: anndata.AnnData, query: anndata.AnnData, *kept: np.ndarray) -> Iterator[dict[str, float]]:
+    """Each way's accuracy, on all of the query's cells and then on each set of `kept` ones alone."""
     axes, truth = by_scanpy(reference, query), query.obs["type"].to_numpy()
     usual = KNeighborsClassifier(10).fit(axes[0], reference.obs["type"]).predict(axes[1])
-    for chosen in np.ones(len(query), bool), kept:
+    for chosen in np.ones(len(query), bool), *kept:
         query[chosen].copy().write_h5ad(path := FOLDER / "new.h5ad")
         answers = {
             "scanpy, 10-NN": usual[chosen],
@@ -165,10 +166,28 @@ def cells() -> None:
                 scores = typed_rightly(reference, another_batch(new, effect, random), kept.to_numpy())
                 for kinds, score in zip(("all", "two"), scores, strict=True):
                     runs.append({"cells": name, "query's batch": batch, "its types": kinds, **score})
+    report("cells", summed_up(runs))
+
+
+def batches() -> None:
+    runs = []
+    for known, other in ("ctrl", "stim"), ("stim", "ctrl"):
+        reference, query = blood.batch(known), blood.batch(other)
+        reference.write_h5ad(FOLDER / "reference.h5ad")
+        train(FOLDER / "reference.h5ad", "type")
+        types = query.obs["type"]
+        groups = [*combinations(types.unique(), 1), *combinations(types.unique(), 2)]
+        scores = typed_rightly(reference, query, *(types.isin(group).to_numpy() for group in groups))
+        for kinds, score in zip(["all", *(("one", "two")[len(group) - 1] for group in groups)], scores, strict=True):
+            runs.append({"reference": known, "query": other, "its types": kinds, **score})
+    report("batches", summed_up(runs))
+
+
+def summed_up(runs: list[dict]) -> list[dict]:
     table = pd.DataFrame(runs).assign(change=lambda table: table[MATCHED] - table["eigenserve"])
-    groups = table.groupby(["cells", "query's batch", "its types"], sort=False)
+    groups = table.groupby(list(table.columns[:3]), sort=False)
     means = groups.mean().drop(columns="change").assign(**{"its worst change": groups["change"].min()})
-    report("cells", means.map("{:.3f}".format).reset_index().to_dict("records"))
+    return means.map("{:.3f}".format).reset_index().to_dict("records")
 
 
 def write_counts(path: Path, count: int, genes: int = 30_000, reads: int = 2000, block: int = 5000) -> int:
@@ -207,6 +226,6 @@ def scale() -> None:
 if __name__ == "__main__":
     FOLDER.mkdir(parents=True, exist_ok=True)
     try:
-        run_parts(tables, cells, scale)
+        run_parts(tables, batches, cells, scale)
     finally:
         shutil.rmtree(FOLDER)

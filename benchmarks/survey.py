@@ -1,6 +1,7 @@
 """Real tables that nobody chose, each taken from a raw file to a served model and checked for faults.
 
 python benchmarks/survey.py                  the first 80 tables, and their summary in the docs
+python benchmarks/survey.py --supervised     the same with that flag, beside the run without it
 python benchmarks/survey.py --others         the rest of those that pass the rule, to check a fix on fresh tables
 python benchmarks/survey.py MASS/Boston --train='--effort quick'
 """
@@ -19,8 +20,9 @@ import numpy as np
 import pandas as pd
 import rtables
 import servers
+import sklearn
 from data import CACHE
-from harness import report, results_of
+from harness import digest, report, results_of
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
@@ -28,6 +30,7 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
 
 from eigenserve import Model
 from eigenserve.cli.main import application
@@ -104,10 +107,15 @@ def scores(table: rtables.Table, model: Model, written: pd.DataFrame) -> dict[st
     if measured:
         predicted = written.predicted.astype(float).fillna(table.known[table.label].mean())
         real = r2_score(table.new[table.label][labelled], predicted[labelled])
+        held = table.new[table.label].between(written.low.to_numpy(), written.high.to_numpy())
+        coverage = {"coverage": held[labelled].mean()}
     else:
         real = np.mean((written.iloc[:, LABEL_COLUMN] == written.predicted)[labelled])
+        coverage = {}
     stated = model.manifest.fidelity.get("label_r2" if measured else "label_accuracy", {})
-    return {
+    return coverage | {
+        "new rows": int(labelled.sum()),
+        "form": model.manifest.fidelity.get("distance", {}).get("form"),
         "score": "R²" if measured else "accuracy",
         "stated": stated.get("single_rows", stated).get("input", np.nan),  # the new rows are of the known groups
         "real": real,
@@ -134,7 +142,10 @@ def best_peer(table: rtables.Table, columns: list[str], *, measured: bool) -> fl
         peers = LogisticRegression(max_iter=1000), HistGradientBoostingClassifier(early_stopping=False, random_state=0)
         score, kind = accuracy_score, str
     labels, truth = known[table.label].astype(kind), new[table.label].astype(kind)
-    return max(score(truth, peer.fit(seen, labels).predict(unseen)) for peer in peers)
+    if not (cached := CACHE / f"peer-{digest(table.name, seen, unseen, measured, sklearn.__version__)}.json").exists():
+        with threadpool_limits(1):  # on tables this small, more threads only wait for each other
+            cached.write_text(json.dumps(max(score(truth, peer.fit(seen, labels).predict(unseen)) for peer in peers)))
+    return json.loads(cached.read_text())
 
 
 def survey(names: Sequence[str], options: Sequence[str]) -> list[dict[str, Any]]:
@@ -161,6 +172,7 @@ def summary(results: list[dict[str, Any]]) -> dict[str, Any]:
         "stated score's distance from the real one, median": (scored.stated - scored.real).abs().median(),
         "score behind the better peer, median": behind.median(),
         f"tables over {FAR_BEHIND} behind": int((behind > FAR_BEHIND).sum()),
+        "intervals' coverage, median": scored.coverage.median(),
     }
 
 
@@ -168,15 +180,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", nargs="*")
     parser.add_argument("--others", action="store_true")
+    parser.add_argument("--supervised", action="store_true")
     parser.add_argument("--train", default="", help="more options for `eigenserve train`")
     asked, names = parser.parse_args(), rtables.names()
-    results = survey(
-        asked.tables or (names[rtables.TABLES :] if asked.others else names[: rtables.TABLES]), asked.train.split()
-    )
+    tables = asked.tables or (names[rtables.TABLES :] if asked.others else names[: rtables.TABLES])
+    results = survey(tables, asked.train.split() + ["--supervised"] * asked.supervised)
     if not (asked.tables or asked.train):
         name = "survey-others" if asked.others else "survey"  # only the first 80 have a place in the docs
-        (results_of() / f"{name}.json").write_text(json.dumps(results))
-        report(name, [summary(results)])
+        figures, plain = summary(results), results_of() / f"{name}.json"
+        if not asked.supervised:
+            plain.write_text(json.dumps(results))
+        elif plain.exists():
+            losses = pd.DataFrame(json.loads(plain.read_text())).real - pd.DataFrame(results).real
+            figures[f"over {FAR_BEHIND} worse than without the flag"] = int((losses > FAR_BEHIND).sum())
+        report(name + "-supervised" * asked.supervised, [figures])
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ def test_the_tutorials_commands_do_what_it_says(tmp_path):
     printed = follow("tutorial.md", tmp_path)
     placed = pd.read_csv(tmp_path / "placed.csv")
     assert (placed["predicted"] == placed["Species"]).mean() > 0.9
+    assert '"probabilities":[[' in printed and "Choosing a threshold" in printed
     before, after = map(json.loads, re.findall(r'\{"model":"\w+","embeddings".*?\}', printed))
     assert before["model"] != after["model"]
     close(after["embeddings"], before["embeddings"], 0.2)
