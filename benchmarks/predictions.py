@@ -25,6 +25,7 @@ from eigenserve_train import GraphEmbedding
 
 RELEASE = "55df6dc"  # 0.3.0
 TEXTS, FOLDS, PRECISION, BINS, ROUNDS = 22_000, 4, 0.95, 10, 5
+ROUTED = "routed at 95% precision"
 FLAGS = {"eigenserve": False, "`--supervised`": True}
 
 
@@ -35,7 +36,7 @@ def judged(probabilities: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     bins = np.minimum(BINS * confidence, BINS - 1).astype(int)
     return {
         "accuracy": right.mean(),
-        "routed at 95% precision": np.flatnonzero(precise).max(initial=-1) / len(right) + 1 / len(right),
+        ROUTED: np.flatnonzero(precise).max(initial=-1) / len(right) + 1 / len(right),
         "calibration error": np.abs(np.bincount(bins, confidence - right)).sum() / len(right),
     }
 
@@ -47,16 +48,23 @@ def text() -> None:
     for name, flag in FLAGS.items():
         ours = GraphEmbedding(supervised=flag, network=False)
         tools |= {name: (ours, False), f"{name}, `--group`": (ours, True)}
-    table = []
+    table, folds = [], list(GroupKFold(FOLDS, shuffle=True, random_state=0).split(rows, groups=sources))
     for name, (tool, told) in tools.items():
         probabilities = np.zeros((len(rows), sections.max() + 1))
-        for known, new in GroupKFold(FOLDS, shuffle=True, random_state=0).split(rows, groups=sources):
+        for known, new in folds:
             # As text, since so many numbered classes could be taken for a measurement.
             tool.fit(
                 rows[known], np.char.add("s", sections[known].astype(str)), **{"groups": sources[known]} if told else {}
             )
             probabilities[np.ix_(new, [int(each[1:]) for each in tool.classes_])] = tool.predict_proba(rows[new])
-        table.append({"text": name} | judged(probabilities, sections))
+        routed = sorted(judged(probabilities[new], sections[new])[ROUTED] for _, new in folds)
+        table.append(
+            {
+                "text": name,
+                **judged(probabilities, sections),
+                "routed, in each fold": ", ".join(map("{:.2f}".format, routed)),
+            }
+        )
         print(table[-1], flush=True)
     report("text-labels", table)
 

@@ -19,18 +19,15 @@ class Indicators:
     feature: int
     shares: Array  # (values,) of the training rows
 
-    def write(self, codes: Array, columns: Array, indicator: float) -> None:
-        """Fill `columns`, which hold zeros. A gap is the values' shares.
+    def write_unknown(self, codes: Array, columns: Array, indicator: float) -> None:
+        """Fill `columns` for the rows that have no known value. A gap is the values' shares.
 
         An unseen value is −t in every column, with t such that it is a full mismatch, √2, from each known value:
         (1 + t)² + (count − 1) t² = 2.
         """
-        known = np.flatnonzero(codes >= 0)
-        columns[known, codes[known].astype(int)] = indicator
-        if len(known) < len(codes):
-            count = len(self.shares)
-            columns[np.isnan(codes)] = indicator * self.shares
-            columns[codes == UNSEEN] = indicator * ((1 - np.sqrt(1 + count)) / count)
+        count = len(self.shares)
+        columns[np.isnan(codes)] = indicator * self.shares
+        columns[codes == UNSEEN] = indicator * ((1 - np.sqrt(1 + count)) / count)
 
 
 @dataclass(frozen=True)
@@ -67,9 +64,20 @@ class Encoding:
     def encode(self, matrix: Matrix) -> Array:
         if self.projection:
             return self.projection(sparse(matrix))[0]
-        rows, start = dense(matrix), len(self.numbers)
+        rows = dense(matrix)
         encoded = np.zeros((len(rows), len(self.features)))
-        encoded[:, :start] = np.where(np.isnan(rows), self.fill, rows)[:, self.numbers]
-        for each in self.categories:
-            each.write(rows[:, each.feature], encoded[:, start : (start := start + len(each.shares))], self.indicator)
+        encoded[:, : len(self.numbers)] = np.where(np.isnan(rows), self.fill, rows).take(self.numbers, axis=1)
+        features, starts = self._places
+        known = (codes := rows.take(features, axis=1)) >= 0
+        row, category = known.nonzero()
+        encoded[row, starts.take(category) + codes[known].astype(int)] = self.indicator
+        for at in np.flatnonzero(~known.all(axis=0)) if len(row) < known.size else ():
+            each = self.categories[at]
+            each.write_unknown(codes[:, at], encoded[:, starts[at] : starts[at] + len(each.shares)], self.indicator)
         return encoded
+
+    @cached_property
+    def _places(self) -> tuple[Array, Array]:
+        """Each category's feature, and its first encoded column."""
+        sizes = np.array([len(each.shares) for each in self.categories], int)
+        return np.array([each.feature for each in self.categories], int), len(self.numbers) + np.cumsum(sizes) - sizes

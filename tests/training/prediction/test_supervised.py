@@ -61,7 +61,7 @@ def test_the_slopes_are_those_of_the_loss(parts, measured):
         chances = softmax(np.where(hidden, -np.inf, -cdist(points[:8], points, "sqeuclidean")), axis=1)
         if measured:
             return np.mean((chances @ labels - labels[:8]) ** 2)
-        return -np.log(np.sum(chances * (labels[:8, None] == labels), axis=1) + 0.02).mean()
+        return -np.log(np.sum((chances + 0.04 / 20) * (labels[:8, None] == labels), axis=1)).mean()
 
     for name, slope in map_slopes(now, rows, labels, hidden).items():
         step = 1e-6 * random.normal(size=slope.shape)

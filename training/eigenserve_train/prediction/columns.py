@@ -4,16 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import eye_array
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.inputs.learnt import Learnt
 from eigenserve.inputs.preprocessing import Preprocessing
+from eigenserve.matrices import Matrix
 from eigenserve_train.data.dataset import Dataset
 from eigenserve_train.data.points import group_equal, row_hashes
 from eigenserve_train.prediction.forms import Sample, quick_loss
 
 _SLOPE_ROWS = 64  # at which a network's slopes are measured
-_LISTED, _LEAST_SHARE = 5, 0.02
+_LISTED, _LEAST_SHARE = 5, 0.01
 _SUSPECTS = 3  # of the columns that count most, each is tried alone
 _GIVEN_AWAY = 0.02  # a column gives the label away if, alone, it leaves this share of guessing's loss
 _SUSPECT_ROWS = 2000
@@ -21,23 +23,26 @@ _SUSPECT_ROWS = 2000
 
 def column_shares(dataset: Dataset, plain: Preprocessing, learnt: Learnt | None, points: Array) -> Array:
     """(the user's columns,) each one's share of the squared distance: its variance times its squared slope."""
-    encoding, into = dataset.encoding, np.eye(points.shape[1]) if plain.basis is None else plain.basis
-    spreads, features = encoding.spreads * plain.gain, encoding.features
-    if projection := encoding.projection:  # its columns are taken to vary alike, as their axes do not say
-        into, spreads, features = projection.basis @ into, np.ones(len(projection.used)), projection.used
+    encoding = dataset.encoding
+    if projection := encoding.projection:  # a gene counts by its covariance with the axes
+        spreads, features, into = np.ones(len(projection.used)), projection.used, projection.basis * points.var(axis=0)
+    else:
+        spreads, features = encoding.spreads * plain.gain, encoding.features
+        into = eye_array(len(spreads)) if plain.basis is None else plain.basis
     shares = np.bincount(features, spreads**2 * _squared_slopes(into, learnt, points), dataset.schema.width)
     return np.asarray(shares / (shares.sum() or 1))
 
 
-def _squared_slopes(into: Array, learnt: Learnt | None, points: Array) -> Array:
+def _squared_slopes(into: Matrix, learnt: Learnt | None, points: Array) -> Array:
     """Of the map by each column, which moves a plain point along that row of `into`."""
-    into = into if learnt is None else into * learnt.weights
+    weights = np.ones(into.shape[1]) if learnt is None else learnt.weights
     if learnt is None or learnt.linear is None:
-        return squared_norms(into)
+        return np.asarray(into**2 @ weights**2)
+    straight = into @ (weights[:, None] * learnt.linear)
     if learnt.hidden is None or learnt.outer is None:
-        return squared_norms(into @ learnt.linear)
-    straight, inner, rows = into @ learnt.linear, into @ learnt.hidden[:-1], points[:: 1 + len(points) // _SLOPE_ROWS]
-    actives = rows * learnt.weights @ learnt.hidden[:-1] + learnt.hidden[-1] > 0
+        return squared_norms(straight)
+    inner, rows = into @ (weights[:, None] * learnt.hidden[:-1]), points[:: 1 + len(points) // _SLOPE_ROWS]
+    actives = rows * weights @ learnt.hidden[:-1] + learnt.hidden[-1] > 0
     return np.asarray(np.mean([squared_norms(straight + inner * each @ learnt.outer) for each in actives], axis=0))
 
 

@@ -19,7 +19,7 @@ from eigenserve.search.building import build_index
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.prediction.nca import Examples, learn_forms
 from eigenserve_train.prediction.trials import BREADTHS, Tested, Trial, by_way, most_tested, ways_to_hide
-from eigenserve_train.prediction.voting import choose_kernel, guessing_loss
+from eigenserve_train.prediction.voting import AS_GOOD, choose_kernel, guessing_loss
 
 FORMS: tuple[Form, ...] = get_args(Form)
 QUICK_KERNELS = tuple(Kernel(breadth, 2, inverse) for breadth in BREADTHS[1::2] for inverse in (False, True))
@@ -99,7 +99,8 @@ def try_forms(sample: Sample, folds: Sequence[Array], count: int, seed: int) -> 
     losses, chosen = [choose_kernel(each, sample.tally, QUICK_KERNELS)[1] for each in trials], 0
     for form in range(1, count):
         gains = (losses[chosen] - losses[form]).reshape(len(trials[form]), -1).mean(axis=0)
-        if gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)):
+        luck = _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+        if gains.mean() > max(luck, AS_GOOD * guessing_loss(trials[form], sample.tally)):
             chosen = form
     return Tried(trials, [learnt for learnt, _ in by_fold[0]], chosen)
 

@@ -23,7 +23,7 @@ _START = 2.0  # the rows' RMS distance from their mean, at first
 _DECAY = 2.0  # rows' worth of belief that a column does not count
 _LEAST_WEIGHTS = 0.03  # of the whole distance, for all columns that do not count, so that rows stay distinct
 _WILD = 30.0  # times a typical row's largest value; beyond it, values are cut off while learning
-_SMOOTHING = 0.02  # added to a class's probability, so that a row with no fellow in its batch does no harm
+_SMOOTHING = 0.04  # of a class's share, added to its probability, so that a hopeless row does no harm
 _LEAST_LOGIT = -40  # below the best; smaller weights would be slow subnormal numbers
 _MOMENTUM, _MEMORY, _EPSILON = 0.9, 0.98, 1e-8  # Adam's
 
@@ -130,7 +130,7 @@ def _point_slopes(points: Array, labels: Array, hidden: Array) -> Array:
     else:
         same = labels[:count, None] == labels
         right = (chances * same).sum(axis=1, keepdims=True)
-        pulls = chances * (right - same) / (right + _SMOOTHING)
+        pulls = chances * (right - same) / (right + _SMOOTHING * same.mean(axis=1, keepdims=True, dtype=right.dtype))
     # `pulls` is the loss's slope by each logit. Its rows sum to 0.
     slopes: Array = pulls.T @ points[:count] - pulls.sum(axis=0)[:, None] * points
     slopes[:count] += pulls @ points

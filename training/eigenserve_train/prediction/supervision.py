@@ -36,6 +36,7 @@ LEAST_ROWS = 20
 CHECKED_ROWS = 8000
 """Among so many, those are sought that an older model has not seen."""
 
+_SPARING_ROWS = 30_000  # so many can spare the withheld ones; from fewer, the distance is learnt again with them
 _GLANCE_ROWS, _GLANCE_VALUES = 2000, 2**18  # on which the flag is tried unasked
 _WORTH_TELLING = 0.03  # of accuracy or R²
 
@@ -68,9 +69,9 @@ def sample_of(catalog: Catalog, index: Index, groups: Groups, count: int, seed: 
 def learn(sample: Sample, seed: int) -> Supervision:
     tried = try_forms(sample, folds := _folds(sample, seed), len(FORMS), seed)
     learnt, unseen, labelling = tried.first_maps[tried.chosen], None, None
-    if learnt and len(folds) == 1:
+    if learnt and len(sample.rows) >= _SPARING_ROWS:
         unseen = sample.rows[folds[0][sample.of_row]]
-    elif learnt:  # a small reference cannot spare any rows
+    elif learnt:
         learnt = next(islice(sample.learn(np.ones(len(sample.points), bool), seed), tried.chosen, None))
         labelling = labelling_from(tried.trials[tried.chosen], sample.tally, sample.labels)
     described = {"tried": {form: _score(tried, at, sample) for at, form in enumerate(FORMS)}}

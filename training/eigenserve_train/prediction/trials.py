@@ -15,7 +15,7 @@ from eigenserve_train.outliers.groups import Groups
 BREADTHS = 3, 6, 12, 25, 50, 100
 """The votes that are tried reach so many rows."""
 _SEARCHED = Kernel(max(BREADTHS), 1).searched + 1  # with the row's own point
-_TESTED_ROWS, _TESTED_VALUES = (100, 4000), 2**19
+_TESTED_ROWS, _TESTED_VALUES = (100, 4000), 2**21
 _DISAGREEING, _ROUNDING = 0.1, 1e-9  # of the sets of copies, at most, as labels have mistakes; of a variance
 
 

@@ -17,11 +17,12 @@ from eigenserve_train.prediction.trials import BREADTHS, Trial
 
 KERNELS = tuple(Kernel(*each) for each in product(BREADTHS, (1, 2), (False, True), (False, True)))
 """The narrowest first."""
+AS_GOOD = 0.002
+"""Of guessing's loss. A narrower vote or a simpler distance that is so nearly the best is taken, since it is faster."""
 
 _DOUBTS = np.geomspace(1e-5, 1e3, 25)
 _SHAPES = list(product((0.0, 0.05, 0.2, 0.5), np.geomspace(2**-0.5, 4, 11).tolist()))  # evenness, sharpness
 _FLOORS = np.geomspace(0.003, 30, 9)  # times the mean squared error
-_AS_GOOD = 0.002  # of guessing's loss. A narrower vote that is so nearly the best is taken, since it is faster
 _SHARES = np.concatenate([np.linspace(0, 0.98, 50), [0.99, 0.995, 0.999, 1]])
 _EXACT = 1e-12  # a mean squared error, of the label's variance, that stands for none
 
@@ -34,7 +35,7 @@ def choose_kernel(trials: Sequence[Trial], tally: Tally, kernels: Sequence[Kerne
     )
     losses = [_least_loss(_poll(trials, kernel, tally), truth, tally)[1] for kernel in kernels]
     means, guessing = np.mean(losses, axis=1), squared_norms(truth).mean()
-    breadth = kernels[int(np.argmax(means <= means.min() + _AS_GOOD * guessing))].breadth
+    breadth = kernels[int(np.argmax(means <= means.min() + AS_GOOD * guessing))].breadth
     best = int(np.argmin(np.where([kernel.breadth == breadth for kernel in kernels], means, np.inf)))
     return kernels[best], losses[best]
 
