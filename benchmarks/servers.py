@@ -83,9 +83,9 @@ def _answers(url: str, path: str) -> bool:
     return False
 
 
-def eigenserve(bundle: Path, *flags: Any) -> Any:
+def eigenserve(bundle: Path, *flags: Any, **variables: str) -> Any:
     port = free_port()
-    return started([*EIGENSERVE, "serve", bundle, "--port", port, *flags], port, "/health/ready")
+    return started([*EIGENSERVE, "serve", bundle, "--port", port, *flags], port, "/health/ready", **variables)
 
 
 def on_uvicorn(app: str, onnx: Path) -> Any:

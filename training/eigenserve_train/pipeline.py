@@ -158,7 +158,7 @@ def _distill(fitted: Fitted, settings: Settings, stages: Stages, progress: Progr
             choose_folds(joined.groups, seed),
             joined.points.preprocessing,
             joined.dataset.take(joined.dataset.sample(_CHECKED_ROWS, seed)),
-            choose_recipe(settings, index.size, index.width),
+            choose_recipe(settings, index.size, (joined.before or joined).corpus.index.width),
             seed,
             progress,
         )

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import get_args
 
 import numpy as np
 
-from eigenserve.arrays import Array, squared_norms
+from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.bundle.catalog import Labels
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.inputs.learnt import Form, Learnt
 from eigenserve.prediction.tally import Tally, ValueTally
 from eigenserve.prediction.vote import Kernel
-from eigenserve.prediction.voters import Voters
-from eigenserve.search.building import build_index
+from eigenserve.search.index import Found
+from eigenserve.search.products import best_among
+from eigenserve.search.scanner import distances
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.prediction.nca import Examples, learn_forms
 from eigenserve_train.prediction.trials import BREADTHS, Tested, Trial, by_way, most_tested, ways_to_hide
@@ -28,6 +29,7 @@ ENOUGH_ROWS = 1000
 """So many withheld rows tell the forms apart."""
 
 _FOLDS = 4
+_BLOCK = 512  # rows that are searched for at once
 _MOST_ROWS = 3000  # withheld from a large sample; so many calibrate well
 _STANDARD_ERRORS = 1.0  # by which a richer form must beat a simpler one
 
@@ -63,10 +65,10 @@ class Sample:
         """Of the rows at the points of the mask, among all points as they are `mapped`."""
         rows = np.flatnonzero(fold[self.of_row])[: min(_MOST_ROWS, most_tested(self.tally))]
         tested = Tested(self.labels.of_rows(self.rows[rows]), self.of_row[rows], mapped[self.of_row[rows]])
-        voters = _voters(mapped)
+        search = partial(_search_all, mapped)
         singly, grouped = ways_to_hide(self.groups, self.tally)
-        trials = [tested.singly(voters)] if singly else []
-        return [*trials, tested.hiding(voters, self.groups.related(fold))] if grouped else trials
+        trials = [tested.singly(search)] if singly else []
+        return [*trials, tested.hiding(search, self.groups.related(fold))] if grouped else trials
 
 
 @dataclass(frozen=True)
@@ -108,14 +110,17 @@ def try_forms(sample: Sample, folds: Sequence[Array], count: int, seed: int) -> 
 def quick_loss(sample: Sample) -> float:
     """With each row hidden from itself, as a share of guessing's. The sample's groups play no part."""
     tested = Tested(sample.labels.of_rows(sample.rows), sample.of_row, sample.points[sample.of_row])
-    trials = [tested[: most_tested(sample.tally)].singly(_voters(sample.points))]
+    trials = [tested[: most_tested(sample.tally)].singly(partial(_search_all, sample.points))]
     return float(
         choose_kernel(trials, sample.tally, QUICK_KERNELS)[1].mean() / (guessing_loss(trials, sample.tally) or np.inf)
     )
 
 
-def _voters(points: Array) -> Voters:
-    return Voters(build_index(points), np.ones(len(points), bool))
+def _search_all(points: Array, queries: Array, count: int, hidden: Array | None) -> Found:
+    """For one search of a sample, that is quicker than to build an index."""
+    pool, middle = np.arange(len(points)) if hidden is None else np.flatnonzero(~hidden), np.median(queries, axis=0)
+    ids = np.vstack([best_among(points, pool, queries[at], count, middle, None) for at in spans(len(queries), _BLOCK)])
+    return Found(ids, distances(points, queries, ids)).nearest(count)
 
 
 def mapped(points: Array, learnt: Learnt | None) -> Array:

@@ -1,6 +1,7 @@
 """The vote that a bundle predicts with, and the scores that it states."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,17 +64,18 @@ def label_on_graph(
         return np.asarray((placed - embedding.centre) / embedding.spread, np.float32)
 
     def trials(some: Tested, voters: Voters, place: Callable[[Tested, Array], Array]) -> list[Trial]:
-        found = [some.singly(voters)] if singly else []
+        found = [some.singly(voters.search)] if singly else []
         for here, hidden in groups.apart(some.points) if grouped else ():
             if (labelled & ~hidden).any():
                 part = Tested(some.labels[here], some.points[here], place(some[here], hidden))
-                found.append(part.hiding(voters, hidden))
-        return by_way(found or [some.singly(voters)])
+                found.append(part.hiding(voters.search, hidden))
+        return by_way(found or [some.singly(voters.search)])
 
-    in_input = trials(tested, Voters(index, labelled), lambda part, _: part.queries)
-    coordinates = Voters(build_index(centred(embedding.coordinates)), labelled)
-    some = Tested(tested.labels[few], ids[few], centred(embedding.coordinates[ids[few]]))
-    embedded = trials(
-        some, coordinates, lambda part, hidden: centred(nystrom.hiding(hidden)(index.points(part.points)))
-    )
-    return labelling_from(in_input, tally, labels, embedded)
+    def placed(part: Tested, hidden: Array) -> Array:
+        return centred(nystrom.hiding(hidden)(index.points(part.points)))
+
+    with ThreadPoolExecutor(1) as pool:
+        in_input = pool.submit(trials, tested, Voters(index, labelled), lambda part, _: part.queries)
+        some = Tested(tested.labels[few], ids[few], centred(embedding.coordinates[ids[few]]))
+        embedded = trials(some, Voters(build_index(centred(embedding.coordinates)), labelled), placed)
+    return labelling_from(in_input.result(), tally, labels, embedded)

@@ -1,7 +1,7 @@
 """`--supervised`: the distance that the labels support. Without the flag, whether it would be worth giving."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -67,12 +67,14 @@ def sample_of(catalog: Catalog, index: Index, groups: Groups, count: int, seed: 
 
 
 def learn(sample: Sample, seed: int) -> Supervision:
-    tried = try_forms(sample, folds := _folds(sample, seed), len(FORMS), seed)
-    learnt, unseen, labelling = tried.first_maps[tried.chosen], None, None
-    if learnt and len(sample.rows) >= _SPARING_ROWS:
+    folds, sparing = _folds(sample, seed), len(sample.rows) >= _SPARING_ROWS
+    with ThreadPoolExecutor(1) as pool:
+        on_all = None if sparing else pool.submit(list, sample.learn(np.ones(len(sample.points), bool), seed))
+        tried = try_forms(sample, folds, len(FORMS), seed)
+    learnt, unseen, labelling = (on_all.result() if on_all else tried.first_maps)[tried.chosen], None, None
+    if learnt and sparing:
         unseen = sample.rows[folds[0][sample.of_row]]
     elif learnt:
-        learnt = next(islice(sample.learn(np.ones(len(sample.points), bool), seed), tried.chosen, None))
         labelling = labelling_from(tried.trials[tried.chosen], sample.tally, sample.labels)
     described = {"tried": {form: _score(tried, at, sample) for at, form in enumerate(FORMS)}}
     return Supervision(learnt and as_large_as(sample.points, learnt), unseen, labelling, described)

@@ -1,6 +1,6 @@
 """Training rows treated as new ones: each with the labelled rows around it, but for those that would give it away."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +8,11 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.prediction.tally import Tally, ValueTally
 from eigenserve.prediction.vote import Kernel, OwnVotes, Poll
-from eigenserve.prediction.voters import Voters
 from eigenserve.search.index import Found
 from eigenserve_train.outliers.groups import Groups
+
+Search = Callable[[Array, int, Array | None], Found]
+"""So many of the labelled points nearest to each query, but for those of a mask."""
 
 BREADTHS = 3, 6, 12, 25, 50, 100
 """The votes that are tried reach so many rows."""
@@ -48,11 +50,11 @@ class Tested:
     def __getitem__(self, chosen: slice | Array) -> "Tested":
         return Tested(self.labels[chosen], self.points[chosen], self.queries[chosen])
 
-    def singly(self, voters: Voters) -> Trial:
-        return Trial(self.labels, self.points, voters.search(self.queries, _SEARCHED), single_rows=True)
+    def singly(self, search: Search) -> Trial:
+        return Trial(self.labels, self.points, search(self.queries, _SEARCHED, None), single_rows=True)
 
-    def hiding(self, voters: Voters, hidden: Array) -> Trial:
-        return Trial(self.labels, self.points, voters.search(self.queries, _SEARCHED, hidden), single_rows=False)
+    def hiding(self, search: Search, hidden: Array) -> Trial:
+        return Trial(self.labels, self.points, search(self.queries, _SEARCHED, hidden), single_rows=False)
 
 
 def ways_to_hide(groups: Groups, tally: Tally) -> tuple[bool, bool]:
