@@ -40,7 +40,7 @@ class Neighborhoods:
         unit = contents.preprocessing.length if space == "input" else contents.spread
         result = Neighbors(rows.ids, catalog.names(rows.ids), rows.distances.astype(np.float64) * unit, outlier)
         if labels := catalog.labels:
-            result.labels = (labels.text if text_labels else labels.typed)(labels.codes[rows.ids])
+            result.labels = labels.named(labels.codes[rows.ids], text_labels)
         return result
 
     def _as_points(self, coordinates: Array) -> Array:

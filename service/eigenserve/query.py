@@ -53,9 +53,7 @@ class Answerer:
     def __call__(self, queries: Queries, asked: Question, threads: int) -> Answer:
         answer, labels = self._in_chunks(queries, asked, threads), self._contents.catalog.labels
         if labels and answer.prediction and answer.prediction.probabilities is not None:
-            answer.prediction.classes = (labels.text if asked.text_labels else labels.typed)(
-                np.arange(len(labels.names))
-            )
+            answer.prediction.classes = labels.named(np.arange(len(labels.names)), asked.text_labels)
         return answer
 
     def _in_chunks(self, queries: Queries, asked: Question, threads: int) -> Answer:
@@ -67,9 +65,8 @@ class Answerer:
             return cast(Answer, joined([self._in_chunks(one, asked, threads)], slice(0)))
         # A search gains from far more rows at once than the other steps, whose arrays should stay in the cache.
         size = max(CHUNK, min(_LONG_CHUNK, _LONG_CHUNK_VALUES // width)) if "embedded" in asked.parts else CHUNK
-        searched = max(
-            CHUNK, min(-(-count // threads), size if _SEARCHING.isdisjoint(asked.parts) else block_rows(width))
-        )
+        most = size if _SEARCHING.isdisjoint(asked.parts) else block_rows(width)
+        searched = max(CHUNK, min(-(-count // threads), most))
 
         def answers(block: slice) -> list[Answer]:
             rows = queries[block]
@@ -127,6 +124,6 @@ class Answerer:
         said, outlier = self.predictor(ballot, "probabilities" in asked.parts), judged.outlier
         if np.count_nonzero(outlier):
             said.withhold(outlier)
-        predicted = said.label if labels.measured else (labels.text if asked.text_labels else labels.typed)(said.label)
+        predicted = said.label if labels.measured else labels.named(said.label, asked.text_labels)
         extras = said.probabilities, said.low, said.high
         return Prediction(predicted, said.confidence, outlier, judged.p_value, rows.filled_counts(), None, *extras)

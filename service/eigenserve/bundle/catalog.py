@@ -64,9 +64,9 @@ class Labels:
         """The labels' names, with None for −1."""
         return self._texts.take(codes)
 
-    def typed(self, codes: Array) -> Array:
+    def named(self, codes: Array, as_text: bool = False) -> Array:
         """As `text`, but numbers and booleans where the user's labels were. With a None, the array is of objects."""
-        if self.type is None:
+        if as_text or self.type is None:
             return self.text(codes)
         return self._typed.take(codes) if codes.min(initial=0) >= 0 else self._typed_or_none.take(codes)
 

@@ -48,7 +48,8 @@ class Preprocessing:
 
     def project(self, scaled: Array) -> Array:
         plain = scaled if self.basis is None else scaled @ self.basis
-        points: Array = (plain if self.learnt is None else self.learnt(plain)).astype(np.float32, order="C")
+        mapped = plain if self.learnt is None else np.maximum(np.minimum(self.learnt(plain), LIMIT), -LIMIT)
+        points: Array = mapped.astype(np.float32, order="C")
         points[np.abs(points) < _NEGLIGIBLE] = 0
         return points
 

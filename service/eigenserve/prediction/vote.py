@@ -135,10 +135,8 @@ class ValueVote:
         tally, spread = cast(ValueTally, tally), spreads(poll, self.floor)
         value = tally.mean + tally.deviation * (trust(poll, self.doubt)[:, 0] * poll.means[:, 0])
         reach = spread * (tally.deviation * np.interp(coverage, self.shares, self.errors))
-        low, high = (
-            np.maximum(value - reach, np.minimum(value, tally.least)),
-            np.minimum(value + reach, np.maximum(value, tally.most)),
-        )
+        low = np.maximum(value - reach, np.minimum(value, tally.least))
+        high = np.minimum(value + reach, np.maximum(value, tally.most))
         return Said(value, np.maximum(1 - self.rms_error * spread, 0), None, low, high)
 
 

@@ -93,6 +93,7 @@ def test_a_broken_column_that_the_label_ignores_is_flagged_and_found(learnt):
     for rows in NEW, OLD[:400]:
         broken = rows.assign(k=rows.k + 20 * OLD.k.std())
         assert learnt.embed(broken).outlier.all() and learnt.predict(broken).outlier.all()
+    assert np.isfinite(learnt.embed(NEW[:2].assign(a=1e14)).embeddings).all()
     assert learnt.embed(NEW).outlier.mean() < 0.04 and not learnt.shift(NEW).shifted
     assert learnt.shift(NEW.assign(k=NEW.k + OLD.k.std())).columns[0].column == "k"
     assert not learnt.embed(example_rows(learnt)).outlier.any()

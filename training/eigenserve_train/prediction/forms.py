@@ -57,9 +57,8 @@ class Sample:
         if isinstance(self.tally, ValueTally):
             labels = self.tally.vectors(labels)[:, 0].astype(np.float32)
         singly, grouped = ways_to_hide(self.groups, self.tally)
-        yield from learn_forms(
-            Examples(self.points[ids], labels, self.groups.number[ids], grouped / (1 + singly)), seed
-        )
+        hidden_share = grouped / (1 + singly)
+        yield from learn_forms(Examples(self.points[ids], labels, self.groups.number[ids], hidden_share), seed)
 
     def trials(self, mapped: Array, fold: Array) -> list[Trial]:
         """Of the rows at the points of the mask, among all points as they are `mapped`."""
@@ -111,9 +110,8 @@ def quick_loss(sample: Sample) -> float:
     """With each row hidden from itself, as a share of guessing's. The sample's groups play no part."""
     tested = Tested(sample.labels.of_rows(sample.rows), sample.of_row, sample.points[sample.of_row])
     trials = [tested[: most_tested(sample.tally)].singly(partial(_search_all, sample.points))]
-    return float(
-        choose_kernel(trials, sample.tally, QUICK_KERNELS)[1].mean() / (guessing_loss(trials, sample.tally) or np.inf)
-    )
+    losses, guessing = choose_kernel(trials, sample.tally, QUICK_KERNELS)[1], guessing_loss(trials, sample.tally)
+    return float(losses.mean() / guessing) if guessing else 1.0
 
 
 def _search_all(points: Array, queries: Array, count: int, hidden: Array | None) -> Found:

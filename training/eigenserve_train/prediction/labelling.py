@@ -36,9 +36,8 @@ def labelling_from(trials: Sequence[Trial], tally: Tally, labels: Labels, embedd
     ways = [score(trial, vote, tally, labels) for trial in trials]
     headlines = [{"input": scores["score"]} for scores in ways]
     for headline, trial in zip(headlines, embedded, strict=False):
-        headline["embedding"] = score(trial, fit_vote([trial], tally, [vote.kernel], calibrated=False), tally, labels)[
-            "score"
-        ]
+        alike = fit_vote([trial], tally, [vote.kernel], calibrated=False)
+        headline["embedding"] = score(trial, alike, tally, labels)["score"]
     name = "label_r2" if labels.measured else "label_accuracy"
     fidelity = {"labels": ways[0], name: {"rows": ways[0]["rows"]} | headlines[0]}
     if len(ways) > 1:

@@ -29,10 +29,8 @@ _EXACT = 1e-12  # a mean squared error, of the label's variance, that stands for
 
 def choose_kernel(trials: Sequence[Trial], tally: Tally, kernels: Sequence[Kernel] = KERNELS) -> tuple[Kernel, Array]:
     """Also returns its loss on each row of the trials."""
-    truth, kernels = (
-        _truth(trials, tally),
-        [each for each in kernels if tally.independence is not None or not each.by_groups],
-    )
+    kernels = [each for each in kernels if tally.independence is not None or not each.by_groups]
+    truth = _truth(trials, tally)
     losses = [_least_loss(_poll(trials, kernel, tally), truth, tally)[1] for kernel in kernels]
     means, guessing = np.mean(losses, axis=1), squared_norms(truth).mean()
     breadth = kernels[int(np.argmax(means <= means.min() + AS_GOOD * guessing))].breadth
