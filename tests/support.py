@@ -30,10 +30,11 @@ TRAINED = 2600
 """Rows in the shared bundle: enough that its search is approximate, as in production."""
 
 
-def fit(rows, folder=None, labels=None, refits=False, **settings):
-    """A model with no network, no map and no trial refits for Nyström's error bars, unless one is asked for."""
+def fit(rows, folder=None, labels=None, refits=False, suggests=False, **settings):
+    """A model with no network, no map, no trial refits and no trial of --supervised, unless one is asked for."""
     skipped = nullcontext() if refits else patch("eigenserve_train.pipeline.error_factor", return_value=1.0)
-    with tempfile.TemporaryDirectory() as scratch, skipped:
+    unsuggested = nullcontext() if suggests else patch("eigenserve_train.pipeline.suggest")
+    with tempfile.TemporaryDirectory() as scratch, skipped, unsuggested:
         folder = folder or Path(scratch, "model")
         train(
             InMemory(rows, labels), folder, Settings(**{"network": False, "map": False, "effort": "quick", **settings})

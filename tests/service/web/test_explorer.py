@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from browsing import DESKTOP, KEY, MARKUP, PHONE, drawn, pixels, place_of, sticking_out
+from eigenserve import Model
 from support import command, serving
 
 PLACING = re.compile(r"/explorer/rows")
@@ -249,3 +250,16 @@ def test_a_model_with_a_network_shows_each_rows_expected_error(page, server, mod
     np.testing.assert_allclose(shown, model.embed(unseen[:5]).expected_error, atol=6e-4)
     page.get_by_label("Show", exact=True).select_option("coordinates")
     drawn(page)
+
+
+def test_a_measurement_is_shown_with_its_interval(page, penguins, new, tmp_path):
+    penguins[:300].to_csv(tmp_path / "rows.csv", index=False)
+    command("train", tmp_path / "rows.csv", "-o", tmp_path / "model", "--label", "bill_length_mm", "--no-network")
+    said = Model.load(tmp_path / "model").predict(new[:1])
+    with serving(tmp_path / "model") as server:
+        page.goto(server.url)
+        drawn(page)
+        upload(page, new[:1])
+        expect(page.locator("#details")).to_contain_text("bill_length_mm lies between")
+        shown = re.search(r"between ([\d.]+) and (\d+(?:\.\d+)?)", page.inner_text("#details")).groups()
+    assert list(map(float, shown)) == pytest.approx([said.low[0], said.high[0]], abs=0.06)

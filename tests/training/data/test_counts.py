@@ -1,6 +1,7 @@
 """Single-cell counts, and other sparse rows."""
 
 import tracemalloc
+from types import SimpleNamespace
 
 import anndata
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.decomposition import PCA
 
 from cells import simulated_cells
 from eigenserve import Model
+from eigenserve.batch_shift import find_shift
 from eigenserve.errors import InputError
 from eigenserve.inputs.decoding import decoded
 from eigenserve_train import GraphEmbedding
@@ -99,6 +101,17 @@ def test_matching_the_batch_removes_a_shift_and_invents_none(atlas, types):
     assert gaps[1] < 0.4 * gaps[0]
     assert accuracy(atlas, shifted, after) >= accuracy(atlas, shifted, before) - 0.01
     assert accuracy(atlas, same, atlas.match_batch(same)) >= accuracy(atlas, same, target) - 0.01
+
+
+@pytest.mark.parametrize("voted", [0, 1])
+def test_a_batch_of_one_kind_is_moved_to_the_class_that_it_is_predicted_as(voted):
+    random, centres = np.random.default_rng(0), np.array([[0, 0, 0], [8, 0, 0]])
+    kinds = np.repeat([0, 1], 90)
+    model = fit(random.normal(size=(180, 3)) + centres[kinds], labels=kinds, dim=2, scale="none")
+    batch = model.checked(random.normal([4, 5, 0], size=(100, 3)))
+    said = SimpleNamespace(probabilities=np.eye(2)[[voted] * 100])
+    shift = find_shift(model.plain_points, model.catalog, model.preprocessing, batch, lambda _: said)
+    assert np.linalg.norm(shift.removed_from(batch).rows.mean(axis=0) - centres[voted]) < 1
 
 
 def test_the_output_is_the_input_with_the_answers_added(folder, atlas):

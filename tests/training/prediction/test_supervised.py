@@ -70,7 +70,7 @@ def test_the_slopes_are_those_of_the_loss(parts, measured):
 
 
 def test_it_predicts_better_states_so_honestly_and_is_suggested(learnt):
-    plain = fit(OLD.drop(columns="rate"), labels=OLD.rate, dim=4)
+    plain = fit(OLD.drop(columns="rate"), labels=OLD.rate, dim=4, suggests=True)
     assert score(learnt) > 0.9 > 0.75 > score(plain)
     assert learnt.info()["fidelity"]["label_r2"]["input"] == pytest.approx(score(learnt), abs=0.04)
     assert any("--supervised would" in note for note in plain.manifest.notes)

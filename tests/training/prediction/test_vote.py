@@ -102,7 +102,7 @@ def test_intervals_hold_their_share_and_follow_the_noise():
 def test_shuffled_labels_score_as_guessing_does(measured, supervised):
     random = np.random.default_rng(0)
     labels = random.normal(size=800) if measured else random.choice(3, 800, p=[0.5, 0.3, 0.2])
-    model = fit(random.normal(size=(800, 12)), labels=labels, dim=2, supervised=supervised)
+    model = fit(random.normal(size=(800, 12)), labels=labels, dim=2, supervised=supervised, suggests=True)
     stated = model.info()["fidelity"]["labels"]
     assert stated["score"] == pytest.approx(stated["guessing"], abs=0.025)
     assert not any("--supervised" in note for note in model.manifest.notes)
