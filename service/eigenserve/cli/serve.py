@@ -35,7 +35,7 @@ def serve(
     body: Annotated[int, _limit("max-body-bytes", "Of one request.")] = Limits.max_body_bytes,
     rows: Annotated[int, _limit("max-rows", "Of one request.")] = Limits.max_rows,
     k: Annotated[int, _limit("max-k", "In /neighbors.")] = Limits.max_k,
-    cells: Annotated[int, _limit("max-cells", "a × b in /similarity; rows × k.")] = Limits.max_cells,
+    cells: Annotated[int, _limit("max-cells", "a × b; rows × k; rows × classes.")] = Limits.max_cells,
     in_flight: Annotated[int, _limit("max-in-flight", "Large requests at once; small too.")] = Limits.max_in_flight,
     held: Annotated[int, _limit("max-in-flight-bytes", "Their bodies and replies.")] = Limits.max_in_flight_bytes,
     transfer: Annotated[float, _limit("transfer-seconds", "For a body or a reply.", 0.1)] = Limits.transfer_seconds,
