@@ -180,7 +180,7 @@ def batches() -> None:
         scores = typed_rightly(reference, query, *(types.isin(group).to_numpy() for group in groups))
         for kinds, score in zip(["all", *(("one", "two")[len(group) - 1] for group in groups)], scores, strict=True):
             runs.append({"reference": known, "query": other, "its types": kinds, **score})
-    report("batches", summed_up(runs))
+    report("cell-batches", summed_up(runs))
 
 
 def summed_up(runs: list[dict]) -> list[dict]:

@@ -102,7 +102,9 @@ class Service:
             raise InputError(f"k may be at most {self.limits.max_k}")
         rows = codec.as_rows(asked.inputs)
         cells = codec.limit_size(rows, served.model, self.limits) + self._limit_cells("rows × k", len(rows) * asked.k)
-        light = is_light(len(rows), 1, cells + len(rows) * served.model.catalog.classes) and asked.space in served.indexed
+        light = (
+            is_light(len(rows), 1, cells + len(rows) * served.model.catalog.classes) and asked.space in served.indexed
+        )
         arguments = asked.fill_missing, asked.k, asked.space, asked.false_alarms
         return Work(served.neighbors, rows, arguments, BatchAnswer.json, light)
 
