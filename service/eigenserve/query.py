@@ -53,7 +53,7 @@ class Answerer:
     def __call__(self, queries: Queries, asked: Question, threads: int) -> Answer:
         answer, labels = self._in_chunks(queries, asked, threads), self._contents.catalog.labels
         if labels and answer.prediction and answer.prediction.probabilities is not None:
-            answer.prediction.classes = labels.named(np.arange(len(labels.names)), asked.text_labels)
+            answer.prediction.classes = labels.every(asked.text_labels)
         return answer
 
     def _in_chunks(self, queries: Queries, asked: Question, threads: int) -> Answer:

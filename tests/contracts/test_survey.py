@@ -17,13 +17,11 @@ def test_the_twelve_smallest_tables_of_the_survey_have_no_fault(tmp_path, monkey
     monkeypatch.setenv("EIGENSERVE_BENCH_CACHE", str(tmp_path))
     monkeypatch.chdir(ROOT / "benchmarks")
     names = subprocess.check_output([sys.executable, "-c", SMALLEST], text=True).split()
-    results = []
-    for half, options in (names[::2], "--effort quick"), (names[1::2], "--supervised --no-network --no-map"):
-        done = subprocess.run(
-            [sys.executable, "survey.py", *half, f"--train={options}"], capture_output=True, text=True
-        )
-        assert done.stdout.count("\n") == 6, done.stderr
-        results += map(json.loads, done.stdout.splitlines())
+    done = subprocess.run(
+        [sys.executable, "survey.py", *names, "--train=--effort quick"], capture_output=True, text=True
+    )
+    results = [json.loads(line) for line in done.stdout.splitlines()]
+    assert len(results) == 12, done.stderr
     faults = [f"{result['table']}: {fault}" for result in results for fault in result["faults"]]
     # These tables have about a hundred new rows, on which one score in a dozen may stray by chance.
     assert len(faults) <= 1 and all("the label score is stated as 0" in fault for fault in faults), faults

@@ -63,6 +63,6 @@ def sample_files(
         raise InputError("the data has no rows: it is empty, or holds only a header")
     queries, labels, _ = thinned()
     if (known := model.catalog.labels) and not known.measured:  # spelled as the model spells its classes
-        codes = Categories(tuple(known.names.take(np.arange(len(known.names))))).parse(labels)[0]
+        codes = Categories(tuple(known.every(as_text=True))).parse(labels)[0]
         labels[codes >= 0] = known.text(codes[codes >= 0].astype(int))
     return queries, labels

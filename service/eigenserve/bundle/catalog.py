@@ -70,6 +70,10 @@ class Labels:
             return self.text(codes)
         return self._typed.take(codes) if codes.min(initial=0) >= 0 else self._typed_or_none.take(codes)
 
+    def every(self, as_text: bool = False) -> Array:
+        """All the classes, in the order of their codes."""
+        return self.named(np.arange(len(self.names)), as_text)
+
     @cached_property
     def _texts(self) -> Array:
         return _or_none(self.names.take(np.arange(len(self.names))))

@@ -40,7 +40,8 @@ def test_the_score_is_given_both_ways_where_groups_were_only_guessed(tmp_path):
     random, classes = np.random.default_rng(0), np.arange(2000) % 100
     rows = random.normal(0, 10, (100, 5))[classes] + random.normal(0, 0.01, (2000, 5))
     info = fit(rows, tmp_path / "model", list(map(str, classes))).info()
-    assert "cannot tell how well labels will be predicted" in (tmp_path / "model/report.html").read_text()
+    report = (tmp_path / "model/report.html").read_text()
+    assert re.search(r"cannot tell how well labels will be predicted\. If new rows [^.]*, 100\.0% are right", report)
     accuracy = info["fidelity"]["label_accuracy"]
     assert (accuracy["input"], accuracy["single_rows"]["input"]) == (0, 1)
     assert re.search(r"accuracy 1\.000.* twins .*\n.*accuracy 0\.000.* new groups.*\n.*cannot tell", describe(info))
@@ -53,5 +54,5 @@ def test_a_measurement_has_the_r2_that_leaving_one_row_out_gives():
     values = np.sin(9 * rows[:, 0]) + np.repeat(np.random.default_rng(0).normal(0, 0.5, 300), 2)
     scores = fit(rows, labels=list(map(str, values)), dim=3).info()["fidelity"]["label_r2"]
     without_twins = KNeighborsRegressor(12, weights="distance").fit(rows[::2], values[::2]).predict(None)
-    assert scores["input"] == pytest.approx(r2_score(values[::2], without_twins), abs=0.06)
+    assert scores["input"] == pytest.approx(r2_score(values[::2], without_twins), abs=0.03)
     assert scores["single_rows"]["input"] > scores["input"] + 0.1

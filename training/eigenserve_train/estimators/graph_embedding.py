@@ -132,7 +132,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def classes_(self) -> Array:
         if (labels := self.model_.catalog.labels) is None or labels.measured:
             raise AttributeError("it was fitted without classes")
-        return labels.named(np.arange(len(labels.names)))
+        return labels.every()
 
     def _prediction(self, X: Any, part: Wanted) -> Prediction:
         check_is_fitted(self)

@@ -81,7 +81,7 @@ def _of_labels(model: Model, queries: Queries, given: Array, labels: Labels) -> 
             raise InputError(f"the model's label is a measurement, but {faults[min(faults)].cause}", "correct it")
         predicted, truth = found.predicted, values[:, 0]
     else:
-        codes = {name: code for code, name in enumerate(labels.text(np.arange(len(labels.names))))}
+        codes = {name: code for code, name in enumerate(labels.every(as_text=True))}
         predicted = np.array([codes.get(name, -1) for name in found.predicted])
         truth = np.array([codes.get(name, len(codes)) for name in given])
     if not (scores := scores_of(Said(predicted, found.confidence, None, found.low, found.high), truth, labels)):

@@ -49,6 +49,10 @@ class Sample:
     def tally(self) -> Tally:
         return self.labels.tally(self.rows, self.of_row, len(self.points), self.group_sizes)
 
+    @cached_property
+    def _ways(self) -> tuple[bool, bool]:
+        return ways_to_hide(self.groups, self.tally)
+
     def learn(self, known: Array, seed: int) -> Iterator[Learnt | None]:
         """Each form in turn, from the rows at the points of the mask."""
         yield None
@@ -56,7 +60,7 @@ class Sample:
         ids, labels = self.of_row[used], self.labels.of_rows(self.rows[used])
         if isinstance(self.tally, ValueTally):
             labels = self.tally.vectors(labels)[:, 0].astype(np.float32)
-        singly, grouped = ways_to_hide(self.groups, self.tally)
+        singly, grouped = self._ways
         hidden_share = grouped / (1 + singly)
         yield from learn_forms(Examples(self.points[ids], labels, self.groups.number[ids], hidden_share), seed)
 
@@ -65,7 +69,7 @@ class Sample:
         rows = np.flatnonzero(fold[self.of_row])[: min(_MOST_ROWS, most_tested(self.tally))]
         tested = Tested(self.labels.of_rows(self.rows[rows]), self.of_row[rows], mapped[self.of_row[rows]])
         search = partial(_search_all, mapped)
-        singly, grouped = ways_to_hide(self.groups, self.tally)
+        singly, grouped = self._ways
         trials = [tested.singly(search)] if singly else []
         return [*trials, tested.hiding(search, self.groups.related(fold))] if grouped else trials
 

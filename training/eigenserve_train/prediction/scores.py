@@ -36,7 +36,7 @@ def _of_classes(said: Said, truth: Array, commonest: int, labels: Labels) -> Sco
         np.bincount(codes, minlength=count + 1) for codes in (truth, truth[right], said.label[said.label >= 0])
     )
     present = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    names = np.append(labels.text(np.arange(count)), ["(a new class)", "(none)"])
+    names = np.append(labels.every(as_text=True), ["(a new class)", "(none)"])
     pairs, times = np.unique(np.column_stack([truth, said.label])[~right], axis=0, return_counts=True)
     bins = np.minimum(said.confidence * _BINS, _BINS - 1).astype(int)
     accepted = ((least, said.confidence >= least) for least in _THRESHOLDS)

@@ -32,7 +32,7 @@ def choose_kernel(trials: Sequence[Trial], tally: Tally, kernels: Sequence[Kerne
     kernels = [each for each in kernels if tally.independence is not None or not each.by_groups]
     truth = _truth(trials, tally)
     losses = [_least_loss(_poll(trials, kernel, tally), truth, tally)[1] for kernel in kernels]
-    means, guessing = np.mean(losses, axis=1), squared_norms(truth).mean()
+    means, guessing = np.mean(losses, axis=1), guessing_loss(trials, tally)
     breadth = kernels[int(np.argmax(means <= means.min() + AS_GOOD * guessing))].breadth
     best = int(np.argmin(np.where([kernel.breadth == breadth for kernel in kernels], means, np.inf)))
     return kernels[best], losses[best]

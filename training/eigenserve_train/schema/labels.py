@@ -56,7 +56,7 @@ def code_labels(labels: list[str], kind: ColumnType, said: Declared, sample: Sam
 
 def with_type(labels: Labels) -> Labels:
     """Classes are integers, numbers or booleans if each name is how Python would spell one, as 7 is and 007 is not."""
-    names = labels.names.take(np.arange(len(labels.names))).tolist()
+    names = labels.every(as_text=True).tolist()
     if labels.measured or not names:
         return labels
     if {name.lower() for name in names} <= {"true", "false"}:
