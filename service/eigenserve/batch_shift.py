@@ -13,7 +13,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.bundle.catalog import Catalog
-from eigenserve.inputs.preprocessing import Preprocessing, unit_length
+from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.queries import Queries
 from eigenserve.results import Prediction
 from eigenserve.search.lists import kmeans
@@ -73,8 +73,7 @@ class BatchShift:
         if queries.unknown is not None:
             offsets[queries.unknown == 1] = 0
         moves = (offsets if steps.basis is None else offsets @ steps.basis.T) / steps.gain
-        rows = (unit_length(queries.rows) if steps.unit else queries.rows) - moves
-        return Queries(rows, steps, queries.filled, queries.unknown)
+        return Queries(steps.unshaped(steps.shaped(queries.rows) - moves), steps, queries.filled, queries.unknown)
 
 
 def find_shift(

@@ -22,7 +22,7 @@ class Encoder:
     def __init__(self, schema: Schema, encoding: Encoding, preprocessing: Preprocessing) -> None:
         self.schema, self.encoding, self._preprocessing = schema, encoding, preprocessing
         self._plain = not (encoding.categories or encoding.projection)  # encoded rows are the user's own numbers
-        self._verbatim = self._plain and not schema.has_markers and schema.amounts == "any"
+        self._verbatim = self._plain and not (schema.has_markers or schema.never_negative) and schema.amounts == "any"
 
     def __call__(self, data: Any, fill_missing: bool = False) -> Queries:
         """Any form of rows. The first that cannot be used is an error."""
@@ -77,7 +77,7 @@ class Encoder:
 
     def encoded(self, rows: Array, filled: Array | None = None, unknown: Array | None = None) -> Queries:
         """Rows that are encoded already, as training's own are."""
-        if self._preprocessing.unit and not (directed := rows.any(axis=1)).all():
+        if self._preprocessing.unit and not (directed := self._preprocessing.directed(rows)).all():
             unknown = np.where(directed, 0.0 if unknown is None else unknown, 1.0)
         return Queries(rows, self._preprocessing, filled, unknown)
 

@@ -28,6 +28,8 @@ def decoded(encoder: Encoder, rows: Array) -> list[Any]:
 def _unprojected(projection: Projection, axes: Array) -> Array:
     rows = np.zeros((len(axes), len(projection.shares)))
     rows[:, projection.used] = axes @ projection.basis.T / projection.gains + projection.means
+    if projection.normalisation == "hellinger":
+        return np.square(np.maximum(rows, 0))
     if projection.normalisation != "counts":
         return rows
     # The other genes get their usual counts, so that the total is a usual one.

@@ -8,6 +8,7 @@ import numpy as np
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.errors import InputError
 from eigenserve.inputs.learnt import Learnt
+from eigenserve.inputs.warping import Warp
 from eigenserve.schema.names import Columns
 
 LIMIT = 1e15
@@ -19,7 +20,7 @@ _CHECKED_VALUES = 2**18  # copied to float64 at once
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """points = [learnt] (((rows [/ their length]) − center) · gain [· basis]), in float64 until the last step."""
+    """points = [learnt] (([warped] rows [/ their length] − center) · gain [· basis]), in float64 until the end."""
 
     unit: bool
     center: Array  # (width,)
@@ -27,6 +28,7 @@ class Preprocessing:
     basis: Array | None  # (width, N) under --pca N
     length: float  # what a distance of 1 between points is, in the units of the chosen --scale
     learnt: Learnt | None = None  # under --supervised
+    warp: Warp | None = None
 
     @cached_property
     def plain(self) -> "Preprocessing":
@@ -69,9 +71,26 @@ class Preprocessing:
 
     def scale(self, rows: Array) -> Array:
         """`standardize`, for rows that are known to be in range."""
-        scaled: Array = np.subtract(unit_length(rows) if self.unit else rows, self.center, dtype=np.float64)
+        scaled: Array = np.subtract(self.shaped(rows), self.center, dtype=np.float64)
         scaled *= self.gain
         return scaled
+
+    def shaped(self, rows: Array) -> Array:
+        """The steps before the centring."""
+        warped = self.warp(rows) if self.warp else rows
+        return unit_length(warped) if self.unit else warped
+
+    def unshaped(self, shaped: Array) -> Array:
+        return self.warp.undone(shaped) if self.warp else shaped
+
+    def unscaled(self, points: Array) -> Array:
+        """The encoded rows of plain points, as far as the points tell them."""
+        return self.unshaped((points if self.basis is None else points @ self.basis.T) / self.gain + self.center)
+
+    def directed(self, rows: Array) -> Array:
+        """(n,) false for a row that cannot be given unit length."""
+        with np.errstate(all="ignore"):
+            return np.asarray((self.warp(rows) if self.warp else rows).any(axis=1))
 
 
 def too_far(column: str | int | None, row: int | None = None) -> InputError:

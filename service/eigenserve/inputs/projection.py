@@ -12,7 +12,7 @@ from eigenserve.inputs.panel import Factors
 from eigenserve.matrices import Sparse, count_where, csr, entries_where, row_sums, with_values
 from eigenserve.schema.cells import NO_COLUMNS
 
-Normalisation = Literal["none", "unit", "counts"]
+Normalisation = Literal["none", "unit", "counts", "hellinger"]
 
 TOTAL_COUNT = 1e4
 """Each cell's counts are scaled to this sum, as Seurat and most of scanpy's users do."""
@@ -24,7 +24,7 @@ _LEAST_KNOWN = 0.25  # what is left of a row with gaps is scaled up by at most t
 
 
 def normalised(rows: Sparse, normalisation: Normalisation, known_share: Array | float = 1.0) -> Sparse:
-    """Rows without gaps, divided by their length, or as log1p of their share of TOTAL_COUNT.
+    """Rows without gaps, divided by their length, as log1p of their share of TOTAL_COUNT, or as their shares' roots.
 
     Where some columns are missing, the others are expected to hold `known_share` of the total or squared length.
     """
@@ -38,13 +38,15 @@ def _sizes(rows: Sparse, normalisation: Normalisation, known_share: Array | floa
     if normalisation == "none":
         return np.ones(rows.shape[0])
     totals = row_sums(rows, np.square(rows.data, dtype=float) if normalisation == "unit" else rows.data) / known_share
-    sizes = np.sqrt(totals) if normalisation == "unit" else totals / TOTAL_COUNT
+    sizes = np.sqrt(totals) if normalisation == "unit" else totals / (TOTAL_COUNT if normalisation == "counts" else 1)
     return np.where(sizes > 0, sizes, 1)
 
 
 def _normalised(values: Array, starts: Array, normalisation: Normalisation, sizes: Array) -> Array:
     divided = np.repeat(sizes, np.diff(starts))
     np.divide(values, divided, out=divided)
+    if normalisation == "hellinger":
+        return np.sqrt(divided, out=divided)
     return np.log1p(divided, out=divided) if normalisation == "counts" else divided
 
 

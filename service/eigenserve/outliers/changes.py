@@ -1,13 +1,13 @@
 """A shift in the user's own terms: a column's values, its gaps, and its categories."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.inputs.encoding import Encoding
-from eigenserve.inputs.preprocessing import Preprocessing, unit_length
+from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.queries import Queries
 from eigenserve.results import Change, ShiftedColumn
 from eigenserve.schema import Schema
@@ -90,7 +90,7 @@ class Features:
         encoding, steps = self.encoding, self.preprocessing
         name = encoding.names(self.schema)[at] if self.schema.columns else at
         known = self.known(absences, np.arange(len(queries)), slice(at, at + 1))[:, 0]
-        values = (unit_length(queries.rows) if steps.unit else queries.rows)[known, at].astype(np.float64)
+        values = steps.shaped(queries.rows)[known, at].astype(np.float64)
         if not encoding.projection and at >= len(encoding.numbers):
             share = np.concatenate([category.shares for category in encoding.categories])[at - len(encoding.numbers)]
             return _column(name, "category", _of_share(share), _of_share(np.mean(values > 0)))
@@ -101,7 +101,11 @@ class Features:
             deviation = np.sqrt(max(deviation**2 - gaps * offset**2 / (1 - gaps), 0) / (1 - gaps))
         gain = steps.gain[at]
         spread = ((values - values[0]) * gain).std() / gain  # exactly 0 for equal values, and finite in any unit
-        return _column(name, "values", (steps.center[at] + mean / gain, deviation / gain), (values.mean(), spread))
+        column = _column(name, "values", (steps.center[at] + mean / gain, deviation / gain), (values.mean(), spread))
+        means = np.tile(steps.center, (2, 1))
+        means[:, at] = column.before, column.after
+        before, after = steps.unshaped(means)[:, at].tolist()
+        return replace(column, before=before, after=after)
 
 
 def _of_share(share: float) -> Moments:

@@ -49,6 +49,7 @@ class Schema:
     amounts: Amounts = "any"
     amount_limit: float | None = None  # tells rows in another form, as `in_another_form` says
     aliases: Columns = None  # each gene's other name, or ""
+    never_negative: bool | None = None  # under --scale hellinger
 
     @classmethod
     def of(cls, columns: Columns, types: Sequence[ColumnType], *, gaps_allowed: bool = False, **fields: Any) -> Self:
@@ -181,7 +182,7 @@ class Schema:
         values = matrix.data if is_sparse(matrix) else matrix
         faults = in_another_form(matrix, self.amounts, self.amount_limit)
         suspect = ~np.isfinite(values)
-        if self.amounts == "counts":
+        if self.amounts == "counts" or self.never_negative:
             suspect |= values < 0
         if not np.count_nonzero(suspect):
             return faults
@@ -191,7 +192,7 @@ class Schema:
             rows, features = suspect.nonzero()
         wrong = np.flatnonzero(~(np.isnan(values := values[suspect]) & (self.gaps_allowed[features] | fill_missing)))
         for at in wrong[np.unique(rows[wrong], return_index=True)[1]] if len(wrong) else ():
-            faults[int(rows[at])] = _unusable(values[at], self.name(int(features[at])))
+            faults[int(rows[at])] = _unusable(values[at], self.name(int(features[at])), self.amounts)
         return faults
 
     def cells_of(self, matrix: Matrix, match: Match | None = None) -> Cells:
@@ -209,11 +210,14 @@ def _shared(types: Sequence[ColumnType]) -> tuple[tuple[ColumnType, ...], Array]
     return tuple(position), type_of
 
 
-def _unusable(value: float, column: str | int) -> InputError:
+def _unusable(value: float, column: str | int, amounts: Amounts) -> InputError:
     if np.isnan(value):
         return InputError("the value is missing (empty or NaN)", "supply it", "fill_missing", column=column)
     if np.isinf(value):
         return InputError(f"{value} is not a finite number", "correct it or leave the row out", column=column)
+    if amounts != "counts":
+        cause = f"{value:g} is negative, and --scale hellinger is for amounts or shares"
+        return InputError(cause, "correct it", column=column)
     return InputError(f"{value:g} is negative, so it is no count", "give the raw counts", "layer", column=column)
 
 

@@ -69,10 +69,13 @@ def example_rows(model: Model, count: int = 3) -> list[Any]:
     index, preprocessing = model.nystrom.index, model.preprocessing
     seeds = index.points(np.random.default_rng(0).integers(index.size, size=count))
     means = model.plain_points(index.search(seeds, _EXAMPLE_NEIGHBOURS).ids).mean(axis=1, dtype=np.float64)
-    scaled = means if preprocessing.basis is None else means @ preprocessing.basis.T
     decimals = (np.ceil(np.log10(preprocessing.gain)).astype(int) + _EXAMPLE_DIGITS).tolist()
-    rows = (scaled / preprocessing.gain + preprocessing.center).tolist()
-    return decoded(model.encoder, np.array([list(map(round, row, decimals)) for row in rows]))
+    rows = preprocessing.unscaled(means).tolist()
+    if preprocessing.warp:  # its spread is not in the columns' own units
+        rounded = [[float(f"{value:.{_EXAMPLE_DIGITS + 1}g}") for value in row] for row in rows]
+    else:
+        rounded = [list(map(round, row, decimals)) for row in rows]
+    return decoded(model.encoder, np.array(rounded))
 
 
 def _sampled(model: Model, drawable: Array, dots: int) -> Array:

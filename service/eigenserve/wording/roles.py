@@ -9,6 +9,9 @@ _SCALES = {
     "standard": "each number over its standard deviation",
     "auto": "column by column, as `eigenserve schema` shows. Columns in one unit keep their proportions",
     "unit": "each row over its length",
+    "correlation": "each row less its own mean, over its length",
+    "hellinger": "the square roots of each row's shares of its total",
+    "asinh": "each number by its order of magnitude, and evenly near 0",
     "counts": "normalised by total count, log1p, variable genes, principal axes",
 }
 

@@ -18,6 +18,10 @@ from eigenserve.tables import Reading, data_files
 from eigenserve.wording import summary
 
 _METHOD, _NETWORK = "Options of one method", "The network"
+_SCALES = (
+    "standard: each column; unit: cosine; correlation: profiles; hellinger: compositions; asinh: skewed amounts; "
+    "counts: single cells."
+)
 
 
 class WithMethodOptions(TyperCommand):
@@ -73,8 +77,8 @@ def train(
         bool | None, Option(help="Skip no eigenvector, and move no group of rows.", show_default="no-textbook")
     ] = None,
     scale: Annotated[
-        Literal["auto", "none", "standard", "unit", "counts"] | None,
-        Option(help="standard: each column; unit: each row's length; counts: single cells.", show_default="auto"),
+        Literal["auto", "none", "standard", "unit", "correlation", "hellinger", "asinh", "counts"] | None,
+        Option(help=_SCALES, show_default="auto"),
     ] = None,
     pca: Annotated[int | None, Option(metavar="N", help="Build the graph on N principal axes.")] = None,
     supervised: Annotated[

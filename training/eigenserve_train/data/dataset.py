@@ -10,13 +10,15 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Labels
 from eigenserve.inputs.encoding import Encoding
+from eigenserve.inputs.warping import Warp
 from eigenserve.matrices import Matrix, Sparse
 from eigenserve.schema import Schema
 from eigenserve.schema.names import Columns
 from eigenserve.tables import Reading
 from eigenserve_train.execution.mapping import mapped
 
-Scale = Literal["auto", "none", "standard", "unit", "counts"]
+Scale = Literal["auto", "none", "standard", "unit", "correlation", "hellinger", "asinh", "counts"]
+OF_UNIT_LENGTH = "unit", "correlation", "hellinger"
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Dataset:
     schema: Schema
     encoding: Encoding
     scale: Scale  # auto stays only where it means: each column as the schema says
+    warp: Warp | None
     pca: int | None
     roles: list[dict[str, Any]]  # what became of each column
     ids: list[str] | None
@@ -84,7 +87,9 @@ class Dataset:
     groups: list[str] | None
     low: Array  # (width,) each column's least value
     high: Array
-    blank: Array  # the rows with no direction under --scale unit or counts. They keep their place, outside the graph,
+    blank: (
+        Array  # the rows with no direction, such as zeros under --scale unit. They keep their place, outside the graph,
+    )
     skipped: Array  # as do those that --skip-invalid passed over
     unprojected: Sparse | None  # some rows as they came, where the parts hold only their principal axes
     with_gaps: Matrix | None  # a sample of the rows before they were encoded, if any row has a gap

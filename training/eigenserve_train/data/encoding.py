@@ -8,17 +8,21 @@ from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError
 from eigenserve.inputs.encoding import Encoding, Indicators
+from eigenserve.inputs.warping import Warp
 from eigenserve.matrices import Matrix, dense, is_sparse, sparse
 from eigenserve.schema import Categories, Schema
 from eigenserve.tables import Table
 from eigenserve_train.data.amounts import holds_counts, holds_genes
-from eigenserve_train.data.dataset import Scale
+from eigenserve_train.data.dataset import OF_UNIT_LENGTH, Scale
 from eigenserve_train.data.projection import fit_projection
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.schema.scaling import MISMATCH, infer_scales
 
 _DENSE_WIDTH = 2000  # wider sparse rows are projected even without --pca
 _COUNT_AXES, _SPARSE_AXES = 30, 64  # more add noise to a reference of thousands of cells; what suits text
+_LEAST_CORRELATED = 3  # columns; two always correlate by 1 or −1
+_SMALL_SHARE = 0.1  # of a column's values that are not 0 are small, and asinh leaves them about as they are
+_NOISE_SHARE, _NOISE_WIDTHS = 0.02, 3  # values below 0 show a column's noise, and asinh stays even so far beyond it
 
 
 @dataclass(frozen=True)
@@ -51,16 +55,22 @@ def plan_reading(
                 "--align-to keeps the old model's axes for counts and sparse rows; leave out --scale and --pca"
             )
         return ReadingPlan(scale, old.schema.sparse, projection.basis.shape[1] if projection else None)
+    if scale in ("counts", "correlation", "hellinger") and schema.categories:
+        cause = "it holds no counts" if scale == "counts" else f"it holds categories, and --scale {scale} takes numbers"
+        raise InputError(cause, "make it the label, or ignore it", column=schema.name(min(schema.categories)))
     if scale == "counts":
-        if schema.categories:
-            raise InputError(
-                "it holds no counts", "make it the label, or ignore it", column=schema.name(min(schema.categories))
-            )
         return ReadingPlan(scale, True, pca or _COUNT_AXES)
+    if scale == "correlation" and schema.width < _LEAST_CORRELATED:
+        raise InputError(f"--scale correlation needs at least {_LEAST_CORRELATED} columns; choose another --scale")
     if schema.categories or not is_sparse(_first_rows(table)):
         return ReadingPlan(scale, False, None)
-    if schema.width <= _DENSE_WIDTH and not (pca and pca < schema.width):
+    needs_dense = scale in ("correlation", "asinh")
+    if schema.width <= _DENSE_WIDTH and (needs_dense or not (pca and pca < schema.width)):
         return ReadingPlan(scale, True, None)
+    if needs_dense:
+        raise InputError(
+            f"--scale {scale} takes sparse rows of up to {_DENSE_WIDTH:,} columns; use --scale unit or hellinger"
+        )
     if pca is None:
         progress.note(f"The {schema.width:,} sparse columns are projected on {_SPARSE_AXES} axes; --pca sets how many.")
     return ReadingPlan("none" if scale == "auto" else scale, True, pca or _SPARSE_AXES)
@@ -78,11 +88,30 @@ def fit_encoding(sample: Matrix, schema: Schema, plan: ReadingPlan, seed: int, o
     return replace(encoding, spreads=_spreads(encoding.encode(rows)))
 
 
+def fit_warp(encoding: Encoding, sample: Matrix, scale: Scale) -> tuple[Encoding, Warp | None]:
+    """Also returns the encoding with the spreads that asinh leaves."""
+    if encoding.projection:
+        return encoding, None
+    if scale != "asinh":
+        return encoding, Warp(scale) if scale == "correlation" or scale == "hellinger" else None
+    rows = encoding.encode(sample)
+    warp = Warp(scale, np.array([_cofactor(column) for column in rows.T[: len(encoding.numbers)]]))
+    return replace(encoding, spreads=_spreads(warp(rows))), warp
+
+
+def _cofactor(values: Array) -> float:
+    """Too small a one would split the rows that are 0 but for noise into a negative and a positive cluster."""
+    if not values.any():
+        return 1.0
+    small = np.quantile(np.abs(values[values != 0]), _SMALL_SHARE)
+    return float(max(small, -_NOISE_WIDTHS * np.quantile(values, _NOISE_SHARE)))
+
+
 def with_scales(
     schema: Schema, encoding: Encoding, sample: Matrix, scale: Scale, *, is_array: bool
 ) -> tuple[Schema, Scale]:
     """Each column's scale, and the word for them all: `auto` stays only where they differ. An array is in one unit."""
-    if encoding.projection or scale == "unit":
+    if encoding.projection or scale in (*OF_UNIT_LENGTH, "asinh"):
         return replace(schema, types=tuple(replace(kind, scale=None) for kind in schema.types)), scale
     numbers, types = encoding.numbers, schema.column_types
     words: list[str] = ["standard" if scale == "standard" else "none"] * len(numbers)
@@ -106,7 +135,7 @@ def with_indicator(encoding: Encoding, scale: Scale, old: Model | None) -> Encod
     numbers = encoding.spreads[: len(encoding.numbers)]
     if old:
         indicator = old.encoder.encoding.indicator
-    elif scale in ("none", "unit") and not encoding.projection and numbers.any():
+    elif scale in ("none", "unit", "asinh") and not encoding.projection and numbers.any():
         indicator = float(np.median(numbers[numbers > 0])) / MISMATCH
     else:
         return encoding

@@ -9,9 +9,9 @@ from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.bundle.catalog import BLANK, SKIPPED
 from eigenserve.errors import InputError, quoted
 from eigenserve.files import replacing
-from eigenserve.inputs.preprocessing import Preprocessing, unit_length
+from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.schema.names import Columns
-from eigenserve_train.data.dataset import Dataset, Partition
+from eigenserve_train.data.dataset import OF_UNIT_LENGTH, Dataset, Partition
 from eigenserve_train.data.pca import principal_axes
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
@@ -50,11 +50,15 @@ def fit_preprocessing(dataset: Dataset, seed: int, workers: Workers, progress: P
     """Centre and scale by medians, so that one wild value cannot cost the other rows their float32 precision."""
     scale, pca = ("none", None) if dataset.encoding.projection else (dataset.scale, dataset.pca)
     count = sample_size(dataset, workers, _AXES_ROWS if pca else _SCALE_ROWS, _SAMPLE_VALUES)
-    unit, rows = scale == "unit", dataset.take(dataset.sample(count, seed))
-    rows = unit_length(rows) if unit else rows.astype(np.float64)
+    unit = scale in OF_UNIT_LENGTH
+    shaping = Preprocessing(unit, np.zeros(dataset.width), np.ones(dataset.width), None, 1.0, warp=dataset.warp)
+    rows = shaping.shaped(dataset.take(dataset.sample(count, seed))).astype(np.float64)
     center = np.quantile(rows[:: 1 + len(rows) // _MEDIAN_ROWS], 0.5, axis=0, method="lower")
     # Half the distance to each column's farthest value. Halving first keeps the difference finite.
-    reach = np.ones(len(center)) if unit else np.maximum(dataset.high / 2 - center / 2, center / 2 - dataset.low / 2)
+    reach = np.ones(len(center))
+    if not unit:
+        low, high = shaping.shaped(np.stack([dataset.low, dataset.high]))
+        reach = np.maximum(high / 2 - center / 2, center / 2 - low / 2)
     if not _SMALLEST < reach.max() < _LARGEST and reach.any():
         raise InputError("the values differ by over 1e300 or under 1e-290, past float64's safe range; rescale them")
     rows -= center
@@ -74,7 +78,8 @@ def fit_preprocessing(dataset: Dataset, seed: int, workers: Workers, progress: P
     # Points are scaled so that a typical row's largest coordinate is 1.
     largest = np.abs(rows).max(axis=1)
     typical = float(np.median(largest[largest > 0])) if largest.any() else 1.0
-    preprocessing = Preprocessing(unit, center, factors / typical, None, typical if by_column else typical / factors[0])
+    length = typical if by_column else typical / factors[0]
+    preprocessing = replace(shaping, center=center, gain=factors / typical, length=length)
     if pca is None:
         return preprocessing
     if pca >= len(center):

@@ -3,6 +3,8 @@
 Genes are not standardised. That would give the noise of barely expressed ones as much say as the types' markers.
 """
 
+from typing import cast, get_args
+
 import numpy as np
 
 from eigenserve.arrays import Array, spans
@@ -24,7 +26,7 @@ _BLOCK_ROWS, _BLOCK_VALUES = 512, 2**18  # worked on at once
 
 def fit_projection(sample: Sparse, scale: Scale, axes: int, seed: int) -> Projection:
     sample = entries_where(sample, (sample.data != 0) & ~np.isnan(sample.data))
-    normalisation: Normalisation = "counts" if scale == "counts" else "unit" if scale == "unit" else "none"
+    normalisation = cast(Normalisation, scale if scale in get_args(Normalisation) else "none")
     if normalisation != "none" and not np.diff(sample.indptr).all():
         sample = sample[np.flatnonzero(np.diff(sample.indptr))]
     rows = normalised(sample, normalisation)

@@ -23,8 +23,15 @@ from eigenserve.tables.source import chunk_rows
 from eigenserve.tables.table import Origin
 from eigenserve.wording.roles import roles_in_words
 from eigenserve_train.data.amounts import holds_genes, with_amounts
-from eigenserve_train.data.dataset import Data, Dataset, Files, InMemory, Scale
-from eigenserve_train.data.encoding import ReadingPlan, fit_encoding, plan_reading, with_indicator, with_scales
+from eigenserve_train.data.dataset import OF_UNIT_LENGTH, Data, Dataset, Files, InMemory, Scale
+from eigenserve_train.data.encoding import (
+    ReadingPlan,
+    fit_encoding,
+    fit_warp,
+    plan_reading,
+    with_indicator,
+    with_scales,
+)
 from eigenserve_train.data.staging import Staged, Written, in_sequence, join_files, stage_file, write_part
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
@@ -65,6 +72,7 @@ def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, p
     sample, gaps = select_columns(sample, kept), gaps[kept]
 
     encoding = replace(fit_encoding(sample, draft.schema, plan, shaping.seed, shaping.old), gap_shares=gaps / usable)
+    encoding, warp = fit_warp(encoding, sample, plan.scale)
     schema, scale = with_scales(draft.schema, encoding, sample, plan.scale, is_array=first.source.is_array)
     encoding, labels = with_indicator(encoding, scale, shaping.old), None
     if staged.labels:
@@ -86,8 +94,9 @@ def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, p
         ]
         parts = in_sequence(workers.gather(tasks))
     skipped, blank = np.array(sorted(staged.skipped), int), np.empty(0, int)
-    if scale in ("unit", "counts"):
-        blank = np.setdiff1d(np.concatenate([each.part.start + each.zero_rows for each in parts]), skipped)
+    if scale in (*OF_UNIT_LENGTH, "counts"):
+        found = [each.part.start + (each.level_rows if scale == "correlation" else each.zero_rows) for each in parts]
+        blank = np.setdiff1d(np.concatenate(found), skipped)
     decisive = (
         schema.columns,
         schema.column_types,
@@ -101,6 +110,7 @@ def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, p
         schema=schema,
         encoding=encoding,
         scale=scale,
+        warp=warp,
         pca=plan.axes or shaping.pca,
         roles=describe_roles(schema, draft.left_out, gaps, labels),
         ids=None if schema.id_column is None else staged.ids,
@@ -144,6 +154,7 @@ def _staged(
         draft = inference.infer_schema(first, declared, counting)
     plan = plan_reading(first, draft.schema, shaping.scale, shaping.pca, shaping.old, progress)
     schema = replace(draft.schema, sparse=plan.sparse, amounts="counts" if plan.scale == "counts" else "any")
+    schema = replace(schema, never_negative=plan.scale == "hellinger" or None)
     if not shaping.old and schema.columns and (aliases := first.source.aliases):
         schema = replace(schema, aliases=[aliases.get(name, "") for name in schema.columns])
     lenient = replace(schema, gaps_allowed=np.ones(schema.width, bool))
@@ -219,11 +230,12 @@ def _tell(dataset: Dataset, staged: Staged, progress: Progress) -> None:
         first = min(staged.skipped)
         progress.note(f"Skipped {len(staged.skipped):,} invalid or empty row(s), the first of them row {first:,}.")
         log.warning("%s", staged.skipped[first])  # it quotes the user's file, so it stays out of the bundle
+    blank = "constant" if dataset.scale == "correlation" else "all zeros"
     if len(dataset.blank) + len(dataset.skipped) == dataset.size:
-        raise InputError(f"every row is all zeros, and so has no direction under --scale {dataset.scale}")
+        raise InputError(f"every row is {blank}, and so has no direction under --scale {dataset.scale}")
     if len(dataset.blank):
         progress.note(
-            f"{len(dataset.blank):,} row(s) are all zeros, the first of them row {dataset.blank[0]:,}. They have no "
+            f"{len(dataset.blank):,} row(s) are {blank}, the first of them row {dataset.blank[0]:,}. They have no "
             "direction, so they are in no row's neighbourhood, and count as outliers."
         )
 

@@ -30,7 +30,8 @@ class Written:
     values: int
     gaps: Array  # (width,) how many
     zero_rows: Array  # positions in the part
-    low: Array  # (width,), where it is dense
+    level_rows: Array  # those whose values are all equal, where it is dense
+    low: Array  # (width,), likewise
     high: Array
 
     def load(self) -> Matrix:
@@ -46,12 +47,13 @@ def write_part(rows: Matrix, stem: Path) -> Written:
         if is_sparse(rows):
             np.savez(file, indptr=rows.indptr, indices=rows.indices.astype(np.int32), data=rows.data)
             gaps = np.bincount(rows.indices[np.isnan(rows.data)], minlength=rows.shape[1])
-            occupied, low, high = count_where(rows, rows.data != 0) > 0, np.empty(0), np.empty(0)
+            occupied, (level, low, high) = count_where(rows, rows.data != 0) > 0, np.empty((3, 0))
         else:
             np.save(file, rows)
             gaps, occupied = np.isnan(rows).sum(axis=0), np.asarray(rows.any(axis=1))
+            level = np.flatnonzero((rows == rows[:, :1]).all(axis=1))
             low, high = np.fmin.reduce(rows).astype(float), np.fmax.reduce(rows).astype(float)
-    return Written(Partition(path, *rows.shape), rows.size, gaps, np.flatnonzero(~occupied), low, high)
+    return Written(Partition(path, *rows.shape), rows.size, gaps, np.flatnonzero(~occupied), level, low, high)
 
 
 @dataclass

@@ -18,6 +18,7 @@ IR_VERSION, OPSET = 8, 17  # onnx's own defaults are newer than onnxruntime read
 
 _SINGLE_TERMS = 1e3  # the screen's terms cancel; up to this size, float32 leaves a novelty good to about 0.0001
 _NETWORK_TOLERANCE, _NOVELTY_TOLERANCE = 1e-3, 2e-2
+_LINEAR_ROOT = 1e100  # from here on √(v² + 1) is v, whose square might overflow
 _LEAST_LOGIT = np.float32(-40)  # below the best one
 _SIGMOID_FLOOR = 1e-3  # onnxruntime's Sigmoid errs by about 1e-7 outright, which is much of a tiny expected error
 
@@ -56,7 +57,8 @@ class _Graph:
 
 def build_graph(extender: Extender, preprocessing: Preprocessing, screen: Screen) -> bytes:
     """The bundle's `extender.onnx`, on raw float64 rows, checked against the trained network and the screen."""
-    node, x = _Graph(), INPUT
+    node = _Graph()
+    x = _add_warp(node, preprocessing, INPUT)
     if preprocessing.unit:
         x = node("Div", x, node("Max", node("ReduceMax", node("Abs", x), axes=[1]), np.finfo(np.float64).tiny))
         x = node("Div", x, node("Max", node("Sqrt", node("ReduceSumSquare", x, axes=[1])), np.float64(1)))
@@ -75,6 +77,23 @@ def build_graph(extender: Extender, preprocessing: Preprocessing, screen: Screen
     serialised: bytes = model.SerializeToString()
     _check(serialised, extender, preprocessing, screen)
     return serialised
+
+
+def _add_warp(node: _Graph, preprocessing: Preprocessing, x: str) -> str:
+    """`Warp`. onnxruntime has no Asinh in float64, so that is log(|v| + √(v² + 1)) with the sign of v."""
+    if (warp := preprocessing.warp) is None:
+        return x
+    if warp.kind == "hellinger":
+        return node("Sqrt", x)
+    if warp.cofactors is None:
+        x = node("Sub", x, node("Slice", x, *np.array([[0], [1], [1]])))
+        return node("Sub", x, node("ReduceMean", x, axes=[1]))
+    indicators = len(preprocessing.center) - len(warp.cofactors)
+    size = node("Abs", node("Div", x, np.append(warp.cofactors, np.ones(indicators))))
+    bounded = node("Min", size, np.float64(_LINEAR_ROOT))
+    root = node("Max", node("Sqrt", node("Add", node("Mul", bounded, bounded), np.float64(1))), size)
+    warped = node("Mul", node("Log", node("Add", size, root)), node("Sign", x))
+    return node("Where", np.arange(len(preprocessing.center)) < len(warp.cofactors), warped, x)
 
 
 def _add_learnt(node: _Graph, preprocessing: Preprocessing, x: str) -> str:

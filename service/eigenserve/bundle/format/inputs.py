@@ -6,6 +6,7 @@ from eigenserve.inputs.learnt import Learnt
 from eigenserve.inputs.panel import Factors
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.projection import Normalisation, Projection
+from eigenserve.inputs.warping import Warp, WarpKind
 from eigenserve.schema import Categories, Number, Schema
 from eigenserve.schema.amounts import Amounts
 
@@ -48,6 +49,7 @@ SCHEMA = Part(
             float, "of counts, the least share of a cell in its top gene; of logarithms, the largest", optional=True
         ),
         "aliases": Value(list[str], "each gene's other name, such as its Ensembl id, or an empty one", optional=True),
+        "never_negative": Value(bool, "a negative value is refused, as under `--scale hellinger`", optional=True),
     },
 )
 
@@ -82,7 +84,9 @@ _PROJECTION = Part(
     Projection,
     "encoded row = (min(normalised[used], caps) − means) × gains, projected on the basis",
     {
-        "normalisation": Value(Normalisation, "`counts` is log1p of counts per 10,000"),
+        "normalisation": Value(
+            Normalisation, "`counts` is log1p of counts per 10,000, and `hellinger` the root of shares"
+        ),
         "shares": Tensor("float64", "columns", "of a usual row's total or squared length; they make up for gaps"),
         "used": Tensor("int64", "used", "the columns that count, such as the variable genes"),
         "means": Tensor("float64", "used", "of the normalised values"),
@@ -119,12 +123,23 @@ _LEARNT = Part(
     },
 )
 
+_WARP = Part(
+    "warp",
+    Warp,
+    "a row less its own mean, its square roots, or asinh(x / cofactor)",
+    {
+        "kind": Value(WarpKind, "which of those, in that order"),
+        "cofactors": Tensor("float64", "numbers", "for asinh; indicators stay as they are", optional=True),
+    },
+)
+
 PREPROCESSING = Part(
     "affine",
     Preprocessing,
     "point = (encoded row − center) × gain, then projected on the basis",
     {
-        "unit": Value(bool, "each row is first divided by its length"),
+        "warp": Nested((_WARP,), "the first step", optional=True),
+        "unit": Value(bool, "each row is then divided by its length"),
         "center": Tensor("float64", "width", "subtracted from each row"),
         "gain": Tensor("float64", "width", "each column's factor"),
         "basis": Tensor("float64", "width, axes", "the principal axes of `--pca`", optional=True),
