@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
-from eigenserve.bundle.format.model import MODEL
+from eigenserve.bundle.format.model import MODELS
 
 PAGE = Path(__file__).parent.parent / "docs/bundle.md"
 OPENING, CLOSING = "<!-- parts -->\n", "<!-- end -->"
 
 
-def every_part(part: Part = MODEL) -> Iterator[Part]:
-    yield part
-    for field in part.fields.values():
-        for inner in field.parts if isinstance(field, Nested) else ():
-            yield from every_part(inner)
+def every_part(parts: tuple[Part, ...] = MODELS) -> Iterator[Part]:
+    for part in parts:
+        yield part
+        for field in part.fields.values():
+            if isinstance(field, Nested):
+                yield from every_part(field.parts)
 
 
 def type_of(field: Tensor | Value | Nested) -> str:

@@ -14,17 +14,17 @@ from eigenserve.arrays import Array
 from eigenserve.batch_shift import BatchShift, find_shift
 from eigenserve.bundle.catalog import BLANK, SKIPPED
 from eigenserve.bundle.manifest import NETWORK
+from eigenserve.bundle.probes import reproduces
 from eigenserve.bundle.reading import Bundle, read_bundle
 from eigenserve.comparing import compared, cosines, distances
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.errors import BundleError, InputError, UnavailableError, naming
 from eigenserve.inputs.checking import Encoder
+from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.queries import Queries
-from eigenserve.outliers.changes import Features
-from eigenserve.outliers.judge import Judge
-from eigenserve.outliers.shift import TESTED_ROWS, ShiftTest
 from eigenserve.prediction.vote import ValueVote
 from eigenserve.query import CHUNK, PREDICTED, Answerer, Question
+from eigenserve.references import RowReference, reference_of
 from eigenserve.results import (
     COVERAGE,
     FALSE_ALARMS,
@@ -52,19 +52,24 @@ class Model:
 
     `rows` is an (n, width) array, one vector, lists, objects keyed by column name, a data frame, a sparse
     matrix or an AnnData. `fill_missing` accepts gaps and missing columns where training had none.
+
+    A model of the user's own graph or distances takes each row's edges or distances to the training rows: a matrix
+    with a column for each, or objects keyed by their ids.
     """
 
     def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
         self.manifest, self._contents, self.nystrom = bundle.manifest, bundle.contents, bundle.nystrom
         self.id, self.width, self.dim = self.manifest.id, self.manifest.width, self.manifest.dim
         self.columns, self.threads = self.manifest.columns, threads or available_cpus()
-        self.preprocessing, self.catalog = bundle.contents.preprocessing, bundle.contents.catalog
-        self.schema = bundle.contents.schema
-        self.encoder = Encoder(self.schema, bundle.contents.encoding, self.preprocessing)
+        self.schema, self.catalog, self.reference = (
+            bundle.contents.schema,
+            bundle.contents.catalog,
+            reference_of(bundle),
+        )
+        self._intake, self._judge = self.reference.intake, self.reference.judge
         self.centre, self.spread = bundle.contents.centre, bundle.contents.spread
         self._network, self.damage = bundle.network, bundle.damage
         self._replay_probes()
-        self._judge = Judge(bundle.contents.gate, self.nystrom.index)
         self._answerer = Answerer(bundle.contents, self._network, self.nystrom, self._judge)
         if self.damage:
             log.warning("degraded, answering by Nyström alone: %s", self.damage)
@@ -73,6 +78,21 @@ class Model:
     def load(cls, path: str | PathLike[str], *, threads: int | None = None, mmap: bool | None = None) -> Self:
         """Verify and load a bundle. `threads` defaults to the CPU quota, and `mmap` to on above 1 GiB."""
         return cls(read_bundle(Path(path), mmap), threads)
+
+    @property
+    def by_columns(self) -> RowReference:
+        """Whatever needs columns starts here, and is refused for a model that has none."""
+        if not isinstance(self.reference, RowReference):
+            raise InputError("this needs a model of rows with columns, and this one has only their edges or distances")
+        return self.reference
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.by_columns.intake
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return self.by_columns.steps
 
     @property
     def has_network(self) -> bool:
@@ -89,7 +109,7 @@ class Model:
     @property
     def calibrated(self) -> bool:
         """Whether it gives a `p_value` and tests for shift. If not, retraining adds both."""
-        return self._contents.gate.ranks is not None
+        return self.reference.calibrated
 
     @property
     def degraded(self) -> bool:
@@ -100,10 +120,9 @@ class Model:
     def coordinates(self) -> Array:
         """(rows given to train, dim): the exact embedding, in their order, duplicates included. Read-only.
 
-        A row of zeros that had no direction is where `embed` puts one, and a row that was skipped is NaN.
+        A row with no direction or no edge is where `embed` puts one, and a row that was skipped is NaN.
         """
-        zeros = Queries(np.zeros((1, len(self.preprocessing.center))), self.preprocessing)
-        blank = self.nystrom.place(zeros).embeddings[0] if BLANK in self.catalog.points else np.nan
+        blank = self.nystrom.place(self.reference.blank()).embeddings[0] if BLANK in self.catalog.points else np.nan
         return self._by_row(self._contents.coordinates, blank, np.nan)
 
     @cached_property
@@ -121,11 +140,6 @@ class Model:
         coordinates: Array = self._contents.coordinates[self.catalog.points[rows]]
         return coordinates
 
-    def plain_points(self, ids: Array) -> Array:
-        """The graph's points as they were before any learnt distance changed them."""
-        plain = self._contents.plain
-        return self.nystrom.index.points(ids) if plain is None else plain.points[plain.of_point[ids]]
-
     def info(self) -> dict[str, Any]:
         described = self.manifest.model_dump(exclude={"id", "contents", "files"})
         engines = ["auto", "dnn", "nystrom"] if self.has_network else ["auto", "nystrom"]
@@ -135,27 +149,19 @@ class Model:
     def checked(self, rows: Any, fill_missing: bool = False) -> Queries:
         """The rows in a form that every method of this model takes with no further check."""
         if not isinstance(rows, Queries):
-            return self.encoder(rows, fill_missing)
-        if rows.preprocessing is not self.preprocessing:
+            return self._intake(rows, fill_missing)
+        if rows.steps is not self.reference.steps:
             raise InputError("these rows were checked by another model; pass the rows themselves")
         return rows
 
     def shift(self, rows: Any, *, fill_missing: bool = False) -> Shift:
         """Whether the rows as a group differ from the reference, and in which columns most. Keep them in order."""
-        return self._shift_test(self.checked(rows, fill_missing))
-
-    @cached_property
-    def _shift_test(self) -> ShiftTest:
-        points = self.catalog.points[self.catalog.points >= 0]
-        sampled = np.random.default_rng(0).choice(points, min(len(points), TESTED_ROWS), replace=False)
-        features = Features(self.encoder.encoding, self.preprocessing, self.schema, len(points))
-        return self._judge.shift_test(features, self.plain_points(sampled))
+        return self.reference.shift(self.checked(rows, fill_missing))
 
     def batch_shift(self, rows: Any, *, fill_missing: bool = False) -> BatchShift:
         """How the rows, as a batch, are shifted from the training rows."""
-        return find_shift(
-            self.plain_points, self.catalog, self.preprocessing, self.checked(rows, fill_missing), self.predict
-        )
+        points, queries = self.by_columns.plain_points, self.checked(rows, fill_missing)
+        return find_shift(points, self.catalog, self.preprocessing, queries, self.predict)
 
     def match_batch(self, rows: Any, *, fill_missing: bool = False) -> Queries:
         """The rows without that shift, for any other method. Each row's answer then depends on the others."""
@@ -251,7 +257,7 @@ class Model:
         if not (isinstance(max_error, (float, Real)) and max_error >= 0):
             raise InputError("max_error must be a number, 0 or more")
         if engine == "dnn" and self._network is None:
-            cause = self.damage or "this bundle has none, as after train --no-network"
+            cause = self.damage or "this bundle has none, as after train --no-network or --input"
             raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
         self._judge.check(false_alarms)
 
@@ -275,10 +281,10 @@ class Model:
         return values
 
     def _replay_probes(self) -> None:
-        probes, frame = self._contents.probes, (self.preprocessing, self.centre, self.spread)
-        if not probes.reproduced_by(self.nystrom, *frame):
+        probes = self._contents.probes, self._contents.probe_queries(), self.centre, self.spread
+        if not reproduces(self.nystrom, *probes):
             raise BundleError(
                 "Nyström does not reproduce the bundle's probe rows; install the versions that trained it, or retrain"
             )
-        if self._network and not probes.reproduced_by(self._network, *frame):
+        if self._network and not reproduces(self._network, *probes):
             self._network, self.damage = None, f"{NETWORK} does not reproduce the bundle's probe rows"

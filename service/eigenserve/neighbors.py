@@ -5,17 +5,18 @@ from functools import cached_property
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.bundle.contents import Contents
+from eigenserve.bundle.contents import Contents, GivenContents
 from eigenserve.engines.extensions.median import NEIGHBORS, commonest
 from eigenserve.inputs.preprocessing import LIMIT
 from eigenserve.results import Neighbors, Place, Space
 from eigenserve.search.building import build_index
 from eigenserve.search.index import Found, Index
+from eigenserve.search.space import NOWHERE
 
 
 class Neighborhoods:
     def __init__(self, contents: Contents) -> None:
-        self._contents = contents
+        self._contents, self._partial = contents, isinstance(contents, GivenContents)
         self.placing = NEIGHBORS if contents.map is not None or contents.clusters is not None else 0
         """How many of a row's nearest points `place` needs."""
 
@@ -33,14 +34,23 @@ class Neighborhoods:
             result.map = contents.map.among(nearest)
         if contents.clusters is not None:
             result.cluster = commonest(contents.clusters, nearest)
+        if self._partial and np.count_nonzero(alone := nearest.distances[:, 0] >= NOWHERE):
+            for values, blank in (result.map, np.nan), (result.cluster, -1):
+                if values is not None:
+                    values[alone] = blank
         return result
 
     def describe(self, rows: Found, space: Space, outlier: Array, text_labels: bool) -> Neighbors:
         contents, catalog = self._contents, self._contents.catalog
-        unit = contents.preprocessing.length if space == "input" else contents.spread
+        unit = contents.length if space == "input" else contents.spread
         result = Neighbors(rows.ids, catalog.names(rows.ids), rows.distances.astype(np.float64) * unit, outlier)
         if labels := catalog.labels:
             result.labels = labels.named(labels.codes[rows.ids], text_labels)
+        if self._partial and np.count_nonzero(unknown := rows.distances >= NOWHERE):
+            result.rows, result.distances[unknown] = np.where(unknown, -1, rows.ids), np.inf
+            result.ids = np.where(unknown, np.array(None), result.ids)
+            if labels:
+                result.labels = labels.named(np.where(unknown, -1, labels.codes[rows.ids]), text_labels)
         return result
 
     def _as_points(self, coordinates: Array) -> Array:

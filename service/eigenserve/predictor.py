@@ -10,7 +10,8 @@ from eigenserve.engines.extensions.median import NEIGHBORS
 from eigenserve.prediction.vote import Said, Vote
 from eigenserve.prediction.voters import Voters
 from eigenserve.results import joined
-from eigenserve.search.index import Found, Index
+from eigenserve.search.index import Found
+from eigenserve.search.space import Space
 
 _HELD_VALUES = 2**20  # probabilities, at once
 
@@ -30,7 +31,7 @@ class CalibratedPredictor:
 
     by_asked_rows = False
 
-    def __init__(self, catalog: Catalog, vote: Vote, index: Index) -> None:
+    def __init__(self, catalog: Catalog, vote: Vote, index: Space) -> None:
         self._vote, self._tally = vote, catalog.tally(index.size)
         self._voters = Voters(index, labelled := self._tally.rows > 0)
         self._count = min(max(vote.kernel.searched, NEIGHBORS), index.size)
@@ -84,7 +85,7 @@ class PlainPredictor:
 Predictor = CalibratedPredictor | PlainPredictor
 
 
-def predictor_of(catalog: Catalog, vote: Vote | None, index: Index) -> Predictor | None:
+def predictor_of(catalog: Catalog, vote: Vote | None, index: Space) -> Predictor | None:
     if catalog.labels is None or not len(catalog.labelled):
         return None
     if vote is None:

@@ -7,14 +7,14 @@ from typing import cast
 import numpy as np
 
 from eigenserve.arrays import spans
-from eigenserve.bundle.contents import Contents
+from eigenserve.bundle.contents import Contents, RowContents
 from eigenserve.cpus import in_chunks
 from eigenserve.engines.base import Engine
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.engines.routing import Router
 from eigenserve.inputs.queries import Queries
 from eigenserve.neighbors import Neighborhoods
-from eigenserve.outliers.judge import Judge, Judged
+from eigenserve.outliers.judge import Judged, Judging
 from eigenserve.predictor import Ballot, predictor_of
 from eigenserve.results import Answer, Embedded, EngineChoice, Place, Prediction, Space, Timed, Wanted, joined
 from eigenserve.search.blocks import block_rows
@@ -45,9 +45,10 @@ class Question:
 
 
 class Answerer:
-    def __init__(self, contents: Contents, network: Engine | None, nystrom: Nystrom, judge: Judge) -> None:
+    def __init__(self, contents: Contents, network: Engine | None, nystrom: Nystrom, judge: Judging) -> None:
         self._contents, self._judge, self._index = contents, judge, nystrom.index
-        self.router, self._neighborhoods = Router(network, nystrom, judge), Neighborhoods(contents)
+        trusting = isinstance(contents, RowContents) and bool(contents.network_first)
+        self.router, self._neighborhoods = Router(network, nystrom, judge, trusting=trusting), Neighborhoods(contents)
         self.predictor = predictor_of(contents.catalog, contents.vote, nystrom.index)
 
     def __call__(self, queries: Queries, asked: Question, threads: int) -> Answer:
@@ -61,7 +62,7 @@ class Answerer:
         if 0 < count <= CHUNK:
             return self._answer(queries, asked, self._search(queries, asked))
         if not count:  # the engines need a row, and its answer has the types and the shapes
-            one = Queries(self._contents.probes.rows[:1], queries.preprocessing)
+            one = self._contents.probe_queries()[:1]
             return cast(Answer, joined([self._in_chunks(one, asked, threads)], slice(0)))
         # A search gains from far more rows at once than the other steps, whose arrays should stay in the cache.
         size = max(CHUNK, min(_LONG_CHUNK, _LONG_CHUNK_VALUES // width)) if "embedded" in asked.parts else CHUNK

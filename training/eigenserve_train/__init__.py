@@ -8,14 +8,14 @@ from eigenserve.errors import needs_extra
 if TYPE_CHECKING:
     from eigenserve_train.estimators.classifier import BMatchingClassifier
     from eigenserve_train.estimators.graph_embedding import GraphEmbedding
-    from eigenserve_train.solvers.matching import b_matching
+    from eigenserve_train.estimators.matching import b_matching
 
 __all__ = ["BMatchingClassifier", "GraphEmbedding", "b_matching"]
 
 _HOMES = {
     "BMatchingClassifier": "estimators.classifier",
     "GraphEmbedding": "estimators.graph_embedding",
-    "b_matching": "solvers.matching",
+    "b_matching": "estimators.matching",
 }
 
 

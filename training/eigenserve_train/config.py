@@ -7,8 +7,10 @@ from typing import Any, Literal, get_args
 
 from eigenserve.bundle.manifest import read_manifest
 from eigenserve.errors import InputError, quoted
+from eigenserve.tables.source import Input
 from eigenserve_train.data.dataset import Scale
 from eigenserve_train.graphs import GRAPHS, GraphKind
+from eigenserve_train.graphs.given import GivenGraph
 from eigenserve_train.methods import METHODS
 from eigenserve_train.methods.base import Method
 
@@ -22,6 +24,7 @@ _MOST, _LAST_SEED = 2**31 - 1, 2**32 - 1  # what FAISS counts to, and what sciki
 
 @dataclass(frozen=True)
 class Settings:
+    input: Input = "rows"
     dim: int | None = None  # the method's default, unless `align_to` or `coordinates` decides
     neighbors: int | None = None  # the method's default
     seed: int = 0
@@ -45,6 +48,11 @@ class Settings:
         for name, least in _COUNTS.items():
             _whole(name, getattr(self, name), least, _MOST)
         _whole("seed", self.seed, 0, _LAST_SEED)
+        _choice("input", self.input, get_args(Input))
+        if self.input != "rows" and (self.scale != "auto" or self.pca or self.supervised):
+            raise InputError(f"--scale, --pca and --supervised work on columns, which --input {self.input} has not")
+        if self.of_graph and asdict(self.method).get("rounds"):
+            raise InputError("--rounds matches rows by their distances, which a given graph has not; leave it out")
         _choice("scale", self.scale, get_args(Scale))
         _choice("effort", self.effort, get_args(Effort))
         self.method.check(self.graph, self.dimensions)
@@ -63,7 +71,18 @@ class Settings:
     def k(self) -> int:
         return int(self.neighbors or self.method.default_neighbors)
 
-    def require_distributed(self) -> None:
+    @property
+    def of_graph(self) -> bool:
+        """Whether the user gives the edges and their weights."""
+        return self.input in ("edges", "affinities")
+
+    @property
+    def joining(self) -> GraphKind | GivenGraph:
+        return GivenGraph(self.graph, self.neighbors is not None) if self.of_graph else self.graph
+
+    def require_distributed(self, *, edges: bool) -> None:
+        if edges or self.input != "rows":
+            raise InputError("--scheduler covers only rows of columns; run --input and --edges without it")
         if not (self.graph.distributed and self.method.distributed):
             graphs = " or ".join(name for name, kind in GRAPHS.items() if kind.distributed)
             methods = " or ".join(name for name, kind in METHODS.items() if kind.distributed)

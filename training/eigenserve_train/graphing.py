@@ -20,8 +20,8 @@ from eigenserve_train.graphs.knn import Knn
 from eigenserve_train.outliers.groups import Groups, choose_groups
 from eigenserve_train.prediction import supervision
 from eigenserve_train.prediction.supervision import Supervision
-from eigenserve_train.search.corpus import Corpus
 from eigenserve_train.search.indexing import Indexed, index_points
+from eigenserve_train.search.vector_corpus import VectorCorpus
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,15 @@ class Joined:
 
     dataset: Dataset
     points: Points
-    corpus: Corpus
+    corpus: VectorCorpus
     graph: Graph
     seed: int
     supervision: Supervision | None = None
     before: "Joined | None" = None  # the same in the plain distance, if this is in a learnt one
+
+    @property
+    def length(self) -> float:
+        return self.points.preprocessing.length
 
     @cached_property
     def groups(self) -> Groups:
@@ -98,7 +102,7 @@ class Joiner:
         indexed = stages.run(
             "index", Indexed, lambda: index_points(parts, rows, k + 2, stages.folder, seed, self.workers)
         )
-        corpus = Corpus(stages.folder, indexed, self.workers, self.progress)
+        corpus = VectorCorpus(self.workers, self.progress, stages.folder, indexed)
         graph = stages.run("graph", Graph, lambda: kind.build(corpus, k))
         if self.settings.textbook:
             graph = replace(graph, island_share=0.0)

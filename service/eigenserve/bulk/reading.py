@@ -18,16 +18,16 @@ _SAMPLE_VALUES, _LEAST_SAMPLE = 2**25, 1000
 
 def open_for(model: Model, path: Path | Upload, reading: Reading) -> Table:
     """The file, read as the model's own were."""
-    return Table(path, reading, model.schema)
+    return model.reference.open(path, reading)
 
 
 def checked_batches(
     model: Model, table: Table, *, skip_invalid: bool = False, fill_missing: bool = False
 ) -> Iterator[tuple[Batch, Queries]]:
     """Each batch, and its valid rows. Any other is an error, unless it is blank or `skip_invalid` is set."""
-    for batch in table.batches(model.schema, fill_missing=fill_missing):
+    for batch in model.reference.batches(table, fill_missing):
         with table.naming_the_file():
-            queries = model.encoder.valid_rows(batch)
+            queries = model.reference.intake.valid_rows(batch)
             if not skip_invalid:
                 batch.require_valid()
         yield batch, queries
@@ -43,7 +43,7 @@ def sample_files(
     fill_missing: bool = False,
 ) -> tuple[Queries, Array]:
     """A uniform sample of the valid rows, in their order, and their labels. It takes one pass and bounded memory."""
-    most = min(most, max(_LEAST_SAMPLE, _SAMPLE_VALUES // len(model.preprocessing.center)))
+    most = min(most, max(_LEAST_SAMPLE, _SAMPLE_VALUES // model.reference.values))
     random = np.random.default_rng(0)
     kept: list[tuple[Queries, Array, Array]] = []
 

@@ -12,7 +12,7 @@ from eigenserve.prediction.tally import ClassTally, Tally, ValueTally
 from eigenserve.search.index import Found
 
 BLANK, SKIPPED = -1, -2
-"""The points of rows that are not in the graph: one of all zeros has no direction, and an invalid one no values."""
+"""The points of rows that are not in the graph: one of all zeros or with no edge, and an invalid one."""
 
 LabelType = Literal["int64", "float64", "bool"]
 

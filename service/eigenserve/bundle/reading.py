@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eigenserve.bundle.contents import Contents
-from eigenserve.bundle.format.model import MODEL
+from eigenserve.bundle.format.model import MODELS
 from eigenserve.bundle.manifest import (
     FORMAT_VERSION,
     MANIFEST,
@@ -25,7 +25,6 @@ from eigenserve.bundle.tensors import read_tensors
 from eigenserve.engines.network import Network
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import BundleError
-from eigenserve.search.index import Index
 
 MAP_FROM_BYTES = 2**30
 """A larger bundle is memory-mapped. A smaller one is read, so that nothing done to its folder can harm a `Model`."""
@@ -72,7 +71,7 @@ def _read(folder: Path, manifest: Manifest, mmap: bool | None) -> Bundle:
     if mmap is None:
         mmap = size_on_disk(folder, manifest) > MAP_FROM_BYTES
     manifest, contents = _read_contents(folder, manifest, mmap)
-    nystrom = Nystrom(Index(contents.lists), contents.rule, contents.extension, contents.error_factor)
+    nystrom = contents.nystrom()
     if NETWORK not in manifest.files:
         return Bundle(manifest, contents, nystrom, None, None)
     try:
@@ -89,7 +88,7 @@ def _read_contents(folder: Path, manifest: Manifest, mmap: bool) -> tuple[Manife
             manifest, tensors = migrated(manifest, folder, mmap=mmap)
         if manifest.format_version < FORMAT_VERSION:
             manifest = with_schema(manifest, tensors)
-        return manifest, as_trained(manifest, restore(manifest.contents, [MODEL], tensors))
+        return manifest, as_trained(manifest, restore(manifest.contents, MODELS, tensors))
     except (KeyError, TypeError, ValueError) as error:
         raise damaged(folder / MANIFEST, f"its contents do not fit the format ({error})") from error
 

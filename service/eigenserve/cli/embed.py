@@ -52,9 +52,10 @@ def embed(
     decimal: options.Decimal = None,
     header: options.Header = None,
     gap: options.Gap = None,
+    input: options.InputKind = None,
 ) -> None:
     """Embed a file of any size."""
-    reading = Reading(id_column, label, key, decimal, header, layer=layer, gaps=gap or ())
+    reading = Reading(id_column, label, key, decimal, header, layer=layer, gaps=gap or (), input=input)
     job = Job(reading, engine, max_error, skip_invalid, predict, fill_missing, match_batch, false_alarms, coverage)
     files = data_files(data)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished output is removed

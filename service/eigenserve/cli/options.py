@@ -52,6 +52,16 @@ Decimal = Annotated[
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether a CSV has one, if ambiguous.", rich_help_panel=_FILES)
 ]
+InputKind = Annotated[
+    Literal["rows", "edges", "distances", "affinities"] | None,
+    Option("--input", help="DATA is an edge list, or a matrix of distances or affinities.", rich_help_panel=_FILES),
+]
+Labels = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE", exists=True, dir_okay=False, help="With --input: the labels, by id.", rich_help_panel=_FILES
+    ),
+]
 FalseAlarms = Annotated[float, Option(min=0, max=1, help="A row whose p_value is at most this is an outlier.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
 from eigenserve.arrays import Array, ragged_ranges
+from eigenserve.inputs.links import as_links
 from eigenserve.search.building import EXHAUSTIVE_ROWS
-from eigenserve.search.index import Found, Index
+from eigenserve.search.given import Given
+from eigenserve.search.index import Found
 from eigenserve.search.products import along
-
-NOWHERE = np.float32(1e18)
-"""The distance of an unused place: beyond any query, and still finite when squared."""
+from eigenserve.search.space import NOWHERE, Space, up_to_known
 
 _WIDE = 128  # rows of more columns have more hubs, and radii that differ more
 _SPARE_CANDIDATES = 32  # beyond a query's own nearest, so that rows which would choose it are found too
 _MATCHING_CANDIDATES = 4  # for each of a row's b places, since a price can outweigh a distance
+_STRONGEST = 64  # of a given node's edges stand for its neighbourhood, where a method needs a fixed number
 _PLATEAU_PARTS = 6  # the nearest sixth of a row's neighbours weigh 1
 _PAST_A_TIE = np.float32(1.001)
 _TINY = np.float32(1e-30)
@@ -55,7 +56,7 @@ class Surroundings:
         halfway = self._halfway.take(found.ids)
         return np.minimum(found.distances, halfway) / halfway
 
-    def widened(self, index: Index, queries: Array, found: Found, beside: Array, sources: Array) -> Found:
+    def widened(self, index: Space, queries: Array, found: Found, beside: Array, sources: Array) -> Found:
         """`found`, widened so that the queries numbered `beside` also have the graph neighbours of the rows `sources`.
 
         A hub is chosen by rows that no search from the hub would return. A query beside it takes them as
@@ -91,11 +92,12 @@ def reach(distances: Array, k: int) -> tuple[Array, Array]:
     The radius is always the larger: where the whole neighbourhood is one tie, as on a lattice, it moves just past it.
     """
     near, far = -(-k // _PLATEAU_PARTS), min(k + 1, distances.shape[1] - 1)
+    distances = up_to_known(distances[:, : far + 1])
     plateau = distances[:, near, None]
     return plateau, np.maximum(distances[:, far, None], plateau * _PAST_A_TIE + _TINY)
 
 
-def candidate_count(k: int, index: Index) -> int:
+def candidate_count(k: int, index: Space) -> int:
     """Small data can afford more. So can wide data, whose scans dwarf their cost, and which has more hubs."""
     count = k + 2 + max(k + 2, _SPARE_CANDIDATES)
     if index.size <= EXHAUSTIVE_ROWS:
@@ -122,18 +124,21 @@ class KnnRule:
     surroundings: Surroundings
     breadth: Breadth | None = None
 
-    def nearest(self, index: Index, queries: Array, known: Found | None = None) -> Found:
+    def nearest(self, index: Space, queries: Array, known: Found | None = None) -> Found:
         return known if known and known.k == self.k else index.search(queries, self.k)
 
-    def usual_breadth(self, index: Index) -> Breadth:
+    def presence(self, found: Found) -> Array:
+        return self.surroundings.presence(found)
+
+    def usual_breadth(self, index: Space) -> Breadth:
         """As broad as the search for neighbours, whatever training has found, but with the ranking that it chose."""
         return Breadth(candidate_count(self.k, index), index.usual_probes, self.breadth.plain if self.breadth else None)
 
-    def candidates(self, index: Index, queries: Array) -> Found:
+    def candidates(self, index: Space, queries: Array) -> Found:
         breadth = self.breadth or self.usual_breadth(index)
         return index.candidates(queries, breadth.candidates, breadth.probes, plain=bool(breadth.plain))
 
-    def attach(self, index: Index, queries: Array) -> Edges:
+    def attach(self, index: Space, queries: Array) -> Edges:
         found = self.candidates(index, queries)
         coincident = self.surroundings.coincident(found)
         if not np.count_nonzero(coincident):
@@ -165,21 +170,24 @@ class MatchingRule:
     surroundings: Surroundings
     interpolating: bool | None = None  # a query takes over a row's own edges as it closes in on it
 
-    def nearest(self, index: Index, queries: Array, known: Found | None = None) -> Found:
+    def nearest(self, index: Space, queries: Array, known: Found | None = None) -> Found:
         return self._cheapest(index, queries, self.b)
 
-    def attach(self, index: Index, queries: Array) -> Edges:
+    def presence(self, found: Found) -> Array:
+        return self.surroundings.presence(found)
+
+    def attach(self, index: Space, queries: Array) -> Edges:
         found = self._cheapest(index, queries, self.b + 1)
-        weights, presence = np.ones_like(found.distances), self.surroundings.presence(found)
+        weights, presence = (found.distances < NOWHERE).astype(np.float32), self.surroundings.presence(found)
         # A row that the query coincides with comes first. It is the query itself and takes none of the b places, so
         # one more row comes in as that one fades.
-        weights[:, self.b :] = 1 - presence[:, :1]
+        weights[:, self.b :] *= 1 - presence[:, :1]
         edges = Edges(found.ids, found.distances, weights, presence)
         if self.interpolating and index.hidden is None and np.count_nonzero(presence[:, 0] < 1):
             return self._with_own_edges(index, queries, edges, presence)
         return edges
 
-    def _with_own_edges(self, index: Index, queries: Array, chosen: Edges, presence: Array) -> Edges:
+    def _with_own_edges(self, index: Space, queries: Array, chosen: Edges, presence: Array) -> Edges:
         """Prices do not tell which of several tied rows the matching took, nor how it rounded. Its edges do."""
         starts, fade = self.surroundings.far_starts, presence[:, :1]
         slots, ends = starts[chosen.ids[:, :1]] + np.arange(self.b), starts[chosen.ids[:, :1] + 1]
@@ -192,7 +200,7 @@ class MatchingRule:
             np.hstack([presence, np.ones(own.shape, np.float32)]),
         )
 
-    def _cheapest(self, index: Index, queries: Array, count: int) -> Found:
+    def _cheapest(self, index: Space, queries: Array, count: int) -> Found:
         found = index.search(queries, _MATCHING_CANDIDATES * self.b + _SPARE_CANDIDATES)
         count = min(count, found.ids.shape[1])
         found = self.surroundings.widened(index, queries, found, np.arange(len(queries)), found.ids[:, 0])
@@ -202,4 +210,35 @@ class MatchingRule:
         return Found(along(found.ids, order), along(found.distances, order))
 
 
-Rule = KnnRule | MatchingRule
+@dataclass(frozen=True)
+class GivenRule:
+    """A new node's edges are the user's. Where training thinned the graph out, they are thinned in the same way."""
+
+    k: int | None = None  # it keeps so many of its edges, with any that tie,
+    radius: Array | None = None  # (n,) and any that the other end would keep
+    prices: Array | None = None  # (n,) after a matching, an edge is worth its weight plus this
+
+    def edges(self, index: Space, queries: Array) -> Array:
+        """As links."""
+        links = queries if index.hidden is None else cast(Given, index).visible(queries)
+        return (
+            links if self.k is None else as_links((self._thinned(self.k, *row) for row in links.tolist()), len(links))
+        )
+
+    def nearest(self, index: Space, queries: Array, known: Found | None = None) -> Found:
+        return index.search(self.edges(index, queries), _STRONGEST)
+
+    def presence(self, found: Found) -> Array:
+        """0 only for a training node itself, which no new node's edge can name."""
+        return (found.distances > 0).astype(np.float32)
+
+    def _thinned(self, k: int, ids: Array, distances: Array) -> tuple[Array, Array]:
+        if len(ids) <= k:
+            return ids, distances
+        costs = distances if self.prices is None else -1 / distances - self.prices.take(ids)
+        reach = np.partition(costs, k - 1)[k - 1]
+        kept = costs <= (reach if self.radius is None else np.maximum(self.radius.take(ids), reach))
+        return ids[kept], distances[kept]
+
+
+Rule = KnnRule | MatchingRule | GivenRule

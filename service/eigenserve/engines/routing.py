@@ -8,7 +8,7 @@ from eigenserve.arrays import Array
 from eigenserve.engines.base import Engine, Placed
 from eigenserve.inputs.preprocessing import LIMIT
 from eigenserve.inputs.queries import Queries
-from eigenserve.outliers.judge import Judge
+from eigenserve.outliers.judge import Judging
 from eigenserve.results import ENGINES, Embedded, EngineChoice
 from eigenserve.search.index import Found
 
@@ -19,7 +19,9 @@ UNKNOWN_ERROR = 1.0
 class Router:
     """The fast engine sees every row. The exact one takes over those that are in doubt, or all where it is alone."""
 
-    def __init__(self, fast: Engine | None, exact: Engine, judge: Judge) -> None:
+    def __init__(self, fast: Engine | None, exact: Engine, judge: Judging, *, trusting: bool = False) -> None:
+        """If it is `trusting`, the exact engine is known to do no better, and takes over only the outliers."""
+        self._trusting = trusting
         self._first, self._exact, self._judge = fast or exact, exact, judge
         self._codes = np.array([ENGINES.index(self._first.name), ENGINES.index(exact.name)], np.uint8)
         self._first_code, self._exact_code = self._codes[:, None]
@@ -43,7 +45,9 @@ class Router:
     ) -> Embedded:
         """`nearest` is the rows' search and `known` every engine's answer, where the caller has those already."""
         placed = known[self._first.name][np.arange(len(queries))] if known else self._first.place(queries, nearest)
-        max_error = min(max_error, LIMIT)  # a larger bound would overflow float32
+        max_error = (
+            LIMIT if self._trusting and max_error else min(max_error, LIMIT)
+        )  # a larger bound would overflow float32
         if len(placed.embeddings) == 1 and not known:
             answer = self._ordinary(queries, placed, choice, max_error, false_alarms, nearest)
             if answer:
@@ -54,8 +58,8 @@ class Router:
             errors = np.full(len(outlier), UNKNOWN_ERROR, np.float32)
         elif self._first is self._exact:
             errors = _widened(errors, verdict.excess)
-        elif verdict.excess is not None:
-            np.maximum(errors, self._judge.gate.least_error(verdict.excess), out=errors)
+        elif verdict.least_error is not None:
+            np.maximum(errors, verdict.least_error, out=errors)
         if self._first is self._exact or choice == self._first.name:
             doubted = np.zeros(len(outlier), bool)
         elif choice == self._exact.name:

@@ -46,7 +46,7 @@ def _normalised(values: Array, starts: Array, normalisation: Normalisation, size
     divided = np.repeat(sizes, np.diff(starts))
     np.divide(values, divided, out=divided)
     if normalisation == "hellinger":
-        return np.sqrt(divided, out=divided)
+        np.sqrt(divided, out=divided)
     return np.log1p(divided, out=divided) if normalisation == "counts" else divided
 
 

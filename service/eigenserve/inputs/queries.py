@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.inputs.links import Linking
 from eigenserve.inputs.preprocessing import Preprocessing
 
 
@@ -15,14 +16,16 @@ class Queries:
     `filled` counts each row's gaps. `unknown` is the share of the data's variance that lies in them, and 1 for a row
     with no direction under `--scale unit` or `counts`. Either is None where it would be all zeros. So is `gaps`, which
     marks them in the user's columns, and it is None under a projection too.
+
+    With `Linking` as their `steps`, the rows are links. They are their own points, and an empty one is all `unknown`.
     """
 
-    __slots__ = ("_points", "_scaled", "filled", "gaps", "preprocessing", "rows", "unknown")
+    __slots__ = ("_points", "_scaled", "filled", "gaps", "rows", "steps", "unknown")
 
     def __init__(
-        self, rows: Array, preprocessing: Preprocessing, filled: Array | None = None, unknown: Array | None = None
+        self, rows: Array, steps: Preprocessing | Linking, filled: Array | None = None, unknown: Array | None = None
     ) -> None:
-        self.rows, self.preprocessing, self.filled, self.unknown = rows, preprocessing, filled, unknown
+        self.rows, self.steps, self.filled, self.unknown = rows, steps, filled, unknown
         self.gaps: Array | None = None
         self._scaled: Array | None = None
         self._points: Array | None = None
@@ -30,7 +33,7 @@ class Queries:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Several callers' rows for one model, in order."""
-        joined = cls(np.concatenate([part.rows for part in parts]), parts[0].preprocessing)
+        joined = cls(np.concatenate([part.rows for part in parts]), parts[0].steps)
         if any(part.filled is not None for part in parts):
             joined.filled = np.concatenate([part.filled_counts() for part in parts])
         if any(part.unknown is not None for part in parts):
@@ -44,7 +47,7 @@ class Queries:
         return len(self.rows)
 
     def __getitem__(self, chosen: slice | Array) -> "Queries":
-        part = Queries(self.rows[chosen], self.preprocessing)
+        part = Queries(self.rows[chosen], self.steps)
         part.filled = None if self.filled is None else self.filled[chosen]
         part.unknown = None if self.unknown is None else self.unknown[chosen]
         part.gaps = None if self.gaps is None else self.gaps[chosen]
@@ -59,17 +62,22 @@ class Queries:
     def scaled(self) -> Array:
         """(n, width) float64, centred and scaled."""
         if self._scaled is None:
-            self._scaled = self.preprocessing.scale(self.rows)
+            self._scaled = self._preprocessing.scale(self.rows)
         return self._scaled
 
     @property
     def points(self) -> Array:
         """(n, axes) float32, as the graph's points are."""
         if self._points is None:
-            self._points = self.preprocessing.project(self.scaled)
+            self._points = self.rows if isinstance(self.steps, Linking) else self.steps.project(self.scaled)
         return self._points
 
     @property
     def plain_points(self) -> Array:
         """The same without any learnt distance."""
-        return self.points if self.preprocessing.learnt is None else self.preprocessing.plain.project(self.scaled)
+        return self.points if self._preprocessing.learnt is None else self._preprocessing.plain.project(self.scaled)
+
+    @property
+    def _preprocessing(self) -> Preprocessing:
+        assert isinstance(self.steps, Preprocessing)
+        return self.steps

@@ -19,6 +19,10 @@ class Ranks:
     def p_value(self, novelty: Array) -> Array:
         return np.interp(novelty, self.novelty, self.shares)
 
+    def level(self, share: float) -> float:
+        """The novelty that this share of new rows reaches."""
+        return float(np.interp(-share, -self.shares, self.novelty))
+
 
 @dataclass(frozen=True)
 class Gate:

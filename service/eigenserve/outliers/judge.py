@@ -1,5 +1,6 @@
 """A row's p-value and outlier flag, from what the engine has already computed of them."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Real
 
@@ -26,27 +27,42 @@ class Judged:
     outlier: Array
     p_value: Array | None
     excess: Array | None  # each suspect's novelty, infinite for a row that is mostly gaps; None if all are 0
+    least_error: Array | None = None  # the floor that this puts under the network's error bar
 
 
-class Judge:
+class Judging(ABC):
+    def check(self, false_alarms: float) -> None:
+        if not (isinstance(false_alarms, (float, Real)) and 0 <= false_alarms <= 1):
+            raise InputError("false_alarms must be a number from 0 to 1")
+
+    def ordinary(self, queries: Queries, false_alarms: float, novelty: Array) -> Array | None:
+        """The p-value of a single row, if that is all that `verdict` would add to the network's answer."""
+        return None
+
+    @abstractmethod
+    def verdict(self, queries: Queries, false_alarms: float, novelty: Array | None, nearest: Found | None) -> Judged:
+        """`novelty` and `nearest` are computed as far as they are needed, where they are not given."""
+
+
+class Judge(Judging):
+    """Of vectors."""
+
     def __init__(self, gate: Gate, index: Index) -> None:
         self.gate, self._clears = gate, Clearing(gate, index)
 
     def check(self, false_alarms: float) -> None:
-        if not (isinstance(false_alarms, (float, Real)) and 0 <= false_alarms <= 1):
-            raise InputError("false_alarms must be a number from 0 to 1")
-        if self.gate.ranks is None and false_alarms != FALSE_ALARMS:
-            raise _uncalibrated("false_alarms cannot be changed")
+        if false_alarms is not FALSE_ALARMS:
+            super().check(false_alarms)
+            if self.gate.ranks is None and false_alarms != FALSE_ALARMS:
+                raise _uncalibrated("false_alarms cannot be changed")
 
     def ordinary(self, queries: Queries, false_alarms: float, novelty: Array) -> Array | None:
-        """The p-value of a single row, if that is all that `verdict` would add to the engine's answer."""
         if self.gate.ranks is None or queries.unknown is not None or novelty.item() > 0:
             return None
         p_value = self.gate.ranks.p_value(novelty)
         return p_value if p_value.item() > false_alarms else None
 
     def verdict(self, queries: Queries, false_alarms: float, novelty: Array | None, nearest: Found | None) -> Judged:
-        """`novelty` and `nearest` are computed as far as they are needed, where they are not given."""
         gate = self.gate
         if novelty is None:
             novelty = gate.screen.novelty(queries.scaled)
@@ -72,7 +88,8 @@ class Judge:
             excess = np.where(empty, np.inf, 0 if excess is None else excess)
             if p_value is not None:
                 p_value[empty] = 0
-        return Judged(suspect if p_value is None else p_value <= false_alarms, p_value, excess)
+        outlier = suspect if p_value is None else p_value <= false_alarms
+        return Judged(outlier, p_value, excess, None if excess is None else gate.least_error(excess))
 
     def shift_test(self, features: Features, reference: Array) -> ShiftTest:
         """`reference` holds the points of a random sample of its rows."""

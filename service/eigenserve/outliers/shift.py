@@ -23,12 +23,18 @@ CLIP = 4.0
 """Standard deviations. The test cuts every trait off here, so that a few wild rows cannot pass for a shift."""
 LEAST_UNIT = 1e-6
 """Of the data's spread: what stands for the standard deviation of a constant column."""
+SHIFT_ALARMS = 0.01
+"""The share of genuine samples that are called shifted, over all traits together."""
 
-_FALSE_ALARMS = 0.01  # of genuine samples, over all traits together
 _LEAST_SHIFT = 0.1  # standard deviations; a large enough sample would find any difference at all
 _IN_RUNS = 0.3  # consecutive rows that correlate more than this are not independent draws
 _NAMED = 5  # columns
 _WINDOW_ROWS, _WINDOW_VALUES, _WINDOW_SECONDS = 1000, 2**20, 5.0
+
+
+def require_enough(queries: Queries) -> None:
+    if len(queries) < LEAST_ROWS:
+        raise InputError(f"a test for shift needs at least {LEAST_ROWS} rows, not {len(queries)}")
 
 
 def traits(standard: Array, p_value: Array) -> Array:
@@ -60,8 +66,7 @@ class ShiftTest:
 
     def __call__(self, queries: Queries) -> Shift:
         """The rows must be in the order they came in. The test is of an even sample, and the figures of them all."""
-        if len(queries) < LEAST_ROWS:
-            raise InputError(f"a test for shift needs at least {LEAST_ROWS} rows, not {len(queries)}")
+        require_enough(queries)
         width, rows = len(self.profile.centre), np.arange(0, len(queries), -(-len(queries) // TESTED_ROWS))
         absences = self.features.absences(queries)
         known, tested = self.features.known(absences, rows, slice(None)), queries[rows]
@@ -79,8 +84,8 @@ class ShiftTest:
         doubts[: len(means)] += old_relatives.covariance(self._reference)
 
         # Half of the false alarms go to the surprise, and half to the other traits, in both directions.
-        surprise, z = 2 * width, np.full(len(changes), NormalDist().inv_cdf(1 - _FALSE_ALARMS / 4 / (len(changes) - 1)))
-        z[surprise] = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2)
+        surprise, z = 2 * width, np.full(len(changes), NormalDist().inv_cdf(1 - SHIFT_ALARMS / 4 / (len(changes) - 1)))
+        z[surprise] = NormalDist().inv_cdf(1 - SHIFT_ALARMS / 2)
         changes[surprise] = max(changes[surprise], 0)  # the reference's own rows are less surprising, and no shift
         scores = np.abs(changes) / np.maximum(z * np.sqrt(chance + doubts), least)
 
@@ -151,8 +156,10 @@ class ShiftTest:
 class Watch:
     """Tests a stream for shift, a window of rows at a time. It rests between windows, so that it costs little."""
 
-    def __init__(self, test: Callable[[Queries], Shift]) -> None:
+    def __init__(self, test: Callable[[Queries], Shift], values: int) -> None:
+        """A row holds about so many `values`."""
         self._test, self._resume = test, 0.0
+        self._full = max(LEAST_ROWS, min(_WINDOW_ROWS, _WINDOW_VALUES // values))
         self._window: list[Queries] = []
         self._count = 0
 
@@ -160,10 +167,10 @@ class Watch:
         """The score of the window that these rows complete, if they do. Call it from one thread."""
         if time.monotonic() < self._resume or not len(queries):
             return None
-        full = max(LEAST_ROWS, min(_WINDOW_ROWS, _WINDOW_VALUES // queries.rows.shape[1]))
-        self._window.append(queries[np.arange(min(len(queries), full - self._count))])  # a copy, not the whole request
+        room = self._full - self._count
+        self._window.append(queries[np.arange(min(len(queries), room))])  # a copy, not the whole request
         self._count += len(self._window[-1])
-        if self._count < full:
+        if self._count < self._full:
             return None
         window, self._window, self._count = Queries.joined(self._window), [], 0
         self._resume = time.monotonic() + _WINDOW_SECONDS

@@ -12,6 +12,7 @@ from eigenserve.arrays import Array
 from eigenserve.prediction.tally import Tally, ValueTally
 from eigenserve.search.index import Found
 from eigenserve.search.products import along
+from eigenserve.search.space import NOWHERE, up_to_known
 
 _MARGIN = 1.05  # of the edge's squared distance, so that rows that all tie there still have a vote
 _TWIN = 1e-3  # of r: nearer rows count alike
@@ -72,7 +73,8 @@ class Kernel:
 
     def poll(self, tally: Tally, found: Found, own: OwnVotes | None = None) -> Poll:
         count = self.searched + (own is not None)
-        ids, squares = found.ids[:, :count], np.square(found.distances[:, :count], dtype=np.float64)
+        ids, distances = found.ids[:, :count], found.distances[:, :count]
+        squares = np.square(known := up_to_known(distances), dtype=np.float64)
         rows = tally.rows.take(ids)
         if own:
             rows -= (itself := ids == own.points[:, None])
@@ -85,6 +87,8 @@ class Kernel:
         weights = np.maximum(1 - squares, 0) ** self.power
         if self.inverse:
             weights /= np.sqrt(squares + _TWIN**2)
+        if known is not distances:
+            weights *= distances < NOWHERE
         evidence = None
         if self.by_groups and tally.independence is not None:
             independence = tally.independence.take(ids)

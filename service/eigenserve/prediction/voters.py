@@ -5,16 +5,17 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.search.building import build_index
 from eigenserve.search.index import Found, Index
+from eigenserve.search.space import Space
 
 _HIDDEN_SHARE = 0.5  # up to this share of unlabelled points, a search passes over them; beyond it, it would miss voters
 
 
 class Voters:
-    def __init__(self, index: Index, labelled: Array) -> None:
+    def __init__(self, index: Space, labelled: Array) -> None:
         """`labelled` is a mask of the index's points."""
         self._index, self._ids = index, None
         self._hidden = None if labelled.all() else ~labelled
-        if labelled.mean() < 1 - _HIDDEN_SHARE:
+        if isinstance(index, Index) and labelled.mean() < 1 - _HIDDEN_SHARE:
             self._ids = np.flatnonzero(labelled)
             self._index, self._hidden = build_index(index.points(self._ids)), None
         elif self._hidden is not None:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from eigenserve.arrays import Array, squared_norms
+from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.search import products, scanner
 from eigenserve.search.fast_scan import FastScan
 from eigenserve.search.lists import InvertedLists
@@ -23,6 +23,7 @@ vectors, the query's own nearest are crowded out. Training measures which rankin
 SKETCHED = 0
 """In place of a number of lists to probe: the sketch is scanned."""
 
+_GATHERED_VALUES = 2**18  # of points, at once
 _SCANNED_PER_CANDIDATE = 12  # at the least, however few lists would do for the usual number of neighbours
 _SWEPT_COST = 2 / 3  # of `cost`, for a search of the lists by distance alone, which a batch does by products
 _SPARE_CANDIDATES = 6  # for the scan's rounding, beside a further eighth
@@ -62,7 +63,7 @@ def is_blurred(sketch: Sketch, first: Array, rest: Array, last: Array) -> Array:
 
 
 class Index:
-    """Searches `lists`. A query's answer does not depend on the others that come with it."""
+    """The `Space` of vectors. It searches `lists`. A query's answer does not depend on the others that come with it."""
 
     def __init__(self, lists: InvertedLists, radii: Array | None = None) -> None:
         """`radii` says how far each point's own neighbourhood reaches, for `candidates`."""
@@ -112,6 +113,19 @@ class Index:
         if queries.shape != (len(ids), self.width) or ids.max(initial=0) >= self.size:
             raise IndexError("the queries or the ids do not fit the index")
         return scanner.distances(self.lists.points, queries, ids)
+
+    def gram(self, queries: Array, ids: Array) -> Array:
+        offsets = self.points(ids).astype(np.float64) - queries[:, None]
+        return np.asarray(offsets @ offsets.transpose(0, 2, 1))
+
+    def between(self, starts: Array, ends: Array) -> Array:
+        found = np.empty(ends.shape, np.float32)
+        for part in spans(len(starts), 1 + _GATHERED_VALUES // self.width):
+            found[part] = self.distances(self.points(starts[part]), ends[part])
+        return found
+
+    def reaching(self, radii: Array | None) -> "Index":
+        return self if radii is self.radii else Index(self.lists, radii)
 
     def hiding(self, hidden: Array) -> "Index":
         """The same index, which never finds the points where the (n,) mask is true."""

@@ -15,6 +15,8 @@ import numpy as np
 from eigenserve.matrices import Matrix, dense, select_columns
 from eigenserve.schema.cells import Cells
 
+Input = Literal["rows", "edges", "distances", "affinities"]
+
 CHUNK_VALUES, CHUNK_ROWS = 2**18, 8192
 """At most about this many cells and rows are in memory at once, whatever the size of the file."""
 
@@ -42,6 +44,8 @@ class Reading:
     numeric: Sequence[str] = ()
     gaps: Sequence[str] = ()  # what else marks a gap, in any column
     features: Sequence[str] = ()  # those that a schema file names
+    input: Input | None = None
+    labels: Path | None = None  # a file that has the labels of a graph's nodes
 
     @property
     def decimal_mark(self) -> str | None:

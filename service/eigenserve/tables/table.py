@@ -12,7 +12,7 @@ from eigenserve.arrays import Array
 from eigenserve.errors import EigenserveError, InputError
 from eigenserve.schema import Categories, Schema
 from eigenserve.schema.cells import Batch, Cells, Faults
-from eigenserve.schema.columns import NO_SCHEMA
+from eigenserve.schema.columns import NO_SCHEMA, Match
 from eigenserve.schema.labels import parse_ids, parse_labels
 from eigenserve.schema.names import find_columns, require_short
 from eigenserve.schema.spelling import folded
@@ -59,9 +59,13 @@ class Table:
         """The rows in order, each with its fault if it has one."""
         if not self.count:
             return
-        schema, start, sums = schema.with_gaps(self.reading.gaps), 0, np.zeros(schema.width)
         with self.naming_the_file():
             match = schema.match([self.names[at] for at in self.candidates], fill_missing)
+        yield from self.matched_batches(schema, match, fill_missing)
+
+    def matched_batches(self, schema: Schema, match: Match, fill_missing: bool = False) -> Iterator[Batch]:
+        """The same, where it is known which of the `candidates` the features are."""
+        schema, start, sums = schema.with_gaps(self.reading.gaps), 0, np.zeros(schema.width)
         numbers, texts = (
             [self.candidates[at] for at in each] for each in (match.number_columns, match.category_columns)
         )

@@ -38,7 +38,7 @@ def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
     valid = np.concatenate([batch.valid for batch, _ in batches])
     own_labels = list(compress((text or None for batch, _ in batches for text in batch.labels or []), valid))
     names = np.array(ids or range(len(valid)), object)[valid]
-    neighbours, positions = np.unique(found.rows, return_inverse=True)
+    neighbours, positions = np.unique(found.rows.clip(0), return_inverse=True)  # an unknown one has no distance
     by_engine = model.has_network and {name: packed(each.embeddings) for name, each in whole.by_engine.items()}
     return {
         "model": model.id,

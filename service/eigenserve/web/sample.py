@@ -2,14 +2,15 @@
 
 import base64
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, squared_norms
 from eigenserve.bundle.catalog import Labels
 from eigenserve.inputs.decoding import decoded
 from eigenserve.model import Model
+from eigenserve.references import GivenReference
 
 _DOTS = 20_000
 _VALUES, _LEAST_DOTS = 2**19, 2000  # a model of many dimensions gets fewer dots, so that every axis can be sent
@@ -17,6 +18,7 @@ _CANDIDATES = 2**20  # rows among which small groups are sought
 _GROUP_DOTS, _FAVOURED_SHARE = 25, 1 / 8  # each group gets this many first, if all then take no more than this share
 _GRID = 32  # squares along the map's longer side
 _SCALE_TAIL = 0.01  # of a measurement at each end lies beyond its colour scale
+_EXAMPLE_LINKS = 3
 _EXAMPLE_NEIGHBOURS, _EXAMPLE_DIGITS = 10, 3  # the digits are counted from the data's spread
 
 
@@ -66,9 +68,11 @@ def packed(values: Array) -> list[str]:
 
 def example_rows(model: Model, count: int = 3) -> list[Any]:
     """Rows to try the model on. Each is the mean of a neighbourhood, so that no training row is given away."""
-    index, preprocessing = model.nystrom.index, model.preprocessing
+    if isinstance(model.reference, GivenReference):
+        return _example_links(model, count)
+    index, preprocessing = model.reference.index, model.preprocessing
     seeds = index.points(np.random.default_rng(0).integers(index.size, size=count))
-    means = model.plain_points(index.search(seeds, _EXAMPLE_NEIGHBOURS).ids).mean(axis=1, dtype=np.float64)
+    means = model.reference.plain_points(index.search(seeds, _EXAMPLE_NEIGHBOURS).ids).mean(axis=1, dtype=np.float64)
     decimals = (np.ceil(np.log10(preprocessing.gain)).astype(int) + _EXAMPLE_DIGITS).tolist()
     rows = preprocessing.unscaled(means).tolist()
     if preprocessing.warp:  # its spread is not in the columns' own units
@@ -76,6 +80,16 @@ def example_rows(model: Model, count: int = 3) -> list[Any]:
     else:
         rounded = [list(map(round, row, decimals)) for row in rows]
     return decoded(model.encoder, np.array(rounded))
+
+
+def _example_links(model: Model, count: int) -> list[Any]:
+    """Each names a few training rows that lie together, at the usual distance or weight."""
+    random, steps = np.random.default_rng(0), cast(GivenReference, model.reference).steps
+    rows = random.permutation(np.flatnonzero(model.catalog.points >= 0))[:_DOTS]
+    value = float(f"{1 / steps.length if steps.affinity else steps.length:.{_EXAMPLE_DIGITS}g}")
+    coordinates = model.coordinates_of(rows)
+    near = (rows[squared_norms(coordinates - seed).argsort()[:_EXAMPLE_LINKS]] for seed in coordinates[:count])
+    return [dict.fromkeys(map(str, model.catalog.names(some).tolist()), value) for some in near]
 
 
 def _sampled(model: Model, drawable: Array, dots: int) -> Array:

@@ -60,7 +60,7 @@ def open_upload(model: Model, upload: Upload) -> Table:
     table = open_for(model, upload, Reading())
     if len(table.names) * MOST_ROWS > _most_cells(model) * _WIDER:
         raise InputError(f"the table has {len(table.names):,} columns", "leave out those that the model does not take")
-    if table.id is None and table.has("id") and "id" not in map(folded, model.columns or ()):
+    if type(table) is Table and table.id is None and table.has("id") and "id" not in map(folded, model.columns or ()):
         return open_for(model, upload, Reading(id="id"))
     return table
 

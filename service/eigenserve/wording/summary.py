@@ -15,10 +15,11 @@ _FORMS = {
 
 def describe(info: dict[str, Any]) -> str:
     settings, graph, fidelity = info["settings"], info["graph"], info["fidelity"]
-    count = graph.get("clusters")
+    count, given = graph.get("clusters"), settings.get("input", "rows") != "rows"
+    rows = f"nodes and {graph['edges']:,} edges" if given else f"rows of {info['width']} values"
     lines = {
         "model": info["model"],
-        "shape": f"{info['rows']:,} rows of {info['width']} values → {info['dim']} dimensions",
+        "shape": f"{info['rows']:,} {rows} → {info['dim']} dimensions",
         "graph": f"{graph['summary']}; {graph['components']} component(s)",
         "method": f"{settings['method']} (residual {graph['residual']:.1e})",
         "map": ("laid out" if settings.get("map") else "none") + (f"; {count} clusters" if count else ""),
@@ -33,6 +34,10 @@ def describe(info: dict[str, Any]) -> str:
         lines["network"] = f"{errors_in_words(dnn)} on {dnn['rows']:,} withheld rows"
         lines["network"] += "; a kernel network" if dnn.get("kernel") else ""
         lines["auto"] = f"trusts the network on {fidelity['network_share']:.0%} of them"
+    if errors := fidelity.get("from_columns"):
+        lines["nystrom"] = f"{errors_in_words(errors)} from where their edges put {errors['rows']:,} withheld rows"
+        if dnn:
+            lines["auto"] = "answers by the network, but for outliers"
     if labels := label_scores_in_words(fidelity):
         lines["labels"] = "\n".join(labels)
     if distance := fidelity.get("distance"):

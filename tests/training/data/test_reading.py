@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from eigenserve import Model
 from eigenserve.errors import InputError
-from eigenserve_train import pipeline
+from eigenserve_train import preparing
 from eigenserve_train.data import staging
 from support import close, command, fit, sheet
 
@@ -40,7 +40,7 @@ def test_a_npy_may_be_overwritten_once_it_is_read_and_not_before(tmp_path, monke
         return lambda *arguments: (np.save(tmp_path / "rows.npy", ROWS[::-1] + 5), function(*arguments))[1]
 
     np.save(tmp_path / "rows.npy", ROWS)
-    monkeypatch.setattr(pipeline, "prepare", overwriting(pipeline.prepare))
+    monkeypatch.setattr(preparing, "prepare", overwriting(preparing.prepare))
     command("train", tmp_path / "rows.npy", "-o", tmp_path / "model", *QUICK)
     close(Model.load(tmp_path / "model").coordinates, fit(ROWS, dim=2).coordinates, 1e-6)
     monkeypatch.setattr(staging, "write_part", overwriting(staging.write_part))

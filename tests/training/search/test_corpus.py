@@ -8,7 +8,7 @@ from eigenserve.search import index
 from eigenserve_train.data.dataset import Partition
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Threads
-from eigenserve_train.search import corpus, indexing
+from eigenserve_train.search import indexing, vector_corpus
 
 
 def searched(points, rows, folder, threads=2):
@@ -18,7 +18,9 @@ def searched(points, rows, folder, threads=2):
     for part in parts:
         np.save(part.path, points[part.start : part.start + part.count])
     with closing(Threads(threads)) as workers:
-        whole = corpus.Corpus(folder, indexing.index_points(parts, rows, 12, folder, 0, workers), workers, Progress())
+        whole = vector_corpus.VectorCorpus(
+            workers, Progress(), folder, indexing.index_points(parts, rows, 12, folder, 0, workers)
+        )
         return whole, whole.neighbors(12)
 
 

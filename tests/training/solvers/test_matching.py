@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from eigenserve.errors import InputError
 from eigenserve_train import BMatchingClassifier, b_matching
-from eigenserve_train.solvers import matching
+from eigenserve_train.solvers.matching import solving
 
 
 def on_the_complete_graph(rows, b, integral=True):
@@ -58,7 +58,7 @@ def test_the_cost_is_the_complete_graphs_optimum(size, b, shape, seed):
 @pytest.mark.parametrize("shape", ["cloud", "clumps", "outliers", "ties"])
 @pytest.mark.parametrize("b", [1, 4, 5])
 def test_without_the_milp_the_bound_is_the_lps_and_the_cost_is_near_the_optimum(monkeypatch, shape, b):
-    monkeypatch.setattr(matching, "OPTIMAL_ROWS", 0)
+    monkeypatch.setattr(solving, "OPTIMAL_ROWS", 0)
     rows = drawn(80, shape, 1)
     found, relaxed = checked(rows, b), on_the_complete_graph(rows, b, integral=False)
     assert relaxed * (1 - 1e-3) - 1e-3 <= found.lower_bound <= relaxed * (1 + 1e-9) + 1e-12

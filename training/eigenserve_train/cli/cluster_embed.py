@@ -31,7 +31,9 @@ def embed_on_cluster(
     bundle: Path, files: list[Path], target: Path, job: Job, scheduler: str, bars: rich.progress.Progress
 ) -> Counter[str]:
     """Fill the folder `target`, whose suffix chooses the format. It appears only once every partition is done."""
-    suffix, model = output_format(target, files[:1]), read_manifest(bundle).id
+    suffix, model = output_format(target, files[:1]), (manifest := read_manifest(bundle)).id
+    if manifest.settings.get("input", "rows") != "rows":
+        raise InputError("--scheduler covers only rows of columns; embed edges or distances without it")
     require_outside_bundles(target)
     bundle, target, files = bundle.resolve(), target.resolve(), [file.absolute() for file in files]
     if any(file.resolve().is_relative_to(target) for file in files):

@@ -36,14 +36,16 @@ def evaluate(
     decimal: options.Decimal = None,
     header: options.Header = None,
     gap: options.Gap = None,
+    input: options.InputKind = None,
+    labels: options.Labels = None,
 ) -> None:
     """Measure every engine on your own new rows: labels, agreement, calibration, outliers, shift and speed."""
     from eigenserve_train.output import evaluation
 
     loaded = Model.load(model)
-    files, reading = data_files(data), Reading(id_column, label, key, decimal, header, layer=layer, gaps=gap or ())
-    rows, labels = sample_files(loaded, files, reading, evaluation.EVALUATED_ROWS, fill_missing=fill_missing)
-    report = evaluation.evaluate(loaded, rows, labels)
+    reading = Reading(id_column, label, key, decimal, header, layer=layer, gaps=gap or (), input=input, labels=labels)
+    rows, truth = sample_files(loaded, data_files(data), reading, evaluation.EVALUATED_ROWS, fill_missing=fill_missing)
+    report = evaluation.evaluate(loaded, rows, truth)
     print(json.dumps(report, indent=1) if as_json else evaluation.in_words(report))
 
 

@@ -66,6 +66,11 @@ def train(
     ctx: Context,
     data: options.DataPath,
     out: Annotated[Path, Option("-o", "--out", metavar="MODEL", help="The bundle folder to write.")],
+    input: options.InputKind = None,
+    labels: options.Labels = None,
+    edges: Annotated[
+        Path | None, Option(metavar="FILE", help="Embed this graph of DATA's rows, and learn it from their columns.")
+    ] = None,
     dim: Annotated[int | None, Option(help="Coordinates for each row.", show_default="10")] = None,
     neighbors: Annotated[
         int | None, Option(help="k of the kNN graph, or b of the matching.", show_default="what suits the method")
@@ -134,8 +139,9 @@ def train(
             categorical or (),
             numeric or (),
             gap or (),
+            labels=labels,
         )
-        files = Files(data_files(data), reading, skip_invalid, schema)
+        files = Files(data_files(data), reading, skip_invalid, schema, data_files(edges) if edges else None)
         manifest = pipeline.train(files, out, settings, Progress(bars), scheduler)
     console.print("\n" + summary.describe({**manifest.model_dump(), "model": manifest.id, "degraded": False}))
     console.print(f"\nWrote {out}. Open {out / 'report.html'}, or run: eigenserve serve {out}")

@@ -1,6 +1,6 @@
 """The rows given to `train`: what the user names, and the encoded parts on storage that every worker can reach."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -9,11 +9,13 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Labels
+from eigenserve.errors import InputError
 from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.warping import Warp
 from eigenserve.matrices import Matrix, Sparse
 from eigenserve.schema import Schema
 from eigenserve.schema.names import Columns
+from eigenserve.schema.spelling import text_of
 from eigenserve.tables import Reading
 from eigenserve_train.execution.mapping import mapped
 
@@ -27,6 +29,7 @@ class Files:
     reading: Reading
     skip_invalid: bool = False
     schema: Path | None = None
+    edges: list[Path] | None = None
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,22 @@ class InMemory:
     """An array, a sparse matrix, a data frame or an AnnData."""
 
     rows: Any
-    labels: Sequence[Any] | None = None
+    labels: Sequence[Any] | Mapping[Any, Any] | None = None  # those of a graph's nodes may go by id
     columns: list[str] | None = None  # of an array
     groups: Sequence[Any] | None = None
     reading: Reading = field(default_factory=Reading)
     schema: Path | None = None
+    edges: Any = None  # a table of them, or a square matrix
 
 
 Data = Files | InMemory
+
+
+def texts_for(given: Collection[Any] | None, name: str, size: int) -> list[str] | None:
+    """The labels or the groups of `InMemory`, as a file would spell them."""
+    if given is not None and len(given) != size:
+        raise InputError(f"there are {len(given)} {name} for {size} rows")
+    return None if given is None else list(map(text_of, given))
 
 
 @dataclass(frozen=True)

@@ -16,14 +16,14 @@ from eigenserve.inputs.encoding import Encoding
 from eigenserve.inputs.queries import Queries
 from eigenserve.matrices import dense, is_sparse, select_columns, sparse
 from eigenserve.schema import Categories, Number, Schema
-from eigenserve.schema.spelling import is_gap, text_of
+from eigenserve.schema.spelling import is_gap
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.memory import source_of
 from eigenserve.tables.source import chunk_rows
 from eigenserve.tables.table import Origin
 from eigenserve.wording.roles import roles_in_words
 from eigenserve_train.data.amounts import holds_genes, with_amounts
-from eigenserve_train.data.dataset import OF_UNIT_LENGTH, Data, Dataset, Files, InMemory, Scale
+from eigenserve_train.data.dataset import OF_UNIT_LENGTH, Data, Dataset, Files, InMemory, Scale, texts_for
 from eigenserve_train.data.encoding import (
     ReadingPlan,
     fit_encoding,
@@ -32,6 +32,7 @@ from eigenserve_train.data.encoding import (
     with_indicator,
     with_scales,
 )
+from eigenserve_train.data.hints import note_edge_list, note_square
 from eigenserve_train.data.staging import Staged, Written, in_sequence, join_files, stage_file, write_part
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
@@ -41,7 +42,7 @@ from eigenserve_train.schema.declared import read_schema, with_roles
 from eigenserve_train.schema.describing import describe_roles
 from eigenserve_train.schema.inference import Draft
 from eigenserve_train.schema.kinds import kind_of
-from eigenserve_train.schema.labels import code_labels, with_type
+from eigenserve_train.schema.labels import code_labels, near_rows, with_type
 from eigenserve_train.schema.markers import find_markers
 
 _UNPROJECTED_ROWS = 1000  # that are kept for the report
@@ -62,6 +63,7 @@ class Shaping:
 def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, progress: Progress) -> Dataset:
     first, draft, plan, staged = _staged(data, shaping, folder, workers, progress)
     numbers, sample = staged.sample(*plan.sample_size, shaping.seed)
+    note_square(staged.size, numbers, sample, progress)
     gaps, kept, usable = staged.gaps, list(range(draft.schema.width)), staged.size - len(staged.skipped)
     if not plan.sparse:
         draft, marked = _with_markers(draft, staged, sample)
@@ -81,7 +83,7 @@ def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, p
             staged.labels,
             schema.label,
             draft.label,
-            lambda: (numbers, encoding.encode(sample) / np.where(spreads > 0, spreads, 1)),
+            lambda known: near_rows(numbers, encoding.encode(sample) / np.where(spreads > 0, spreads, 1), known),
         )
         labels, schema = labels if staged.text_labels else with_type(labels), replace(schema, label=kind)
     schema = with_amounts(_as_served(schema, gaps), sample, genes=holds_genes(first, schema))
@@ -139,6 +141,7 @@ def _staged(
     declared = read_schema(data.schema) if data.schema else {}
     reading, origins = with_roles(data.reading, declared), _origins(data, shaping, workers)
     first = _first_with_rows(origins, reading, shaping)
+    note_edge_list(first, progress)
 
     def on_each(task: Callable[..., Any], arguments: Callable[[int], tuple[Any, ...]]) -> list[Any]:
         if isinstance(data, InMemory):
@@ -207,11 +210,8 @@ def _first_with_rows(origins: Sequence[Origin], reading: Reading, shaping: Shapi
 
 
 def _attach(staged: Staged, data: InMemory) -> None:
-    for name, given in ("labels", data.labels), ("groups", data.groups):
-        if given is not None:
-            if len(given) != staged.size:
-                raise InputError(f"there are {len(given)} {name} for {staged.size} rows")
-            setattr(staged, name, list(map(text_of, given)))
+    staged.labels = texts_for(data.labels, "labels", staged.size) or staged.labels
+    staged.groups = texts_for(data.groups, "groups", staged.size) or staged.groups
     if data.labels is not None:
         staged.text_labels = any(isinstance(label, str) for label in data.labels)
 

@@ -43,15 +43,15 @@ class Written:
 
 def write_part(rows: Matrix, stem: Path) -> Written:
     path = stem.with_name(stem.name + (".npz" if is_sparse(rows) else ".npy"))
+    level = np.empty(0, int) if is_sparse(rows) else np.flatnonzero((rows == rows[:, :1]).all(axis=1))
     with replacing(path) as draft, draft.open("wb") as file:
         if is_sparse(rows):
             np.savez(file, indptr=rows.indptr, indices=rows.indices.astype(np.int32), data=rows.data)
             gaps = np.bincount(rows.indices[np.isnan(rows.data)], minlength=rows.shape[1])
-            occupied, (level, low, high) = count_where(rows, rows.data != 0) > 0, np.empty((3, 0))
+            occupied, low, high = count_where(rows, rows.data != 0) > 0, np.empty(0), np.empty(0)
         else:
             np.save(file, rows)
             gaps, occupied = np.isnan(rows).sum(axis=0), np.asarray(rows.any(axis=1))
-            level = np.flatnonzero((rows == rows[:, :1]).all(axis=1))
             low, high = np.fmin.reduce(rows).astype(float), np.fmax.reduce(rows).astype(float)
     return Written(Partition(path, *rows.shape), rows.size, gaps, np.flatnonzero(~occupied), level, low, high)
 

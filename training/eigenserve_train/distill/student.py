@@ -57,7 +57,7 @@ class Student(ABC):
 
     def error_head(self, taught: Array) -> list[Array]:
         fresh = self.teacher.blank(int(np.clip(_HEAD_SHARE * self.recipe.synthetic, *_HEAD_ROWS)))
-        self.teacher.write_synthetic(fresh, np.flatnonzero(taught), None, taught, _HEAD_PUSHED_SHARE)
+        self.teacher.write_like_new(fresh, taught, _HEAD_PUSHED_SHARE)
         examples, unit = fresh[~fresh.declined], self.teacher.error_unit
         return error_head.fit_head(type(self).forward, self.layers, examples, unit, self.random)
 

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from eigenserve.cpus import available_cpus
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.inputs.preprocessing import unit_length
 from eigenserve.outliers.screen import Screen
+from eigenserve.search.index import Index
 from eigenserve_train.data.pca import principal_axes
 from eigenserve_train.execution.memory import release_freed
 from eigenserve_train.methods.base import Embedding
@@ -56,9 +58,9 @@ class Teacher:
         self, nystrom: Nystrom, neighbors: Array, embedding: Embedding, groups: Groups, screen: Screen, seed: int
     ) -> None:
         """`neighbors` are the graph's lists."""
-        self._nystrom, self._index, self._neighbors = nystrom, nystrom.index, neighbors
+        self._nystrom, self._index, self._neighbors = nystrom, cast(Index, nystrom.index), neighbors
         self._coordinates, self.groups, self._limit = embedding.coordinates, groups, screen.centres.scale**-0.5
-        self._random = np.random.default_rng([seed, 1])
+        self._random, self._carried = np.random.default_rng([seed, 1]), embedding.carried
         lengths = np.sqrt(squared_norms(self._index.lists.points))
         reach = REACH * float(np.quantile(lengths, _TYPICAL))
         self.reach, within = reach if lengths.max() > reach else None, lengths <= reach
@@ -85,11 +87,14 @@ class Teacher:
             self._write(examples[part], self._index.points(ids[part]), self._coordinates[ids[part]])
 
     def as_new(self, withheld: Array) -> TrainingSet:
-        """Points of the mask, each with the answer that Nyström would give had its group never been seen."""
+        """Points of the mask, each with the answer that Nyström would give had its group never been seen.
+
+        Under `--edges` that is no truth. The points' own coordinates are.
+        """
         ids = np.flatnonzero(withheld)
         ids = self._random.choice(ids, min(len(ids), _TESTED_ROWS), replace=False)
-        points, placed = self._index.points(ids), np.empty((len(ids), len(self.shift)))
-        for here, hidden in self.groups.apart(ids):
+        points, placed = self._index.points(ids), self._coordinates[ids]
+        for here, hidden in () if self._carried else self.groups.apart(ids):
             placed[here] = self._nystrom.hiding(hidden)(points[here])
         self._write(examples := self.blank(len(ids)), points, placed)
         return examples
@@ -105,6 +110,19 @@ class Teacher:
             points[pushed] += self._pushes(int(pushed.sum()), parents)
             self._write(examples[part], points, self._nystrom.in_bulk(points, available_cpus()))
         release_freed()
+
+    def write_like_new(self, examples: TrainingSet, allowed: Array, pushed_share: float) -> None:
+        """Synthetic rows that a network errs on as it will on new ones.
+
+        Under `--edges`, a new row's place is as uncertain as those of the rows that are like it are scattered.
+        """
+        parents = np.flatnonzero(allowed)
+        if not self._carried:
+            self.write_synthetic(examples, parents, None, allowed, pushed_share)
+            return
+        for part in spans(len(examples), _HELD_VALUES // self._index.width):
+            drawn = self._random.choice(parents, len(examples[part]))
+            self._write(examples[part], self._around(drawn, allowed), self._coordinates[self._step(drawn, allowed)])
 
     def gauge(self, allowed: Array) -> tuple[TrainingSet, float]:
         """Synthetic rows to measure a network on, and the graph's own noise there, as an RMS share of the spread.

@@ -1,1 +1,1 @@
-"""The scikit-learn interface."""
+"""The Python interface, after scikit-learn's."""

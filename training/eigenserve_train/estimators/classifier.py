@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.errors import InputError
-from eigenserve_train.solvers.matching import Matching, match
+from eigenserve_train.solvers.matching.costs import Costs
+from eigenserve_train.solvers.matching.solving import Matching, match
 
 
 class BMatchingClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,7 +37,7 @@ class BMatchingClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(self.b, Integral) or not 1 <= self.b < len(rows):
             raise InputError(f"b must be a whole number from 1 to {len(rows) - 1}, one less than the rows")
         self.classes_, self._codes = np.unique(y, return_inverse=True)
-        self.matching_ = match(rows, int(self.b))
+        self.matching_ = match(Costs.of_rows(rows), int(self.b))
         self._center = np.median(rows, axis=0)
         self._points = rows - self._center
         return self

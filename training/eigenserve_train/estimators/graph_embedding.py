@@ -1,7 +1,7 @@
 """The whole pipeline as a scikit-learn transformer."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -22,16 +22,19 @@ from eigenserve.schema.spelling import text_of
 from eigenserve.tables import Reading
 from eigenserve_train.config import Effort, Settings, settings_from
 from eigenserve_train.data.dataset import InMemory, Scale
+from eigenserve_train.data.given import index_of
 from eigenserve_train.execution.workspace import working_beside
 from eigenserve_train.pipeline import train
 
 # These parameters have the names of their settings.
 _SETTINGS = "graph", "method", "textbook", "scale", "pca", "supervised", "map", "clusters", "effort", "network"
+_INPUTS = {"euclidean": "rows", "precomputed": "distances", "affinity": "affinities"}  # by metric
 
 
 class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A graph embedding that can place new rows. The parameters are those of `eigenserve train`.
 
+    With `metric="precomputed"`, X is the rows' distances to the training rows, and with "affinity" their edges.
     `method_options` holds a method's own, such as {"alpha": 0.5}. After `fit`, `embedding_` is the exact embedding,
     `model_` is the `Model` behind `transform`, and `save` writes its bundle.
     """
@@ -41,6 +44,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         n_components: int | None = None,
         n_neighbors: int | None = None,
         *,
+        metric: str = "euclidean",
         graph: str = "knn",
         method: str = "laplacian",
         method_options: dict[str, Any] | None = None,
@@ -66,6 +70,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     ) -> None:
         self.n_components = n_components
         self.n_neighbors = n_neighbors
+        self.metric = metric
         self.graph = graph
         self.method = method
         self.method_options = method_options
@@ -89,10 +94,11 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.fill_missing = fill_missing
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, edges: Any = None) -> Self:
         """`y` holds classes or measurements for `predict`. They shape the embedding only if it is `supervised`.
 
         Rows that share a value in `groups` are withheld together, to calibrate error bars and p-values.
+        `edges` is as `--edges`: a table of them, by the frame's index or by row number, or a square matrix.
         """
         if groups is not None and np.shape(groups) != np.shape(X)[:1]:
             raise InputError(f"groups must hold one value for each row, not an array of shape {np.shape(groups)}")
@@ -102,16 +108,27 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         reading = Reading(
             layer=self.layer, ignore=self.ignore, categorical=self.categorical, numeric=self.numeric, gaps=gaps
         )
-        data = InMemory(
-            rows, _each_rows(y), None, _each_rows(groups), reading, Path(self.schema) if self.schema else None
-        )
+        by_id = self._given and (isinstance(y, Mapping) or (is_frame(X) and hasattr(y, "iloc") and index_of(y)))
+        labels, schema = dict(y) if by_id else _each_rows(y), Path(self.schema) if self.schema else None
+        data = InMemory(rows, labels, None, _each_rows(groups), reading, schema, edges)
         with tempfile.TemporaryDirectory() as folder:
             train(data, Path(folder, "model"), settings)
             self.bundle_ = {path.name: path.read_bytes() for path in Path(folder, "model").iterdir()}
         self._open()
         self.embedding_ = self.model_.coordinates
         self._n_features_out = self.model_.dim
+        if self._given:
+            self.n_features_in_ = self.model_.width
         return self
+
+    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Array:
+        """Where the user gives the graph or the distances, it is `embedding_`."""
+        self.fit(X, y, **options)
+        return self.embedding_.copy() if self._given or options.get("edges") is not None else self.transform(X)
+
+    @property
+    def _given(self) -> bool:
+        return self.metric != "euclidean"
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -148,6 +165,8 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def _validated(self, X: Any, *, reset: bool) -> Any:
         """Frames and AnnData go on as they are, to be matched by their columns' names."""
+        if self._given:
+            return X
         if is_frame(X) or is_annotated(X):
             return validate_data(self, X, skip_check_array=True) if reset else X
         least = 2 if reset else 1
@@ -159,7 +178,12 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
-        options = {name: getattr(self, name) for name in _SETTINGS}
+        if not (isinstance(self.metric, str) and self.metric in _INPUTS):
+            raise InputError(
+                f"metric must be one of {', '.join(_INPUTS)}",
+                'for cosine use scale="unit", and for any other give its distances with metric="precomputed"',
+            )
+        options = {name: getattr(self, name) for name in _SETTINGS} | {"input": _INPUTS[self.metric]}
         options |= {"dim": self.n_components, "neighbors": self.n_neighbors, "seed": int(seed)}
         if misplaced := options.keys() & (self.method_options or {}).keys():
             raise InputError(f"{min(misplaced)} is not an option of the method; take it out of method_options")
@@ -187,6 +211,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         tags = super().__sklearn_tags__()
         tags.classifier_tags = ClassifierTags()  # for `predict_proba`
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.input_tags.pairwise = self._given
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 

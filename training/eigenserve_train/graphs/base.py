@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from eigenserve.arrays import Array
-from eigenserve.engines.attachment import Rule, Surroundings
+from eigenserve.engines.attachment import GivenRule, Rule, Surroundings
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.solvers.sparse import Matrix, Square
 
@@ -19,7 +19,7 @@ _LISTED_SIZES = 12
 @dataclass(frozen=True)
 class Graph:
     weights: Square  # symmetric, with no self-loops
-    neighbors: Array  # (n, k) the rows that each row chose, nearest first
+    neighbors: Array  # (n, k) the rows that each row chose, nearest first; of a given graph, just some
     rule: Rule  # how a new row joins
     component: Array  # (n,) numbered by size, largest first
     summary: str  # one line for the user
@@ -50,6 +50,12 @@ def members_of(component: Array) -> list[Array]:
     return np.split(np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))[:-1])
 
 
+def first_entries(edges: Matrix, count: int) -> Array:
+    """(n, count) of each row's neighbours. A row that has too few repeats its last."""
+    slots = np.minimum(edges.indptr[:-1, None] + np.arange(count), edges.indptr[1:, None] - 1)
+    return np.asarray(edges.indices[slots])
+
+
 def surroundings(spacing: Array, edges: Matrix) -> Surroundings:
     return Surroundings(spacing, edges.indptr.astype(np.int64), edges.indices.astype(np.int32, copy=False))
 
@@ -60,7 +66,10 @@ def note_components(graph: Graph, progress: Progress) -> None:
         listed = ", ".join(f"{size:,}" for size in sizes[:_LISTED_SIZES]) + (
             ", ..." if len(sizes) > _LISTED_SIZES else ""
         )
-        small = f" {islands} of them are small islands, placed beside the rows nearest to them." if islands else ""
+        given = isinstance(graph.rule, GivenRule)
+        place = "around the rest" if given else "beside the rows nearest to them"
+        small = f" {islands:,} of them are small islands, placed {place}." if islands else ""
         progress.note(
-            f"The graph has {len(sizes)} components, of {listed} rows.{small} More --neighbors may join them."
+            f"The graph has {len(sizes):,} components, of {listed} rows.{small}"
+            + " More --neighbors may join them." * (not given)
         )

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from eigenserve.arrays import Array, spans, squared_norms
 from eigenserve.search.index import Index
 from eigenserve_train.graphs.base import Graph
+from eigenserve_train.search.corpus import Corpus
 
 FAR = 1.5
 """A group is far if the gap to its nearest outside row is this many times as wide as that row's neighbourhood,
@@ -34,15 +35,18 @@ class FarGroups:
     centres: Array  # (groups, axes)
     radii: Array  # (groups,)
     gaps: Array  # (groups,) from the centre to the nearest outside point, in RMS radii of the rest
+    by_balls: bool  # new rows are vectors too, and so can be looked for in the balls
 
     def __len__(self) -> int:
         return len(self.radii)
 
 
-def find_far_groups(graph: Graph, index: Index) -> FarGroups:
-    """The largest `_MOST_GROUPS` of them."""
+def find_far_groups(graph: Graph, corpus: Corpus) -> FarGroups:
+    """The largest `_MOST_GROUPS` of them. There are none where the distances across a gap are not known."""
+    if (index := corpus.vectors) is None:
+        return FarGroups(np.full(corpus.size, -1, np.int32), np.empty((0, 0)), np.empty(0), np.empty(0), False)
     everyone = np.arange(index.size)
-    reach = _lengths(index, everyone, graph.neighbors[:, -1])
+    reach = index.between(everyone, graph.neighbors[:, -1:])[:, 0]
     # A matching forces a long edge on an ordinary row too, so a neighbourhood's width is its nearest rows' usual one.
     width = np.median(reach[graph.neighbors[:, :_WITNESSES]], axis=1)
     usual = np.median(width)
@@ -60,7 +64,7 @@ def find_far_groups(graph: Graph, index: Index) -> FarGroups:
             balls.append(np.append(centre, [(inner + outer) / 2, outer]))
     table, rest = np.reshape(balls, (-1, index.width + 2)), np.flatnonzero(of_point < 0)
     size = _rms_radius(index.points(rest[:: 1 + len(rest) // _SAMPLE_ROWS]))
-    return FarGroups(of_point, table[:, :-2], table[:, -2], table[:, -1] / size)
+    return FarGroups(of_point, table[:, :-2], table[:, -2], table[:, -1] / size, isinstance(corpus.index, Index))
 
 
 def shifts_apart(coordinates: Array, groups: FarGroups, seed: int) -> Array:
@@ -100,7 +104,7 @@ def _candidates(graph: Graph, index: Index, reach: Array, width: Array) -> list[
     starts, ends = np.repeat(reaching, graph.neighbors.shape[1]), graph.neighbors[reaching].ravel()
     inward = np.isin(ends, reaching)
     starts, ends = starts[inward], ends[inward]
-    short = FAR * _lengths(index, starts, ends) < reach[starts]
+    short = FAR * index.between(starts, ends[:, None])[:, 0] < reach[starts]
     links = csr_array((np.ones(short.sum()), (starts[short], ends[short])), shape=(index.size, index.size))
 
     label, most = graph.component.astype(np.int64), _MOST_SHARE * index.size
@@ -112,13 +116,6 @@ def _candidates(graph: Graph, index: Index, reach: Array, width: Array) -> list[
         return []
     order, ends = np.argsort(label, kind="stable"), np.cumsum(sizes)
     return [order[ends[at] - sizes[at] : ends[at]] for at in small[np.argsort(-sizes[small], kind="stable")]]
-
-
-def _lengths(index: Index, starts: Array, ends: Array) -> Array:
-    lengths, rows = np.empty(len(starts), np.float32), 1 + _BLOCK_VALUES // index.width
-    for part in spans(len(starts), rows):
-        lengths[part] = index.distances(index.points(starts[part]), ends[part, None])[:, 0]
-    return lengths
 
 
 def _rms_radius(points: Array) -> float:

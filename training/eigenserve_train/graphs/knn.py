@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from eigenserve.arrays import Array, spans
 from eigenserve.engines.attachment import KnnRule, candidate_count, reach, taper
-from eigenserve.search.index import Index
+from eigenserve.search.space import Space
 from eigenserve_train.graphs.base import Graph, components, surroundings
 from eigenserve_train.search.corpus import Corpus
 from eigenserve_train.solvers.sparse import Matrix, Square, from_lists
@@ -24,7 +24,7 @@ class Knn:
 
     def build(self, corpus: Corpus, k: int) -> Graph:
         found = corpus.neighbors(k + 2)
-        recall = corpus.recall(found.distances[corpus.indexed.sample])
+        recall = corpus.recall(found.distances)
         plateau, radius = reach(found.distances, k)
         chosen = found.ids[:, 1 : k + 1]
         outward = from_lists(chosen, taper(found.distances[:, 1 : k + 1], plateau, radius))
@@ -32,7 +32,7 @@ class Knn:
         plateau, radius = plateau.ravel().copy(), radius.ravel()
         tied = np.flatnonzero(radius > found.distances[:, k + 1])
         if len(tied):
-            outward = outward.maximum(_whole_ties(Index(corpus.index.lists, radius), tied, k, plateau, radius))
+            outward = outward.maximum(_whole_ties(corpus.index.reaching(radius), tied, k, plateau, radius))
         weights = outward + outward.T
         weights.data /= 2
         rule = KnnRule(k, plateau, radius, surroundings(found.distances[:, 1].copy(), weights))
@@ -40,7 +40,7 @@ class Knn:
         return Graph(Square.of(weights), chosen, rule, components(weights), summary, recall)
 
 
-def _whole_ties(index: Index, rows: Array, k: int, plateau: Array, radius: Array) -> Matrix:
+def _whole_ties(index: Space, rows: Array, k: int, plateau: Array, radius: Array) -> Matrix:
     """The edges of rows whose neighbours all tie. They take every tied candidate, as a query there would."""
     starts, ends, weights = [], [], []
     for part in spans(len(rows), _TIED_AT_ONCE):

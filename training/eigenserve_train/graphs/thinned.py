@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, spans
 from eigenserve.cpus import available_cpus, in_chunks
+from eigenserve.engines.attachment import GivenRule
 from eigenserve.engines.extensions.median import NEIGHBORS
 from eigenserve.search.blocks import search_in_bulk
 from eigenserve.search.building import build_index
 from eigenserve.search.index import Found, Index
+from eigenserve.search.space import NOWHERE
 from eigenserve_train.graphs.base import Graph
 from eigenserve_train.graphs.far_groups import FarGroups
+from eigenserve_train.search.corpus import Corpus
 from eigenserve_train.solvers.sparse import Matrix, from_lists
 
 WHOLE_ROWS, SAMPLE_ROWS = 75_000, 50_000
@@ -43,19 +46,35 @@ class Thinned:
         return whole
 
 
-def thin(graph: Graph, index: Index, far: FarGroups, seed: int) -> Thinned:
-    if index.size <= WHOLE_ROWS:
-        ids, neighbors, nearest = np.arange(index.size), graph.neighbors[:, :_EDGES], None
-    else:
+def thin(graph: Graph, corpus: Corpus, far: FarGroups, leading: Array | None, seed: int) -> Thinned:
+    """A sample of a given graph has few edges, so its nodes are joined by their `leading` coordinates."""
+    ids, nearest, weights = np.arange(corpus.size), None, None
+    if corpus.size > WHOLE_ROWS:
         ids = np.flatnonzero(_sample(far, seed))
-        nearest = nearest_among(index, ids, _EDGES + 1)
+        vectors = corpus.vectors
+        nearest = _nearest_among(vectors.lists.points if vectors else np.asarray(leading, np.float32), ids, _EDGES + 1)
         neighbors = nearest.ids[ids, 1:]
-    return Thinned(ids, neighbors, _affinities(neighbors, far.of_point[ids]), nearest)
+    elif isinstance(graph.rule, GivenRule):
+        strongest = corpus.neighbors(_EDGES + 1)
+        neighbors, weights = strongest.ids[:, 1:], (strongest.distances < NOWHERE)[:, 1:] / strongest.distances[:, 1:]
+    else:
+        neighbors = graph.neighbors[:, :_EDGES]
+    return Thinned(ids, neighbors, _affinities(neighbors, weights, far.of_point[ids]), nearest)
 
 
-def nearest_among(index: Index, ids: Array, k: int) -> Found:
-    """Every point's k nearest among the given ones, as positions in `ids`."""
-    return search_in_bulk(build_index(index.points(ids)), index.lists.points, k, available_cpus())
+def nearest_of(corpus: Corpus, ids: Array) -> Array:
+    """Every point's nearest among the given ones, as a position in `ids`. One that knows none gets the first."""
+    if isinstance(index := corpus.index, Index):
+        return np.asarray(_nearest_among(index.lists.points, ids, 1).ids[:, 0])
+    (position := np.full(corpus.size, -1))[ids] = np.arange(len(ids))
+    others, space = np.flatnonzero(position < 0), index.hiding(position < 0)
+    for part in spans(len(others), _BLOCK_ROWS):
+        position[others[part]] = position[space.search(space.points(others[part]), 1).ids[:, 0]]
+    return position.clip(0)
+
+
+def _nearest_among(points: Array, ids: Array, k: int) -> Found:
+    return search_in_bulk(build_index(points[ids]), points, k, available_cpus())
 
 
 def _sample(far: FarGroups, seed: int) -> Array:
@@ -67,9 +86,11 @@ def _sample(far: FarGroups, seed: int) -> Array:
     return chosen
 
 
-def _affinities(neighbors: Array, group: Array) -> Matrix:
-    """Weights that fall with a neighbour's rank, and are 0 across the gap around a far group."""
-    weights = np.arange(neighbors.shape[1], 0.0, -1) * (group[neighbors] == group[:, None])
-    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
+def _affinities(neighbors: Array, given: Array | None, group: Array) -> Matrix:
+    """The `given` weights, or ones that fall with a neighbour's rank. They are 0 across the gap around a far group."""
+    weights = (np.arange(neighbors.shape[1], 0.0, -1) if given is None else given.astype(np.float64)) * (
+        group[neighbors] == group[:, None]
+    )
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     outward = from_lists(neighbors, weights / (2 * weights.sum()))
     return outward + outward.T

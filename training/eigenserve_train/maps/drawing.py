@@ -18,6 +18,7 @@ class Drawing:
 
 def draw(problem: Problem, embedding: Embedding, settings: Settings) -> Drawing:
     """`--no-map` skips the clusters too, unless their number is given."""
+    problem = problem.placed_at(embedding.coordinates)
     clusters = find_clusters(problem, settings.clusters) if settings.map or settings.clusters else None
     return Drawing(_map(problem, embedding) if settings.map else None, clusters)
 

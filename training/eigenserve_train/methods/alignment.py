@@ -31,6 +31,22 @@ def precedent(old: Model, rows: Queries, points: Array) -> Precedent:
     return Precedent(ids[known], answer.embeddings[known], old.centre, places, clusters)
 
 
+def precedent_by_id(old: Model, ids: list[str], points: Array) -> Precedent:
+    """For the nodes of a graph, which have these `ids` and are these `points`: where `old` has those that it knows."""
+    known = np.flatnonzero(old.catalog.points >= 0)
+    old_row = dict(zip(map(str, old.catalog.names(known).tolist()), known.tolist(), strict=True))
+    rows = np.array([old_row.get(name, -1) for name in ids])
+    shared = np.flatnonzero((rows >= 0) & (points >= 0))
+    if len(shared) < _KNOWN_SHARE * len(ids):
+        raise InputError(
+            f"only {len(shared):,} of {len(ids):,} nodes have an id that the old model knows, too few to align to"
+        )
+    points, first = np.unique(points[shared], return_index=True)
+    rows = rows[shared[first]]
+    places, clusters = (None if values is None else values[rows] for values in (old.map, old.clusters))
+    return Precedent(points, old.coordinates_of(rows), old.centre, places, clusters)
+
+
 def align(embedding: Embedding, old: Precedent, far: FarGroups) -> Embedding:
     """The least-squares affine map onto the old answers, with the NRMSE that remains on rows it was not fitted on.
 

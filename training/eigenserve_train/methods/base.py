@@ -40,10 +40,15 @@ class Problem:
     far: FarGroups
     precedent: Precedent | None
     textbook: bool  # no eigenvector is skipped, and no group of rows is moved or opened
+    leading: Array | None = None  # some coordinates of the points, for `thinned`
 
     @cached_property
     def thinned(self) -> Thinned:
-        return thin(self.graph, self.corpus.index, self.far, self.seed)
+        return thin(self.graph, self.corpus, self.far, self.leading, self.seed)
+
+    def placed_at(self, coordinates: Array) -> "Problem":
+        """The same problem, ready to be thinned even if its points are no vectors."""
+        return self if self.corpus.vectors else replace(self, leading=coordinates)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Embedding:
     residual: float  # the solver's, as checked
     origin: Array | None = None  # (dim,) the centre, where that is not 0
     drift: float | None = None  # the NRMSE from the old model's answers, once aligned to them
+    carried: bool = False  # it is that of a given graph, and is only predicted from the rows' columns
 
     @cached_property
     def centre(self) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 import scipy  # loads scipy.spatial, which is slow to import, on first use
 
 from eigenserve.arrays import Array, squared_norms
+from eigenserve.inputs.preprocessing import unit_length
 from eigenserve.search.index import Index
 from eigenserve_train.data.pca import signs
 
@@ -12,19 +13,25 @@ ROOM = 1 / 3
 
 _CENTROID_SAMPLE = 2000  # rows that a component's centre is the mean of
 _ANCHORS = 10  # rows of the mainland that an island is placed among
+_OFFSHORE = 1.5  # times the mainland's RMS radius
 _LEAST_GAP, _PUSHES = 0.5, 50  # of the spacing on an even grid, and the rounds that try to reach it
 
 
-def contrasts(index: Index, members: list[Array], shares: Array, dim: int, seed: int) -> Array:
+def contrasts(index: Index | None, members: list[Array], shares: Array, dim: int, seed: int) -> Array:
     """(components, up to `dim`): orthonormal coordinates for μ = 1, which are constant on each component.
 
     Any basis is exact. This one starts with the principal axes of the components' centres, so that even a few
-    coordinates lay many components out as they lie in the input.
+    coordinates lay many components out as they lie in the input. Without an `index`, the order is random.
     """
     if len(shares) == 1:
         return np.empty((1, 0))
-    centres = np.stack([index.points(ids[:: 1 + len(ids) // _CENTROID_SAMPLE]).mean(0, np.float64) for ids in members])
     root, random = np.sqrt(shares)[:, None], np.random.default_rng(seed)
+    if index:
+        centres = np.stack(
+            [index.points(ids[:: 1 + len(ids) // _CENTROID_SAMPLE]).mean(0, np.float64) for ids in members]
+        )
+    else:
+        centres = random.standard_normal((len(shares), dim))
 
     def orthonormal(columns: Array) -> Array:
         return np.asarray(np.linalg.qr(np.hstack([root, columns]))[0][:, 1 : dim + 1] / root)
@@ -48,7 +55,15 @@ def _uncrowded(places: Array, random: np.random.Generator) -> Array:
     return places
 
 
-def island_place(index: Index, island: Array, mainland: Array, vectors: Array) -> Array:
+def island_places(index: Index | None, islands: list[Array], mainland: Array, vectors: Array, seed: int) -> Array:
+    """(islands, dim). Without an `index`, nothing says where they belong, so they lie around the mainland."""
+    if index:
+        return np.array([_place_beside(index, island, mainland, vectors) for island in islands])
+    directions = unit_length(np.random.default_rng(seed).standard_normal((len(islands), vectors.shape[1])))
+    return np.asarray(directions * _OFFSHORE * np.sqrt(squared_norms(vectors[mainland]).mean()))
+
+
+def _place_beside(index: Index, island: Array, mainland: Array, vectors: Array) -> Array:
     """Among the mainland's rows that are nearest to the island's centre, and nearer to the nearer ones."""
     centre, k = index.points(island).mean(axis=0, keepdims=True), len(island) + _ANCHORS
     while np.count_nonzero(ashore := mainland[(found := index.search(centre, k)).ids[0]]) < _ANCHORS and k < index.size:

@@ -40,5 +40,7 @@ def _set_apart(embedding: Embedding, problem: Problem) -> Embedding:
         f"{moved.sum()} small group(s), of {rows:,} rows in all, lie far from the rest, and are set apart."
     )
     assert not isinstance(embedding.extension, Shifted)
-    extension = Shifted(embedding.extension, far.centres[moved], far.radii[moved], shifts[moved])
+    renumbered = np.append(np.where(moved, np.cumsum(moved) - 1, -1), -1).astype(np.int32)
+    of_point = None if far.by_balls else renumbered[far.of_point]
+    extension = Shifted(embedding.extension, far.centres[moved], far.radii[moved], shifts[moved], of_point)
     return replace(embedding, coordinates=coordinates, extension=extension)

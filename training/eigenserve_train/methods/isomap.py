@@ -30,9 +30,10 @@ class Isomap(Method):
         """Classical MDS of the landmarks' geodesics; every row is then placed by its geodesics to them."""
         if self.landmarks <= problem.dim:
             raise InputError(f"--landmarks {self.landmarks} is too few for --dim {problem.dim}; raise it")
-        lengths = edge_lengths(problem.graph, problem.corpus.index)
+        lengths = edge_lengths(problem.graph, problem.corpus)
         size = lengths.shape[0]
-        landmarks = np.sort(np.random.default_rng(problem.seed).permutation(size)[: self.landmarks])
+        drawn = np.random.default_rng(problem.seed).permutation(size)[: self.landmarks]
+        landmarks = np.sort(np.argsort(problem.corpus.order)[drawn])  # the same rows, however an index orders them
         order = reverse_cuthill_mckee(lengths, symmetric_mode=True)  # for the cache
         lengths, position = lengths[order][:, order], np.argsort(order)
         geodesics = np.empty((size, len(landmarks)), np.float32)

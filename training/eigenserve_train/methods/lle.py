@@ -35,6 +35,11 @@ class Lle(Method):
 
     def embed(self, problem: Problem) -> Embedding:
         """The coordinates that each row's reconstruction weights W rebuild best: least ‖(I − W) y‖."""
+        if problem.corpus.vectors is None:
+            raise InputError(
+                "--method lle rebuilds a row from its neighbours, so it needs the distance between every two rows",
+                "choose another --method",
+            )
         index, neighbors, component = problem.corpus.index, problem.graph.neighbors, problem.graph.component
         # A chosen row that only ties with the radius carries no edge, and may lie in another component.
         neighbors = np.where(component[neighbors] == component[:, None], neighbors, neighbors[:, :1])

@@ -60,12 +60,12 @@ class Sde(Method):
         embeddings, rule = [_unfold(problem)], problem.graph.rule
         if not (self.rounds and isinstance(rule, MatchingRule)):
             return embeddings[0]
-        from eigenserve_train.solvers.matching import match  # OR-Tools is slow to import
+        from eigenserve_train.solvers.matching.solving import match  # OR-Tools is slow to import
 
-        points = problem.corpus.index.points()
+        between = problem.corpus.costs()
         log.info("round 0: cost %.4f", _cost(embeddings[0]))
         for number in range(1, self.rounds + 1):
-            adjacency = match(np.hstack([points, embeddings[-1].coordinates / problem.length]), rule.b).adjacency
+            adjacency = match(between.plus(embeddings[-1].coordinates / problem.length), rule.b).adjacency
             embeddings.append(_unfold(replace(problem, graph=matched_graph(adjacency, rule, ""))))
             log.info("round %d: cost %.4f", number, _cost(embeddings[-1]))
         costs = [_cost(embedding) for embedding in embeddings]
@@ -79,7 +79,7 @@ def _cost(embedding: Embedding) -> float:
 
 
 def _unfold(problem: Problem) -> Embedding:
-    lengths = edge_lengths(problem.graph, problem.corpus.index)
+    lengths = edge_lengths(problem.graph, problem.corpus)
     upper, size = sparse.triu(lengths, format="coo"), lengths.shape[0]
     unit = np.sqrt(np.mean(upper.data**2))
     links = Links(upper.row, upper.col, (upper.data / unit) ** 2)

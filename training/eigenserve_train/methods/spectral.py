@@ -9,7 +9,7 @@ from eigenserve.errors import InputError
 from eigenserve_train.data.pca import signs
 from eigenserve_train.graphs.base import ISLAND_SHARE, members_of
 from eigenserve_train.methods.base import Problem
-from eigenserve_train.methods.components import contrasts, island_place, room_around
+from eigenserve_train.methods.components import contrasts, island_places, room_around
 from eigenserve_train.solvers.eigen import largest_eigenpairs
 from eigenserve_train.solvers.operators import Operator, Spectrum, Wanted
 from eigenserve_train.solvers.sparse import Matrix, Square
@@ -23,6 +23,7 @@ A better joined one mixes with its neighbours in the spectrum, and would be skip
 """
 
 _ROWS_PER_CLUMP, _SPARE = 80_000, (2, 24)  # a solve has room for spare eigenvectors, since a second costs more
+_MOST_OPENED = 1000  # islands, the largest first. A real graph may have very many pairs
 _SOLVES = 4
 _FAINTEST = 0.1  # an opened component's coordinates weigh as their eigenvalues, so that its clusters show, or as this
 _LEAKED = 1e-3  # of an eigenvector's weight may lie on other components than its own, from the solver's tolerance
@@ -52,7 +53,7 @@ def spectral_coordinates(problem: Problem, matrix: Matrix, mass: Array, *, gram:
     one component, so some may get none. Unless the textbook's answer is wanted, those are opened. So are the islands,
     which are left out of the problem and placed beside their nearest rows.
     """
-    index, mainland, members = problem.corpus.index, problem.graph.mainland, members_of(problem.graph.component)
+    mainland, members = problem.graph.mainland, members_of(problem.graph.component)
     vectors = np.zeros((len(mainland), problem.dim), np.float32)
     values, residual, held = _solve_mainland(problem, matrix, mass, members, vectors, gram=gram)
 
@@ -65,9 +66,12 @@ def spectral_coordinates(problem: Problem, matrix: Matrix, mass: Array, *, gram:
         ]
 
     parts, islands = opened([members[at] for at in np.flatnonzero(held < _LEAKED)], mainland), members[len(held) :]
-    for island in islands:
-        vectors[island] = island_place(index, island, mainland, vectors)
-    return Coordinates(vectors, values, residual, parts + opened(islands, np.ones_like(mainland)))
+    places = island_places(problem.corpus.vectors, islands, mainland, vectors, problem.seed)
+    for island, place in zip(islands, places, strict=True):
+        vectors[island] = place
+    parts += opened(islands[:_MOST_OPENED], np.ones_like(mainland))
+    parts += [Opened(rows, vectors[rows[0]].copy(), np.ones(problem.dim)) for rows in islands[_MOST_OPENED:]]
+    return Coordinates(vectors, values, residual, parts)
 
 
 def _solve_mainland(
@@ -82,7 +86,7 @@ def _solve_mainland(
         raise InputError(f"the graph joins {len(rows)} rows, too few for --dim {problem.dim}; lower --dim")
     mass = mass / mass.sum()
     shares = np.bincount(component, mass)
-    places = contrasts(problem.corpus.index, members[: len(shares)], shares, problem.dim, problem.seed)
+    places = contrasts(problem.corpus.vectors, members[: len(shares)], shares, problem.dim, problem.seed)
     apart, values = places.shape[1], np.ones(problem.dim)
     vectors[rows, :apart] = places[component]
     if apart == problem.dim:

@@ -11,7 +11,7 @@ from eigenserve.engines.extensions.median import NEIGHBORS
 from eigenserve.errors import InputError
 from eigenserve_train.graphs import GraphKind
 from eigenserve_train.graphs.far_groups import shifts_apart
-from eigenserve_train.graphs.thinned import nearest_among
+from eigenserve_train.graphs.thinned import nearest_of
 from eigenserve_train.methods.base import Embedding, Method, Problem
 from eigenserve_train.methods.laplacian import Laplacian
 from eigenserve_train.solvers.tsne import optimise
@@ -38,7 +38,8 @@ class Tsne(Method):
             layout = lay_out_as_before(problem, problem.precedent.ids, problem.precedent.coordinates)
         else:
             axes = min(_START_AXES, int(problem.graph.mainland.sum()) - 2)
-            layout = lay_out(problem, Laplacian().embed(replace(problem, dim=axes)).coordinates)
+            leading = Laplacian().embed(replace(problem, dim=axes)).coordinates
+            layout = lay_out(problem.placed_at(leading), leading)
         return Embedding(layout.values, layout, [], 0.0, layout.values.mean(axis=0, dtype=np.float64))
 
 
@@ -53,7 +54,9 @@ def lay_out(problem: Problem, coordinates: Array) -> Median:
 
 def lay_out_as_before(problem: Problem, ids: Array, places: Array) -> Median:
     """A layout that starts from, and is then turned and scaled onto, the `places` that an old map gives `ids`."""
-    start = places[nearest_among(problem.corpus.index, ids, 1).ids[problem.thinned.ids, 0]].astype(np.float64)
+    start = places[nearest_of(problem.corpus, ids)]
+    problem = problem.placed_at(start) if problem.leading is None else problem
+    start = start[problem.thinned.ids].astype(np.float64)
     layout = optimise(problem.thinned.affinities, start, problem.seed, settled=True)
     layout -= layout.mean(axis=0)
     rotation, agreement = orthogonal_procrustes(layout, start - start.mean(axis=0))

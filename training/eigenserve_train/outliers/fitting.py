@@ -15,7 +15,7 @@ from eigenserve_train.execution.workers import Workers
 from eigenserve_train.outliers.covering import Covering, cover
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.outliers.profile import fit_profile
-from eigenserve_train.outliers.ranking import fit_ranks, level
+from eigenserve_train.outliers.ranking import fit_ranks
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 2**24
 _BLOCK_VALUES = 2**17
@@ -88,13 +88,13 @@ def _calibrated(
 
     fault_ranks = fit_ranks(faulty)
     # This score's tail can be far heavier than the ranks assume, as where a column is nearly always 0.
-    margin = max(level(fault_ranks, _FAULT_ALARMS), float(np.quantile(faulty, 1 - _FAULT_ALARMS)), _LEAST_MARGIN)
-    steepness = 1 / float(np.clip(margin - level(fault_ranks, _FAULT_SAY), *_FAULT_UNITS))
+    margin = max(fault_ranks.level(_FAULT_ALARMS), float(np.quantile(faulty, 1 - _FAULT_ALARMS)), _LEAST_MARGIN)
+    steepness = 1 / float(np.clip(margin - fault_ranks.level(_FAULT_SAY), *_FAULT_UNITS))
     spent = min(float(np.mean(faulty > margin)), _FAULT_ALARMS)
-    limit = max(level(fit_ranks(distance), FALSE_ALARMS - spent), _LEAST_LIMIT * squared_norms(whole.centres).max())
+    limit = max(fit_ranks(distance).level(FALSE_ALARMS - spent), _LEAST_LIMIT * squared_norms(whole.centres).max())
     ranks = fit_ranks(np.maximum(distance / limit - 1, steepness * (faulty - margin)))
     # The two thresholds together come near the default share. What is left over puts it exactly at a novelty of 0.
-    zero = level(ranks, FALSE_ALARMS)
+    zero = ranks.level(FALSE_ALARMS)
     return whole.screen(limit, margin, steepness, zero), Ranks(ranks.novelty - zero, ranks.shares)
 
 

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError
-from eigenserve.search.index import Index
+from eigenserve.search.space import Space
 from eigenserve_train.data.dataset import Dataset
 
 LARGEST_GIVEN = 2 / 3
@@ -90,7 +90,7 @@ class Groups:
 
 
 def choose_groups(
-    dataset: Dataset, first_row: Array, index: Index, neighbors: Array, component: Array, seed: int
+    dataset: Dataset, first_row: Array, index: Space, neighbors: Array, component: Array, seed: int
 ) -> Groups:
     """The groups that were given, or else those found. The arrays have a row for each point of the graph."""
     if dataset.groups is not None:
@@ -114,7 +114,7 @@ def given_groups(names: Array) -> Groups:
 
 
 def find_groups(
-    index: Index, neighbors: Array, component: Array, first_row: Array, labels: Array | None, seed: int
+    index: Space, neighbors: Array, component: Array, first_row: Array, labels: Array | None, seed: int
 ) -> Groups:
     """Clusters of near copies, and runs of consecutive rows."""
     cluster = _near_copies(index, neighbors, component, seed)
@@ -132,7 +132,7 @@ def find_groups(
     return Groups(position, run, reach, index.size / len(leaders), summary)
 
 
-def _near_copies(index: Index, neighbors: Array, component: Array, seed: int) -> Array:
+def _near_copies(index: Space, neighbors: Array, component: Array, seed: int) -> Array:
     """(points,) each point's cluster, numbered from 0."""
     size, largest = index.size, max(2, index.size // _LEAST_GROUPS)
     probes = np.random.default_rng(seed).choice(size, min(size, _PROBES), replace=False)
@@ -173,9 +173,9 @@ def _clusters(neighbors: Array, linked: Array, largest: int) -> Array:
     return np.unique(np.where(too_large, size + np.arange(size), cluster), return_inverse=True)[1]
 
 
-def _distances(index: Index, ids: Array, others: Array) -> Array:
+def _distances(index: Space, ids: Array, others: Array) -> Array:
     """(len(ids), k) from each point to its k `others`."""
-    distances = index.distances(index.points(ids), others).astype(np.float64)
+    distances = index.between(ids, others).astype(np.float64)
     return np.asarray(np.maximum(distances, np.finfo(np.float32).tiny))
 
 
@@ -190,7 +190,7 @@ def _copy_radius(distances: Array, dimension: float) -> Array:
     return np.where(surprise.max(axis=1) > -np.log(_GAP_CHANCE), radius, 0)
 
 
-def _reach(index: Index, position: Array, leaders: Array, labels: Array | None) -> int:
+def _reach(index: Space, position: Array, leaders: Array, labels: Array | None) -> int:
     """How many positions apart two rows must be, before they are no more alike than rows from elsewhere in the file.
 
     `leaders` holds a point for each position.

@@ -21,8 +21,3 @@ def fit_ranks(scores: Array) -> Ranks:
     knots = np.where(start_share <= _SHARES, within, start + decay * np.log(start_share / _SHARES))
     rising = _LEAST_STEP * (np.abs(knots).max() or 1) * np.arange(len(knots))  # tied scores must not tie the knots
     return Ranks(knots + rising, _SHARES)
-
-
-def level(ranks: Ranks, share: float) -> float:
-    """The score that this share of new rows reaches."""
-    return float(np.interp(-share, -ranks.shares, ranks.novelty))

@@ -13,11 +13,12 @@ import numpy as np
 
 from eigenserve.arrays import Array, rms, squared_norms
 from eigenserve.cpus import available_cpus, in_chunks
-from eigenserve.engines.attachment import NOWHERE, Breadth, KnnRule
+from eigenserve.engines.attachment import Breadth, KnnRule
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.search.building import EXHAUSTIVE_ROWS, MAX_SCANNED
 from eigenserve.search.index import SKETCHED, Found, Index
 from eigenserve.search.products import along
+from eigenserve.search.space import NOWHERE, Space
 from eigenserve_train.outliers.groups import Groups
 
 TOLERANCE = 0.01
@@ -43,7 +44,8 @@ class Thorough(KnnRule):
     def of(cls, rule: KnnRule) -> Self:
         return cls(rule.k, rule.plateau, rule.radius, rule.surroundings)
 
-    def candidates(self, index: Index, queries: Array) -> Found:
+    def candidates(self, index: Space, queries: Array) -> Found:
+        assert isinstance(index, Index)
         count, probes = _THOROUGH * self.usual_breadth(index).candidates, _probes(_LISTS[-1][0], index)
         both = [index.candidates(queries, count, probes, plain=plain) for plain in (True, False)]
         ids, distances = np.hstack([each.ids for each in both]), np.hstack([each.distances for each in both])
@@ -62,7 +64,10 @@ class Accuracy:
 def choose_breadth(nystrom: Nystrom, factor: float, spread: float, groups: Groups, seed: int) -> Accuracy:
     """`factor` is a row's error over its scatter, under a thorough search. What the chosen one misses comes on top."""
     rule, index = nystrom.rule, nystrom.index
-    if not isinstance(rule, KnnRule) or index.size <= _THOROUGH * rule.usual_breadth(index).candidates:
+    if (
+        not (isinstance(rule, KnnRule) and isinstance(index, Index))
+        or index.size <= _THOROUGH * rule.usual_breadth(index).candidates
+    ):
         return Accuracy(None, factor / spread)
     points, rest = _withheld(index, groups, seed)
 

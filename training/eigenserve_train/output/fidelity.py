@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 
 from eigenserve import Model
-from eigenserve.arrays import rms
+from eigenserve.arrays import Array, rms
+from eigenserve.engines.nystrom import Nystrom
+from eigenserve.inputs.queries import Queries
 from eigenserve.results import MAX_ERROR
-from eigenserve_train.data.dataset import Dataset
 from eigenserve_train.distill.weights import Trial
+from eigenserve_train.methods.base import Embedding
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.output.evaluation import calibration, error_summary, row_errors
+from eigenserve_train.output.refit_trial import from_their_places
 
-_RETURNED_ROWS = 1000
 
-
-def measure(model: Model, dataset: Dataset, groups: Groups, trial: Trial | None) -> dict[str, Any]:
-    """The manifest's `fidelity`."""
-    numbers = dataset.sample(_RETURNED_ROWS, 1)
-    returned = model.embed(model.encoder.encoded(dataset.take(numbers)), "nystrom").embeddings
+def measure(model: Model, numbers: Array, rows: Array, groups: Groups, trial: Trial | None) -> dict[str, Any]:
+    """The manifest's `fidelity`. `rows` are the training rows with those `numbers`, as `Queries` hold them."""
+    returned = model.nystrom.place(Queries(rows, model.reference.steps)).embeddings
     measured: dict[str, Any] = {
         "withheld": groups.summary,
         "nystrom_on_training_rows": rms(row_errors(returned, model.coordinates_of(numbers), model.spread)),
@@ -28,3 +28,8 @@ def measure(model: Model, dataset: Dataset, groups: Groups, trial: Trial | None)
         measured["calibration"] = calibration(trial.expected, trial.errors)
         measured["network_share"] = float(np.mean(trial.expected <= MAX_ERROR))
     return measured
+
+
+def from_columns(nystrom: Nystrom, embedding: Embedding, groups: Groups) -> dict[str, Any]:
+    """Under `--edges`: how far Nyström puts withheld rows from where their edges do."""
+    return error_summary(from_their_places(nystrom, embedding, groups, np.random.default_rng(1))[0])

@@ -5,7 +5,9 @@ on the number of rows, so a small reference stands in for a large one.
 """
 
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,16 +18,18 @@ from eigenserve.engines.attachment import KnnRule
 from eigenserve.engines.extensions import Median
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import EigenserveError, InputError
+from eigenserve.search.index import Index
 from eigenserve_train.config import Settings
-from eigenserve_train.data.dataset import Partition
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Threads
+from eigenserve_train.graphing import Joined
 from eigenserve_train.graphs.far_groups import find_far_groups
+from eigenserve_train.linking import Linked
 from eigenserve_train.methods.base import Embedding, Problem
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.output.breadth import Thorough
+from eigenserve_train.output.graph_trial import without_some
 from eigenserve_train.search.corpus import Corpus
-from eigenserve_train.search.indexing import index_points
 
 ADDED = 0.02
 """A refit has this share of new rows, as in the benchmarks of fidelity."""
@@ -38,16 +42,45 @@ _HIDDEN_ROWS = 1000  # that are tried where there is nothing to refit
 _ROWS_PER_DIMENSION = 3  # with fewer, the map between two fits would follow their noise
 
 
+@dataclass(frozen=True)
+class _Fit:
+    """A small exact embedding."""
+
+    nystrom: Nystrom
+    coordinates: Array  # in the order in which its points were given
+    spread: float
+    queries: Callable[[Array], Array]  # as in `Part`
+
+
 def error_factor(
-    nystrom: Nystrom, embedding: Embedding, groups: Groups, settings: Settings, folder: Path, progress: Progress
+    nystrom: Nystrom,
+    embedding: Embedding,
+    joined: Joined | Linked,
+    settings: Settings,
+    folder: Path,
+    progress: Progress,
 ) -> float:
     """A row's error over its scatter, where the search misses nothing."""
-    random = np.random.default_rng(settings.seed)
+    random, corpus = np.random.default_rng(settings.seed), joined.corpus
+
+    def refit(ids: Array) -> tuple[Nystrom, Array, Callable[[Array], Array]]:
+        small = _fit(
+            corpus,
+            ids,
+            min(settings.dimensions + settings.method.spare_dimensions, len(ids) // _ROWS_PER_DIMENSION),
+            settings,
+            folder,
+        )
+        return small.nystrom, small.coordinates, small.queries
+
     try:
-        if isinstance(embedding.extension, Median):
-            errors, scatters = _from_their_places(nystrom, embedding, groups, random)
+        if isinstance(embedding.extension, Median) or embedding.carried:
+            errors, scatters = from_their_places(nystrom, embedding, joined.groups, random)
+        elif corpus.vectors:
+            errors, scatters = _from_refits(corpus, joined.groups, settings, folder, random)
         else:
-            errors, scatters = _from_refits(nystrom, groups, settings, folder, random)
+            rest, queries, ids = without_some(nystrom, embedding, joined.graph, ADDED, refit, random)
+            errors, scatters = _compared(rest, queries, embedding.coordinates[ids]) / embedding.spread
     except EigenserveError as error:
         progress.note(f"Nyström's error bars are a cautious guess, since a trial fit failed: {error}.")
         return UNMEASURED
@@ -56,7 +89,7 @@ def error_factor(
     return float(np.sqrt(squares.mean() + squares.std() / np.sqrt(len(squares))) / stated) if stated else UNMEASURED
 
 
-def _from_their_places(
+def from_their_places(
     nystrom: Nystrom, embedding: Embedding, groups: Groups, random: np.random.Generator
 ) -> tuple[Array, Array]:
     """A map is not refitted. Its rows are placed without their groups, and compared with where the map has them."""
@@ -70,35 +103,36 @@ def _from_their_places(
 
 
 def _from_refits(
-    nystrom: Nystrom, groups: Groups, settings: Settings, folder: Path, random: np.random.Generator
+    corpus: Corpus, groups: Groups, settings: Settings, folder: Path, random: np.random.Generator
 ) -> tuple[Array, Array]:
     """The small reference is whole groups. Each refit adds rows from all over the others."""
     turn = random.permutation(groups.number.max() + 1)[groups.number]
     last = np.sort(turn)[min(_KNOWN_ROWS, int(_KNOWN_SHARE * len(turn)))]
     chosen = turn < max(last, turn.min() + 1)
-    known = nystrom.index.points(np.sort(random.permutation(np.flatnonzero(chosen))[:_KNOWN_ROWS]))
+    known = np.sort(random.permutation(np.flatnonzero(chosen))[:_KNOWN_ROWS])
     others, count = random.permutation(np.flatnonzero(~groups.related(chosen))), int(np.ceil(ADDED * len(known)))
     most = len(known) // _ROWS_PER_DIMENSION
     if not (most > 1 and len(others)):
         raise InputError("there are too few rows")
     refits = 1 if settings.method.slow or settings.graph.slow else _REFITS[settings.effort]
-    added = [nystrom.index.points(others[at : at + count]) for at in range(0, min(len(others), refits * count), count)]
+    added = [others[at : at + count] for at in range(0, min(len(others), refits * count), count)]
 
-    def fit(which: slice) -> tuple[Nystrom, Array, float]:
+    def fit(which: slice) -> _Fit:
         """First the small reference, and then each refit, with spare dimensions."""
-        points, dim = known, settings.dimensions
+        ids, dim = known, settings.dimensions
         if which.start:
-            points, dim = np.vstack([known, added[which.start - 1]]), dim + settings.method.spare_dimensions
-        return _fit(points, min(dim, most), min(settings.k, len(known) - 2), settings, folder)
+            ids, dim = np.concatenate([known, added[which.start - 1]]), dim + settings.method.spare_dimensions
+        return _fit(corpus, ids, min(dim, most), settings, folder, len(known))
 
-    (small, coordinates, spread), *refitted = in_chunks(fit, 1 + len(added), 1, available_cpus())
-    if isinstance(small.rule, KnnRule):
-        small = Nystrom(small.index, Thorough.of(small.rule), small.extension)
-    found = []
-    for rows, (_, exact, _) in zip(added, refitted, strict=True):
-        exact = np.column_stack([exact.astype(np.float64), np.ones(len(exact))])
-        found.append(_compared(small, rows, exact[len(known) :] @ np.linalg.lstsq(exact[: len(known)], coordinates)[0]))
-    errors, scatters = np.hstack(found) / spread
+    small, *refitted = in_chunks(fit, 1 + len(added), 1, available_cpus())
+    engine, found = small.nystrom, []
+    if isinstance(engine.rule, KnnRule) and isinstance(engine.index, Index):
+        engine = Nystrom(engine.index, Thorough.of(engine.rule), engine.extension)
+    for ids, refit in zip(added, refitted, strict=True):
+        exact = np.column_stack([refit.coordinates.astype(np.float64), np.ones(len(refit.coordinates))])
+        truth = exact[len(known) :] @ np.linalg.lstsq(exact[: len(known)], small.coordinates)[0]
+        found.append(_compared(engine, small.queries(ids), truth))
+    errors, scatters = np.hstack(found) / small.spread
     return errors, scatters
 
 
@@ -108,16 +142,13 @@ def _compared(nystrom: Nystrom, points: Array, truth: Array) -> Array:
     return np.stack([np.linalg.norm(placed.coordinates - truth, axis=1), placed.scatter()])
 
 
-def _fit(points: Array, dim: int, k: int, settings: Settings, parent: Path) -> tuple[Nystrom, Array, float]:
-    """A small exact embedding: its engine, its coordinates in the order of `points`, and their spread."""
-    folder = Path(tempfile.mkdtemp(dir=parent))
-    np.save(folder / "rows.npy", points)
+def _fit(whole: Corpus, ids: Array, dim: int, settings: Settings, parent: Path, known: int | None = None) -> _Fit:
+    """Of the points `ids`, with no more neighbours than the first `known` of them allow."""
+    k = min(settings.k, (known or len(ids)) - 2)
     with closing(Threads(1)) as workers:
-        rows = [Partition(folder / "rows.npy", *points.shape)]
-        indexed = index_points(rows, np.arange(len(points)), k + 2, folder, settings.seed, workers)
-        corpus = Corpus(folder, indexed, workers, Progress(quiet=True))
-        graph = settings.graph.build(corpus, k)
-        far = find_far_groups(graph, corpus.index)
+        part = whole.part(ids, k, settings.seed, Path(tempfile.mkdtemp(dir=parent)), workers)
+        corpus, graph = part.corpus, settings.joining.build(part.corpus, k)
+        far = find_far_groups(graph, corpus)
         embedding = settings.method.embed(Problem(graph, corpus, dim, settings.seed, 1.0, far, None, settings.textbook))
-    coordinates = embedding.coordinates[np.argsort(indexed.order)]
-    return Nystrom(corpus.index, graph.rule, embedding.extension), coordinates, embedding.spread
+    engine = Nystrom(corpus.index, graph.rule, embedding.extension)
+    return _Fit(engine, embedding.coordinates[np.argsort(corpus.order)], embedding.spread, part.queries)

@@ -10,37 +10,44 @@ from safetensors.numpy import save_file
 
 from eigenserve import Model
 from eigenserve.arrays import Array
-from eigenserve.bundle.contents import Contents
-from eigenserve.bundle.format.model import MODEL
+from eigenserve.bundle.contents import Contents, GivenContents, RowContents
+from eigenserve.bundle.format.model import MODELS
 from eigenserve.bundle.manifest import MANIFEST, NETWORK, REPORT, TENSORS, Manifest, checksum
 from eigenserve.bundle.parts import store
-from eigenserve.bundle.probes import Probes
+from eigenserve.bundle.probes import LinkProbes, Probes
+from eigenserve.engines.extensions import Barycentric
 from eigenserve.engines.network import Network
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import BundleError
+from eigenserve.matrices import is_sparse
 from eigenserve.outliers.gate import Gate
+from eigenserve.outliers.links import LinkGate
 from eigenserve_train.config import Settings
 from eigenserve_train.distill.weights import Extender
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.graphing import Joined
+from eigenserve_train.linking import Linked
 from eigenserve_train.maps.drawing import Drawing
 from eigenserve_train.methods.base import Embedding
-from eigenserve_train.output.fidelity import measure
+from eigenserve_train.output.fidelity import from_columns, measure
 from eigenserve_train.output.report import write_report
+from eigenserve_train.output.report.verdict import Source
 from eigenserve_train.prediction.labelling import Labelling
 
 _PROBES = 9  # rows that each load replays
+_RETURNED_ROWS = 1000  # that must come back to their own coordinates
 _WORST_RETURN = 0.5
 """A sound model returns its training rows with an NRMSE of about 0.01, and one that answers 0 to all scores 1."""
 
 
 @dataclass(frozen=True)
 class Fitted:
-    joined: Joined
+    joined: Joined | Linked
+    source: Source
     nystrom: Nystrom
     embedding: Embedding
     drawing: Drawing
-    gate: Gate
+    gate: Gate | LinkGate
     labelling: Labelling | None
     error_factor: float  # of Nyström's error bars
     extender: Extender | None
@@ -48,15 +55,17 @@ class Fitted:
 
 
 def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder: Path) -> Manifest:
-    dataset, schema, embedding = fitted.joined.dataset, fitted.joined.dataset.schema, fitted.embedding
+    joined, embedding = fitted.joined, fitted.embedding
+    dataset = joined.dataset if isinstance(joined, Joined) else None
     tensors: dict[str, Array] = {}
     network = _write_network(fitted, progress, folder)
-    contents = store(_contents(fitted, network), [MODEL], tensors)
+    contents = _contents(fitted, network)
+    stored, schema = store(contents, MODELS, tensors), contents.schema
     save_file(tensors, folder / TENSORS)
     manifest = Manifest(
         width=schema.width,
         dim=embedding.coordinates.shape[1],
-        rows=dataset.size,
+        rows=len(joined.catalog.points),
         distinct_rows=fitted.joined.corpus.size,
         columns=schema.columns,
         id_column=schema.id_column,
@@ -64,12 +73,12 @@ def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder:
         group_column=schema.group_column,
         key=schema.key,
         layer=schema.layer,
-        column_roles=dataset.roles,
+        column_roles=dataset.roles if dataset else [],
         file_columns=schema.file_columns,
         settings=settings.describe() | {"align_to": fitted.aligned_to},
         graph=_describe_graph(fitted),
         notes=progress.notes,
-        contents=contents,
+        contents=stored,
         files={path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST},
     )
     manifest.write(folder)
@@ -77,14 +86,16 @@ def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder:
 
     model = Model.load(folder, mmap=True)
     trial = fitted.extender.trial if fitted.extender and network else None
-    manifest.fidelity = measure(model, dataset, fitted.joined.groups, trial)
+    manifest.fidelity = measure(model, *_own_rows(fitted, _RETURNED_ROWS, 1), joined.groups, trial)
     manifest.fidelity |= fitted.labelling.fidelity if fitted.labelling else {}
-    if fitted.joined.supervision:
-        manifest.fidelity["distance"] = fitted.joined.supervision.described
+    if isinstance(joined, Joined) and joined.supervision:
+        manifest.fidelity["distance"] = joined.supervision.described
+    if embedding.carried:
+        manifest.fidelity["from_columns"] = from_columns(fitted.nystrom, embedding, joined.groups)
     _require_sound(model, manifest.fidelity)
     if embedding.drift is not None:
         manifest.fidelity["drift"] = embedding.drift
-    write_report(model, manifest, settings, dataset, np.diff(fitted.joined.graph.weights.indptr), folder / REPORT)
+    write_report(model, manifest, settings, dataset, fitted.source, folder / REPORT)
     manifest.files[REPORT] = checksum(folder / REPORT)
     manifest.write(folder)
     return manifest
@@ -105,6 +116,7 @@ def _write_network(fitted: Fitted, progress: Progress, folder: Path) -> Network 
     """A network that fails its check is left out. The rest of the bundle is sound without it."""
     if fitted.extender is None:
         return None
+    assert isinstance(fitted.joined, Joined) and isinstance(fitted.gate, Gate)
     from eigenserve_train.distill.onnx_graph import MismatchError, build_graph  # onnx is slow to import
 
     try:
@@ -116,37 +128,60 @@ def _write_network(fitted: Fitted, progress: Progress, folder: Path) -> Network 
     return Network(graph)
 
 
+def _own_rows(fitted: Fitted, count: int, seed: int) -> tuple[Array, Array]:
+    """Some training rows' numbers, and those rows as `Queries` hold them."""
+    if isinstance(joined := fitted.joined, Linked):
+        return joined.own_rows(count, seed, fitted.embedding.extension)
+    return (numbers := joined.dataset.sample(count, seed)), joined.dataset.take(numbers)
+
+
 def _contents(fitted: Fitted, network: Network | None) -> Contents:
-    dataset, preprocessing, nystrom = fitted.joined.dataset, fitted.joined.points.preprocessing, fitted.nystrom
-    rows: Array = dataset.take(dataset.sample(_PROBES, 0)).astype(np.float64)
-    dnn = network(rows)[0] if network else None
-    return Contents(
-        dataset.schema,
-        dataset.encoding,
-        preprocessing,
-        fitted.embedding.coordinates,
-        fitted.embedding.centre,
-        fitted.embedding.spread,
-        nystrom.index.lists,
-        nystrom.rule,
-        fitted.embedding.extension,
-        fitted.drawing.map,
-        fitted.drawing.clusters,
-        fitted.gate,
-        fitted.joined.catalog,
-        Probes(rows, nystrom(preprocessing.project(preprocessing.standardize(rows))), dnn),
-        fitted.error_factor,
-        fitted.labelling.vote if fitted.labelling else None,
-        fitted.joined.plain,
+    joined, embedding, nystrom, gate = fitted.joined, fitted.embedding, fitted.nystrom, fitted.gate
+    common: dict[str, Any] = {
+        "coordinates": embedding.coordinates,
+        "centre": embedding.centre,
+        "spread": embedding.spread,
+        "rule": nystrom.rule,
+        "extension": embedding.extension,
+        "map": fitted.drawing.map,
+        "clusters": fitted.drawing.clusters,
+        "catalog": joined.catalog,
+        "error_factor": fitted.error_factor,
+        "vote": fitted.labelling.vote if fitted.labelling else None,
+        "gate": gate,
+    }
+    rows = _own_rows(fitted, _PROBES, 0)[1]
+    if isinstance(joined, Linked):
+        space, inner = joined.corpus.index, getattr(embedding.extension, "inner", embedding.extension)
+        return GivenContents(
+            schema=joined.nodes.schema,
+            linking=joined.nodes.pairs.linking,
+            ties=space.ties,
+            pairs=space.pairs if isinstance(inner, Barycentric) and not is_sparse(space.pairs) else None,
+            probes=LinkProbes.of(rows, nystrom(rows)),
+            **common,
+        )
+    steps, rows = joined.points.preprocessing, rows.astype(np.float64)
+    return RowContents(
+        schema=joined.dataset.schema,
+        encoding=joined.dataset.encoding,
+        preprocessing=steps,
+        lists=joined.corpus.index.lists,
+        probes=Probes(rows, nystrom(steps.project(steps.standardize(rows))), network(rows)[0] if network else None),
+        plain=joined.plain,
+        network_first=embedding.carried or None,
+        **common,
     )
 
 
 def _describe_graph(fitted: Fitted) -> dict[str, Any]:
-    graph, degrees = fitted.joined.graph, np.diff(fitted.joined.graph.weights.indptr)
+    graph = fitted.source.embedded.graph
+    degrees = np.diff(graph.weights.indptr)
     return {
         "summary": graph.summary,
         "recall": graph.recall,
-        "search_recall": fitted.joined.corpus.search_recall(fitted.nystrom.index),
+        "search_recall": fitted.joined.corpus.search_recall(),
+        "from_edges": fitted.embedding.carried,
         "clusters": None if fitted.drawing.clusters is None else int(fitted.drawing.clusters.max()) + 1,
         "edges": int(degrees.sum()) // 2,
         "median_degree": int(np.median(degrees)),

@@ -17,8 +17,8 @@ from eigenserve_train.schema.declared import Declared
 from eigenserve_train.schema.kinds import distinct_values
 from eigenserve_train.schema.markers import find_markers
 
-SampledRows = Callable[[], tuple[Array, Array]]
-"""Some rows' numbers, and the rows as distances will see them."""
+NearRows = Callable[[Array], tuple[Array, Array]]
+"""From the mask of the labelled rows, to some of them and to a near one of them for each."""
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # any such fits in 64 bits
 _FRACTIONS, _WHOLE_NUMBERS = 10, 20  # up to that many distinct ones are classes
@@ -27,7 +27,7 @@ _PROBES, _NEIGHBOURS = 1000, 3  # the pairs of rows that tell numbered classes f
 _BEYOND_CHANCE, _ORDERED = 3, 0.5  # how many times as often they share a class; how closely a measurement correlates
 
 
-def code_labels(labels: list[str], kind: ColumnType, said: Declared, sample: SampledRows) -> tuple[Labels, ColumnType]:
+def code_labels(labels: list[str], kind: ColumnType, said: Declared, sample: NearRows) -> tuple[Labels, ColumnType]:
     """Also returns the label's type, now that it is known."""
     del (counts := Counter(labels))[""]
     names = sorted(counts)
@@ -67,26 +67,31 @@ def with_type(labels: Labels) -> Labels:
     return labels if faults or list(map(text_of, values[:, 0].tolist())) != names else replace(labels, type="float64")
 
 
-def _is_measurement(values: Array, codes: Array, sample: SampledRows) -> bool:
+def _is_measurement(values: Array, codes: Array, sample: NearRows) -> bool:
     if np.any(values > np.floor(values)):
         return len(values) > _FRACTIONS
     if len(values) <= _WHOLE_NUMBERS or np.mean(np.bincount(codes[codes >= 0]) <= _RARE_ROWS) < _RARE_SHARE:
         return False
-    numbers, rows = sample()
-    known = codes[numbers] >= 0
-    return not _are_classes(np.argsort(np.argsort(values))[codes[numbers[known]]], rows[known])
+    ranks = np.argsort(np.argsort(values))[codes]
+    own, near = sample(codes >= 0)
+    return not (len(own) and _are_classes(ranks[codes >= 0], ranks[own], ranks[near]))
 
 
-def _are_classes(ranks: Array, rows: Array) -> bool:
-    """Neighbours share a class, and where they do not, its number says nothing of theirs."""
-    probes = np.arange(0, len(rows), 1 + len(rows) // _PROBES)
+def near_rows(numbers: Array, rows: Array, labelled: Array) -> tuple[Array, Array]:
+    """`NearRows` from a sample: its rows' `numbers`, and the `rows` as distances will see them."""
+    numbers, rows = numbers[labelled[numbers]], rows[labelled[numbers]]
     if len(rows) <= _NEIGHBOURS + 1:
-        return False
-    lengths = squared_norms(rows := rows - rows.mean(axis=0))
+        return numbers[:0], numbers[:0]
+    probes, lengths = np.arange(0, len(rows), 1 + len(rows) // _PROBES), squared_norms(rows := rows - rows.mean(axis=0))
     squares = lengths[probes, None] + lengths - 2 * rows[probes] @ rows.T
     squares[squares <= 1e-9 * lengths[probes, None]] = np.inf  # a row itself, and its copies
-    near = ranks[np.argpartition(squares, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]].ravel()
-    own = np.repeat(ranks[probes], _NEIGHBOURS)
+    return numbers[probes].repeat(_NEIGHBOURS), numbers[
+        np.argpartition(squares, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+    ].ravel()
+
+
+def _are_classes(ranks: Array, own: Array, near: Array) -> bool:
+    """Neighbours share a class, and where they do not, its number says nothing of theirs."""
     by_chance = sum((count / len(ranks)) ** 2 for count in Counter(ranks.tolist()).values())
     if np.mean(differ := own != near) > 1 - _BEYOND_CHANCE * by_chance:
         return False

@@ -1,63 +1,67 @@
-"""Every training row's neighbours, found on the workers."""
+"""The distinct training rows as graphs and methods see them, whichever `Space` they lie in."""
 
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans
-from eigenserve.search.blocks import block_rows
+from eigenserve.arrays import Array
 from eigenserve.search.index import Found, Index
-from eigenserve.search.sketch import Sketch
+from eigenserve.search.space import Space
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
-from eigenserve_train.search.indexing import THOROUGHNESS, Division, Indexed
-from eigenserve_train.search.sketching import TIE
+from eigenserve_train.solvers.matching.costs import Costs
 
 
 @dataclass(frozen=True)
-class Corpus:
-    """The distinct training rows, searchable here or on the workers."""
+class Part:
+    """Some of a corpus's points as a corpus of their own, for a trial fit."""
 
-    folder: Path
-    indexed: Indexed
+    corpus: "Corpus"
+    queries: Callable[[Array], Array]  # from other points of the whole, to new rows of the part
+
+
+@dataclass(frozen=True)
+class Corpus(ABC):
     workers: Workers
     progress: Progress
 
     @property
-    def index(self) -> Index:
-        """Opened afresh, so that no stage holds its memory for another. Keep it for as long as you search it."""
-        return Index(replace(self.indexed.division.open(self.folder), sketch=self.indexed.sketch))
+    @abstractmethod
+    def size(self) -> int: ...
 
     @property
-    def size(self) -> int:
-        return len(self.indexed.order)
+    @abstractmethod
+    def index(self) -> Space: ...
 
+    @property
+    @abstractmethod
+    def vectors(self) -> Index | None:
+        """The points as vectors that have about their distances. None unless the distance of every pair is known."""
+
+    @abstractmethod
     def neighbors(self, k: int) -> Found:
         """(n, k) nearest rows, with each row itself in column 0."""
-        division = replace(self.indexed.division, probes=self.indexed.graph_probes)
-        sketch = self.indexed.sketch
-        sketch = sketch and self.workers.share(replace(sketch, depths=(THOROUGHNESS * sketch.depths).astype(int)))
-        blocks = list(spans(self.size, block_rows(self.index.width)))
-        tasks = [self.workers.submit(_search_block, division, sketch, self.folder, rows, k) for rows in blocks]
-        found = Found(np.empty((self.size, k), np.int32), np.empty((self.size, k), np.float32))
-        for rows in self.progress.track(blocks, "neighbours"):
-            part = self.workers.gather([tasks.pop(0)])[0]
-            found.ids[rows], found.distances[rows] = part.ids, part.distances
-        return found
+
+    @abstractmethod
+    def costs(self) -> Costs:
+        """For a matching."""
+
+    @abstractmethod
+    def part(self, ids: Array, k: int, seed: int, folder: Path, workers: Workers) -> Part:
+        """It finds `k` neighbours well, and may keep files in `folder`."""
+
+    @property
+    def order(self) -> Array:
+        """Which of the given rows each point is."""
+        return np.arange(self.size)
 
     def recall(self, distances: Array) -> float:
-        """The share of true neighbours in lists for the sampled rows, given as (sample, k) distances."""
-        return float((distances <= TIE * self.indexed.true_distances[:, distances.shape[1] - 1, None]).mean())
+        """The share of the true neighbours that lists with these (n, k) distances have."""
+        return 1.0
 
-    def search_recall(self, index: Index) -> float:
-        """The recall of the search that serves new rows."""
-        queries = index.points(self.indexed.sample)
-        return self.recall(index.search(queries, self.indexed.true_distances.shape[1]).distances)
-
-
-def _search_block(division: Division, sketch: Sketch | None, folder: Path, rows: slice, k: int) -> Found:
-    lists = replace(division.open(folder), sketch=sketch)
-    homes = np.searchsorted(division.starts, np.arange(rows.start, rows.stop), "right") - 1
-    found = Index(lists).for_block(homes).search(lists.points[rows], k)
-    return Found(found.ids.astype(np.int32), found.distances)
+    def search_recall(self) -> float:
+        """The same, of the search that serves new rows."""
+        return 1.0

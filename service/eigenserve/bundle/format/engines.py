@@ -1,8 +1,8 @@
 """How Nyström's rules and extensions are stored."""
 
 from eigenserve.bundle.format.fields import Nested, Part, Tensor, Value
-from eigenserve.engines.attachment import Breadth, KnnRule, MatchingRule, Surroundings
-from eigenserve.engines.extensions import Barycentric, Geodesic, Kernel, Median, Shifted
+from eigenserve.engines.attachment import Breadth, GivenRule, KnnRule, MatchingRule, Surroundings
+from eigenserve.engines.extensions import Barycentric, Geodesic, Kernel, Median, Shifted, Walk
 
 _SURROUNDINGS = Part(
     "surroundings",
@@ -50,6 +50,18 @@ RULES = (
             "surroundings": Nested((_SURROUNDINGS,), "of the points"),
         },
     ),
+    Part(
+        "given",
+        GivenRule,
+        "a new node brings its own edges",
+        {
+            "k": Value(int, "it keeps only this many, the strongest, with any that tie", optional=True),
+            "radius": Tensor(
+                "float32", "points", "and any that is no longer than this at its other end", optional=True
+            ),
+            "prices": Tensor("float64", "points", "after a matching, added to an edge's strength", optional=True),
+        },
+    ),
 )
 
 MEDIAN = Part(
@@ -73,6 +85,16 @@ _PLAIN_EXTENSIONS = (
             "bias": Tensor("float32", "points", "a factor on each edge to the point"),
             "loops": Tensor("float32", "points", "the weight of the point's edge to itself"),
             "sharpness": Value(float, "edges are divided by their length to this power"),
+        },
+    ),
+    Part(
+        "walk",
+        Walk,
+        "a weighted mean over the edges of a given graph",
+        {
+            "values": Tensor("float32", "points, dim", "what is averaged"),
+            "bias": Tensor("float32", "points", "a factor on each edge to the point"),
+            "looseness": Tensor("float32", "points", "its mean is added to the squared scatter"),
         },
     ),
     Part(
@@ -109,6 +131,9 @@ EXTENSIONS = (
             "centres": Tensor("float64", "groups, axes", "of a ball around each group"),
             "radii": Tensor("float64", "groups", "of those balls"),
             "shifts": Tensor("float32", "groups, dim", "added to the rows inside them"),
+            "of_point": Tensor(
+                "int32", "points", "in place of the balls: a row goes with its nearest point", optional=True
+            ),
         },
     ),
 )

@@ -30,7 +30,7 @@ _SCREEN = Part(
     },
 )
 
-_RANKS = Part(
+RANKS = Part(
     "ranks",
     Ranks,
     "`p_value` is interpolated between these knots",
@@ -63,7 +63,7 @@ GATE = Part(
         "clearance": Tensor("float32", "points", "how near a suspect must be to be cleared"),
         "tolerance": Tensor("float32", "points", "how novel it may be there"),
         "lost": Value(float, "the novelty at which `expected_error` reaches 1"),
-        "ranks": Nested((_RANKS,), "turn novelty into `p_value`", optional=True),
+        "ranks": Nested((RANKS,), "turn novelty into `p_value`", optional=True),
         "profile": Nested((_PROFILE,), "for the test of shift", optional=True),
         "usual_gaps": Value(float, "gaps in up to this share of the variance do not add to novelty", optional=True),
     },

@@ -12,14 +12,14 @@ import faiss
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.bundle.contents import Contents
+from eigenserve.bundle.contents import Contents, RowContents
 from eigenserve.bundle.format.search import LISTS
 from eigenserve.bundle.manifest import Manifest
 from eigenserve.bundle.parts import store
 from eigenserve.bundle.probes import Probes
 from eigenserve.engines.attachment import Edges, KnnRule
 from eigenserve.search.building import build_index
-from eigenserve.search.index import Index
+from eigenserve.search.space import Space
 
 _TAGS = {
     "Contents": "model",
@@ -45,7 +45,7 @@ _LOST = 500.0  # in the units of that screen's novelty, −2 log density
 class _KnnRule(KnnRule):
     """A row weighs a fixed number of points by plain distance, and the far neighbours of its nearest."""
 
-    def attach(self, index: Index, queries: Array) -> Edges:
+    def attach(self, index: Space, queries: Array) -> Edges:
         nearest = index.search(queries, _CANDIDATES * self.k + 2)
         found = self.surroundings.widened(index, queries, nearest, np.arange(len(queries)), nearest.ids[:, 0])
         return self._weighed(found, nearest.distances, self.surroundings.presence(found))
@@ -75,7 +75,7 @@ def migrated(manifest: Manifest, folder: Path, *, mmap: bool) -> tuple[Manifest,
 
 def as_trained(manifest: Manifest, contents: Contents) -> Contents:
     """Any bundle's restored contents. Those of format 1 get back the behaviour that no later field holds."""
-    if manifest.format_version != 1:
+    if manifest.format_version != 1 or not isinstance(contents, RowContents):
         return contents
     rule = _KnnRule(**vars(contents.rule)) if isinstance(contents.rule, KnnRule) else contents.rule
     return replace(contents, rule=rule, probes=_Probes(**vars(contents.probes)))

@@ -9,7 +9,8 @@ from eigenserve.engines.extensions.geodesic import Geodesic
 from eigenserve.engines.extensions.kernel import Kernel
 from eigenserve.engines.extensions.median import Median
 from eigenserve.engines.extensions.shifted import Shifted
+from eigenserve.engines.extensions.walk import Walk
 
-Extension = Kernel | Barycentric | Geodesic | Median | Shifted
+Extension = Kernel | Barycentric | Geodesic | Median | Walk | Shifted
 
-__all__ = ["Barycentric", "Extension", "Geodesic", "Kernel", "Median", "Shifted"]
+__all__ = ["Barycentric", "Extension", "Geodesic", "Kernel", "Median", "Shifted", "Walk"]

@@ -8,7 +8,8 @@ import numpy as np
 from eigenserve.arrays import Array, spans
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions.scatter import Extended, scatter
-from eigenserve.search.index import Found, Index
+from eigenserve.search.index import Found
+from eigenserve.search.space import Space
 
 RIDGE = 1e-3
 """scikit-learn's, as a share of the neighbourhood's squared size."""
@@ -17,13 +18,12 @@ _LEAST_FADE = 1e-9  # of the ridge is left on a training row itself, or its syst
 _BLOCK_VALUES = 2**19  # of the neighbours' offsets or their Gram matrices, held at once
 
 
-def reconstruction_weights(index: Index, queries: Array, ids: Array, ridges: Array) -> Array:
+def reconstruction_weights(index: Space, queries: Array, ids: Array, ridges: Array) -> Array:
     """(n, k) weights that sum to 1 and minimise ‖x − Σ wⱼ xⱼ‖² + Σ‖x − xⱼ‖² · Σ ridgesⱼ wⱼ²."""
     k = ids.shape[1]
     weights = np.empty(ids.shape)
     for part in spans(len(ids), max(1, _BLOCK_VALUES // (k * max(k, index.width)))):
-        offsets = index.points(ids[part]).astype(np.float64) - queries[part, None]
-        gram = offsets @ offsets.transpose(0, 2, 1)
+        gram = index.gram(queries[part], ids[part])
         gram /= np.maximum(np.trace(gram, axis1=1, axis2=2), np.finfo(np.float64).tiny)[:, None, None]
         weights[part] = np.linalg.solve(gram + ridges[part, None] * np.eye(k), np.ones(k))
     weights /= weights.sum(axis=1, keepdims=True)
@@ -36,11 +36,11 @@ class Barycentric:
     ridge: float
     interpolating: bool  # a row's ridge fades as the query closes in on it, so y passes through the values
 
-    def extend(self, rule: Rule, index: Index, queries: Array, nearest: Found | None = None) -> Extended:
+    def extend(self, rule: Rule, index: Space, queries: Array, nearest: Found | None = None) -> Extended:
         found = rule.nearest(index, queries, nearest)
         ridges = np.full(found.ids.shape, self.ridge)
         if self.interpolating:
-            ridges *= rule.surroundings.presence(found) ** 2 + _LEAST_FADE
+            ridges *= rule.presence(found) ** 2 + _LEAST_FADE
         weights = reconstruction_weights(index, queries, found.ids, ridges)
         placed = np.einsum("nk,nkd->nd", weights, near := self.values[found.ids]).astype(np.float32)
         return Extended(placed, lambda: scatter(placed, near))

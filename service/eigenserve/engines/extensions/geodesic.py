@@ -9,7 +9,8 @@ import numpy as np
 from eigenserve.arrays import Array, spans
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions.scatter import Extended, scatter
-from eigenserve.search.index import Found, Index
+from eigenserve.search.index import Found
+from eigenserve.search.space import Space
 
 _LARGEST = 1e30  # a far outlier must stay finite in float32
 _BLOCK_ROWS = 8192  # whose float64 paths are held at once
@@ -24,7 +25,7 @@ class Geodesic:
     shift: Array  # (dim,)
     interpolating: bool | None = None  # g turns into a row's own geodesics as the query closes in on it
 
-    def extend(self, rule: Rule, index: Index, queries: Array, nearest: Found | None = None) -> Extended:
+    def extend(self, rule: Rule, index: Space, queries: Array, nearest: Found | None = None) -> Extended:
         found = rule.nearest(index, queries, nearest)
         paths = np.full((len(queries), len(self.projection)), np.inf, np.float32)
         for ids, distances in zip(found.ids.T, found.distances.T, strict=True):
@@ -32,7 +33,7 @@ class Geodesic:
         if self.interpolating:
             # Where neighbours tie, the query may have one that the row has no edge to, and so a shorter path. A floor
             # under the paths is the row's own on the row, and falls away by halfway to the next.
-            presence = rule.surroundings.presence(found)[:, :1]
+            presence = rule.presence(found)[:, :1]
             if (near := np.flatnonzero(presence < 1)).size:
                 floor = self.geodesics[found.ids[near, 0]] - found.distances[near, :1] / (1 - presence[near])
                 paths[near] = np.maximum(paths[near], floor)

@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 
 from eigenserve.arrays import Array, around_median, spans
-from eigenserve.engines.attachment import Rule
+from eigenserve.engines.attachment import GivenRule, Rule
 from eigenserve.engines.extensions.scatter import Extended
-from eigenserve.search.index import Found, Index
+from eigenserve.search.index import Found
+from eigenserve.search.space import Space
 
 _SHORTEST = np.float32(1e-30)  # stands in for a distance of 0
+_NO_WEIGHT = np.float32(1e-37)  # keeps 0 / 0 from a row that knows no distance
 _CACHED_ROWS = 64  # whose neighbours' values are gathered at once
 
 
@@ -24,7 +26,8 @@ class Kernel:
     loops: Array  # (n,): the weight of a row's edge to itself; 0 unless the walk was made lazy
     sharpness: float  # 0 for eigenvectors; above 0, y passes through the values
 
-    def extend(self, rule: Rule, index: Index, queries: Array, nearest: Found | None = None) -> Extended:
+    def extend(self, rule: Rule, index: Space, queries: Array, nearest: Found | None = None) -> Extended:
+        assert not isinstance(rule, GivenRule)
         edges = rule.attach(index, queries)
         ids, weights, presence = edges.ids, edges.weights, edges.presence
         if presence is not None:
@@ -35,7 +38,7 @@ class Kernel:
             distances = np.maximum(edges.distances, _SHORTEST)
             weights *= (distances.min(axis=1, keepdims=True) / distances) ** self.sharpness
         # Neither sum is rounded differently for the unused places that another row of the batch may have added.
-        weights /= np.add.accumulate(weights, 1)[:, -1:]
+        weights /= np.add.accumulate(weights, 1)[:, -1:] + _NO_WEIGHT
         mean = self._mean(ids, weights)
         return Extended(mean, lambda: self._scatter(ids, weights, mean))
 

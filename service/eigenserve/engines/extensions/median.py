@@ -8,7 +8,8 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.engines.attachment import Rule
 from eigenserve.engines.extensions.scatter import Extended, scatter
-from eigenserve.search.index import Found, Index
+from eigenserve.search.index import Found
+from eigenserve.search.space import Space
 
 NEIGHBORS = 10
 """A row is placed by this many of its nearest points."""
@@ -40,7 +41,7 @@ class Median:
     values: Array  # (n, dim)
     reach: float
 
-    def extend(self, rule: Rule, index: Index, queries: Array, nearest: Found | None = None) -> Extended:
+    def extend(self, rule: Rule, index: Space, queries: Array, nearest: Found | None = None) -> Extended:
         found = nearest if nearest and nearest.k == NEIGHBORS else index.search(queries, NEIGHBORS)
         placed = self.among(found)
         return Extended(placed, lambda: scatter(placed, self.values[found.ids], nearness(found)))

@@ -13,7 +13,9 @@ from eigenserve.engines.extensions.geodesic import Geodesic
 from eigenserve.engines.extensions.kernel import Kernel
 from eigenserve.engines.extensions.median import Median
 from eigenserve.engines.extensions.scatter import Extended
-from eigenserve.search.index import Found, Index
+from eigenserve.engines.extensions.walk import Walk
+from eigenserve.search.index import Found
+from eigenserve.search.space import Space
 
 _ROUNDING = 1e-3  # ample room for a float32 product
 
@@ -22,13 +24,17 @@ _ROUNDING = 1e-3  # ample room for a float32 product
 class Shifted:
     """y(x) = inner(x) + shiftsᵢ where x lies in ball i. A ball's surface runs through the gap around its group."""
 
-    inner: Kernel | Barycentric | Geodesic | Median
+    inner: Kernel | Barycentric | Geodesic | Median | Walk
     centres: Array  # (groups, axes) float64
     radii: Array  # (groups,)
     shifts: Array  # (groups, dim) float32
+    of_point: Array | None = None  # (n,) its group, or −1. Rows that are no vectors go with their nearest point
 
-    def extend(self, rule: Rule, index: Index, queries: Array, nearest: Found | None = None) -> Extended:
+    def extend(self, rule: Rule, index: Space, queries: Array, nearest: Found | None = None) -> Extended:
         inner = self.inner.extend(rule, index, queries, nearest)
+        if self.of_point is not None:
+            groups = self.of_point.take((nearest or index.search(queries, 1)).ids[:, :1])
+            return Extended(inner.coordinates + self.shifts.take(groups[:, 0], axis=0) * (groups >= 0), inner.scatter)
         directions, starts = self._outskirts
         if np.count_nonzero(queries.dot(directions) > starts):
             depths = self.radii**2 - squared_norms(queries[:, None] - self.centres)

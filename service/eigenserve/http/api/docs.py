@@ -8,6 +8,7 @@ from starlette.staticfiles import StaticFiles
 
 from eigenserve.http.messages import Reply, to_json
 from eigenserve.model import Model
+from eigenserve.references import RowReference
 from eigenserve.web.sample import example_rows
 
 _POLICY = b"default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
@@ -32,7 +33,7 @@ def with_examples(document: dict[str, Any], model: Model) -> Reply:
         "NeighborsRequest": {"inputs": [first], "k": min(3, model.manifest.rows)},
         "SimilarityRequest": {"a": [first], "b": [second]},
     }
-    if not model.schema.categories:
+    if isinstance(model.reference, RowReference) and not model.schema.categories:
         values = [first.get(name, 0) for name in model.columns] if model.columns else first
         tensor = {"name": "rows", "shape": [1, model.width], "datatype": "FP64", "data": values}
         examples["InferRequest"] = {"inputs": [tensor]}

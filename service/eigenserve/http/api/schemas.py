@@ -15,7 +15,8 @@ Inputs = Annotated[
     SkipValidation[list[Record] | list[Vector] | Record | Vector],
     Field(
         description="One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys "
-        "are ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero."
+        "are ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. "
+        "For one of a graph or of distances, the keys are training rows' ids, and you name only those that you have."
     ),
 ]
 FillMissing = Annotated[
@@ -157,8 +158,12 @@ class SimilarityReply(BaseModel):
 
 class NeighborsReply(BaseModel):
     model: ModelId
-    ids: list[list[str | int]] = Field(description="Text, or row numbers where the model was trained without ids.")
-    distances: list[list[float]] = Field(description="Nearest first.")
+    ids: list[list[str | int | None]] = Field(
+        description="Text, or row numbers where the model was trained without ids."
+    )
+    distances: list[list[float | None]] = Field(
+        description="Nearest first. Where a row was sent with fewer than k edges or distances, the rest are null."
+    )
     outlier: Outliers
     p_value: PValues = []
     filled: Filled
@@ -167,7 +172,7 @@ class NeighborsReply(BaseModel):
     )
     predicted: Predicted = []
     confidence: Confidences = []
-    map: list[list[float]] = Field([], description="The row's place on the 2-D map, if the model has one.")
+    map: list[list[float | None]] = Field([], description="The row's place on the 2-D map, if the model has one.")
     cluster: list[int] = Field([], description="The cluster of the row's neighbours, if the model has clusters.")
 
 

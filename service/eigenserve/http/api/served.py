@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 class Served:
     def __init__(self, model: Model, metrics: Metrics) -> None:
         self.model, self._metrics = model, metrics
-        self._watch = Watch(model.shift) if model.calibrated else None
+        self._watch = Watch(model.shift, model.reference.values) if model.calibrated else None
         self._counting = threading.Lock()
         self._nystrom_share = 0.0
         self.indexed: set[Space] = {"input"}  # the other index is built on first use, which is slow

@@ -32,7 +32,7 @@ function provenance({ engines, hasNetwork, hasErrorBars, expected_error: expecte
 
 function nearestRows({ neighbors: { positions, distances, points }, label }, at) {
   const head = present(["Row", points.labels && label.name, points.clusters && "Cluster", "Distance"]);
-  return table(head, positions[at].map((other, rank) => present([
+  return table(head, positions[at].filter((_, rank) => distances[at][rank] !== null).map((other, rank) => present([
     points.ids[other], points.labels && labelText(points.labels[other]), points.clusters?.[other], number(distances[at][rank]),
   ])));
 }

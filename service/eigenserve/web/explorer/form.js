@@ -21,10 +21,15 @@ class RowsForm {
     this.listenForFiles();
   }
 
-  describe({ columns, width, limits }, { examples, suffixes }) {
+  describe({ columns, width, limits, settings }, { examples, suffixes }) {
     Object.assign(this, { examples, suffixes, mostBytes: limits.max_body_bytes });
     $("file").accept = suffixes.join(",");
     const more = width > NAMED_COLUMNS ? ` and ${count(width - NAMED_COLUMNS)} more` : "";
+    if (settings.input && settings.input !== "rows") {
+      const links = settings.input === "distances" ? "distances" : "edges";
+      fill($("expects"), `Each row needs its ${links} to training rows: a list of source, target and value, or a matrix with a column for each.`);
+      return;
+    }
     fill($("expects"), columns
       ? `Each row needs ${columns.slice(0, NAMED_COLUMNS).map((name) => shortened(name, 30)).join(", ")}${more}.`
       : `Each row needs ${counted(width, "number")}.`);

@@ -6,6 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import Manifest
@@ -15,29 +17,32 @@ from eigenserve.wording.roles import role_lines
 from eigenserve.wording.summary import distance_in_words
 from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Dataset
+from eigenserve_train.linking import Linked
 from eigenserve_train.output.label_wording import listings
 from eigenserve_train.output.report import charts
 from eigenserve_train.output.report.advice import advice, with_dim_caveat
-from eigenserve_train.output.report.verdict import judge
+from eigenserve_train.output.report.verdict import Source, judge
 
 _NAMED_FILES, _NAMED_PARTS = 3, 6
 
 
 def write_report(
-    model: Model, manifest: Manifest, settings: Settings, dataset: Dataset, degrees: Array, path: Path
+    model: Model, manifest: Manifest, settings: Settings, dataset: Dataset | None, embedded: Source, path: Path
 ) -> None:
-    source, today = _source(dataset.file_names), date.today()
+    linked, degrees = embedded.embedded, np.diff(embedded.embedded.graph.weights.indptr)
+    file_names = dataset.file_names if dataset else linked.nodes.file_names if isinstance(linked, Linked) else []
+    source, today = _source(file_names), date.today()
     data = {
         "source": source,
         "date": f"{today.day} {today:%B %Y}",
         "shape": manifest.model_dump(include={"rows", "width", "dim"}),
-        "verdict": asdict(judge(model, manifest, dataset)),
+        "verdict": asdict(judge(model, manifest, dataset, embedded)),
         "withheld": manifest.fidelity["withheld"],
         "advice": advice(manifest, settings),
         "sample": map_sample(model),
         "charts": list(map(asdict, _charts(manifest, settings, degrees))),
         "listings": list(map(asdict, listings(manifest.fidelity["labels"]))) if "labels" in manifest.fidelity else [],
-        "roles": role_lines(manifest.column_roles, dataset.scale),
+        "roles": role_lines(manifest.column_roles, dataset.scale) if dataset else [],
         "making": _making(manifest),
     }
     path.write_text(assemble(files(__name__) / "page", f"Training report: {source}", data), encoding="utf-8")

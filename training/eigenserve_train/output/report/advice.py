@@ -17,12 +17,12 @@ def advice(manifest: Manifest, settings: Settings) -> list[str]:
         said.append(
             _trying(fact, "fewer axes with --pca, though it hides some new kinds of rows from the outlier check")
         )
-    if graph["largest_degree"] > _HUB * graph["median_degree"]:
+    if graph["largest_degree"] > _HUB * graph["median_degree"] and not (settings.of_graph or graph["from_edges"]):
         hub = f"One row is joined to {graph['largest_degree']:,} others, and most to {graph['median_degree']}."
         said.append(_trying(f"{hub} Such hubs join rows that are not alike.", "--graph bmatching"))
     if graph["spectrum"]:
         said += [with_dim_caveat(text, settings) for text in settings.method.advice(graph["spectrum"])]
-    if fidelity.get("network_share", 1) < GOOD_SHARE:
+    if fidelity.get("network_share", 1) < GOOD_SHARE and not graph["from_edges"]:
         effort = settings.effort != "high" and "a higher --effort"
         remedies = effort, "more --neighbors", free and "a lower --dim"
         fact = f"The network answers {fidelity['network_share']:.0%} of rows, which matters only if you need speed."

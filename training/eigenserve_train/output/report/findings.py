@@ -19,6 +19,7 @@ WELL_KEPT, BARELY_KEPT = 0.6, 0.2
 """Of the way from what chance keeps of a row's neighbours to all of them."""
 GOOD_SHARE = 0.8  # of the rows, that the network answers
 GOOD_DRIFT = 0.15
+_WELL_PREDICTED = 0.7  # of the spread: the columns then explain half of the coordinates' variance
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,15 @@ def of_neighbours(kept: Kept, on_map: Kept | None) -> Finding:
     good, fair = (kept.chance + way * (1 - kept.chance) for way in (WELL_KEPT, BARELY_KEPT))
     grade = _grade(kept.share, good, fair)
     how = {"good": "keep similar rows together", "fair": "separate many similar rows", "poor": "scatter similar rows"}
+    meaning = f"How many of a row's {kept.near} nearest, among {kept.rows:,} rows, are among its {kept.wide} nearest"
+    if kept.of_all:
+        meaning = f"How many of a row's {kept.near} closest links lead to the {kept.chance:.0%} of rows nearest to it"
     return Finding(
         "Neighbours kept",
         f"{kept.share:.0%}",
         grade,
         f"The coordinates {how[grade]}: {kept.share:.0%} of a row's neighbours stay near it.",
-        f"How many of a row's {kept.near} nearest, among {kept.rows:,} rows, are among its {kept.wide} nearest in the "
-        "coordinates." + (f" The map keeps {on_map.share:.0%}." if on_map else ""),
+        f"{meaning} in the coordinates." + (f" The map keeps {on_map.share:.0%}." if on_map else ""),
         f"{good:.0%} or more. Chance keeps {kept.chance:.0%}.",
     )
 
@@ -91,6 +94,19 @@ def of_network(fidelity: dict[str, Any]) -> list[Finding]:
             f"{GOOD_SHARE:.0%} or more.",
         ),
     ]
+
+
+def of_columns(fidelity: dict[str, Any]) -> Finding:
+    """Under `--edges`."""
+    error = fidelity.get("dnn", fidelity["from_columns"])
+    return Finding(
+        "Error without edges",
+        f"{error['nrmse']:.0%}",
+        _grade(-error["nrmse"], -_WELL_PREDICTED, -np.inf),
+        f"By its columns alone, a row lands {error['nrmse']:.0%} of the spread from where its edges would put it.",
+        f"Measured on {error['rows']:,} withheld rows. Half were within {error['median']:.0%}.",
+        f"{_WELL_PREDICTED:.0%} or less. Guessing the centre gives about 100%.",
+    )
 
 
 def of_labels(labels: dict[str, Any]) -> Finding:

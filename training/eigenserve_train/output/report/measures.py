@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
+from eigenserve.search.space import NOWHERE, Space
 
 LEAST_ROWS = 50
 """Among fewer, chance alone makes patterns."""
@@ -13,6 +14,7 @@ _SAMPLE_ROWS, _SAMPLE_VALUES = 1000, 2**22  # the most that are measured on
 _PROBES = 400  # of the sample's rows, whose neighbours among all of them are looked at
 _NEAR, _NEAR_SHARE = 10, 0.05  # a row's neighbours: this many, unless that is more than this share of the sample
 _WIDER = 5  # a neighbour is kept if it is among this many times as many in the layout
+_LINKED_SHARE = 0.2  # of the rows. Within a community, a graph's edges are often as good as random
 _ROUNDING = 1e-13  # of a row's squared length: a smaller squared distance is lost in float64's rounding
 
 
@@ -24,6 +26,7 @@ class Kept:
     near: int
     wide: int
     rows: int
+    of_all: bool = False  # the nearest are among all the rows
 
     @property
     def chance(self) -> float:
@@ -40,6 +43,20 @@ def neighbours_kept(points: Array, layout: Array) -> Kept:
     neighbours = np.argpartition(squares_from(points, probes), near - 1)[:, :near]
     kept = np.take_along_axis(among_nearest(squares_from(layout, probes), _WIDER * near), neighbours, axis=1)
     return Kept(float(kept.mean()), near, _WIDER * near, len(points))
+
+
+def links_kept(space: Space, layout: Array) -> Kept:
+    """For a given graph or distances. A sample would hold few neighbours, so it is only what they are ranked among."""
+    sample = np.random.default_rng(0).permutation(space.size)[:_SAMPLE_ROWS]
+    probes, near = sample[:_PROBES], near_count(space.size)
+    found = space.search(space.points(probes), near + 1)
+    wide = int(_LINKED_SHARE * len(sample))
+    reach = np.partition(squares_from(layout[sample], np.arange(len(probes))), wide - 1)[:, wide - 1, None]
+    squares = squared_norms(layout[found.ids[:, 1:]] - layout[probes, None])
+    known = found.distances[:, 1:] < NOWHERE
+    return Kept(
+        float(np.mean(((squares <= reach) & known).sum(axis=1) / known.sum(axis=1))), near, wide, len(sample), True
+    )
 
 
 def among_nearest(squares: Array, count: int) -> Array:

@@ -6,7 +6,10 @@ from typing import get_args
 from eigenserve import Model
 from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import Manifest
+from eigenserve.search.space import Space
 from eigenserve_train.data.dataset import Dataset
+from eigenserve_train.graphing import Joined
+from eigenserve_train.linking import Linked
 from eigenserve_train.output.report import findings, measures
 from eigenserve_train.output.report.findings import Finding, Grade
 from eigenserve_train.output.report.relation import Sample, relation
@@ -45,25 +48,38 @@ class Verdict:
     findings: list[Finding]
 
 
-def judge(model: Model, manifest: Manifest, dataset: Dataset) -> Verdict:
-    fidelity, labels = manifest.fidelity, None
-    sample = dataset.sample(measures.sample_size(dataset.width), 0)
-    enough = min(len(sample), manifest.distinct_rows) >= measures.LEAST_ROWS
-    related, kept = (_related(model, dataset, sample), _kept(model, sample)) if enough else (None, None)
+@dataclass(frozen=True)
+class Source:
+    """The graph that was embedded, with its points' own coordinates and places on the map."""
+
+    embedded: Joined | Linked
+    coordinates: Array
+    map: Array | None
+
+
+def judge(model: Model, manifest: Manifest, dataset: Dataset | None, source: Source) -> Verdict:
+    fidelity, labels, related, kept = manifest.fidelity, None, None, None
+    if manifest.distinct_rows < measures.LEAST_ROWS:
+        pass
+    elif isinstance(source.embedded, Linked):
+        kept = _kept_of_links(source.embedded.corpus.index, source)
+    elif dataset and len(sample := dataset.sample(measures.sample_size(dataset.width), 0)) >= measures.LEAST_ROWS:
+        related, kept = _related(model, dataset, sample), _kept(model, sample)
     if "labels" in fidelity and model.catalog.labels and len(model.catalog.labels.names) > 1:
         labels = findings.of_labels(fidelity["labels"])
     found = [each for each in (related, kept, labels) if each]
-    found += findings.of_network(fidelity) if "dnn" in fidelity else []
+    found += findings.of_network(fidelity) if "dnn" in fidelity and "from_columns" not in fidelity else []
+    found += [findings.of_columns(fidelity)] if "from_columns" in fidelity else []
     found += [findings.of_drift(fidelity["drift"])] if "drift" in fidelity else []
 
     grade: Grade
-    if related is None or kept is None:
+    if kept is None:
         grade, words = "unknown", _TOO_FEW
     elif kept.grade == "poor":
         grade, words = "poor", _UNFAITHFUL
     elif labels and labels.grade == "poor":
         grade, words = "poor", _UNPREDICTED
-    elif related.grade == "unknown":
+    elif related and related.grade == "unknown":
         grade, words = "unknown", _UNKNOWN
     elif any(each.grade in ("poor", "unknown", "fair") for each in found):
         grade, words = "fair", _CAREFUL
@@ -84,3 +100,8 @@ def _kept(model: Model, sample: Array) -> Finding:
     points = model.nystrom.index.points(model.catalog.points[sample])
     on_map = None if model.map is None else measures.neighbours_kept(points, model.map[sample])
     return findings.of_neighbours(measures.neighbours_kept(points, model.coordinates_of(sample)), on_map)
+
+
+def _kept_of_links(space: Space, source: Source) -> Finding:
+    on_map = None if source.map is None else measures.links_kept(space, source.map)
+    return findings.of_neighbours(measures.links_kept(space, source.coordinates), on_map)

@@ -5,6 +5,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import csr_array
 
 from eigenserve.arrays import Array
+from eigenserve_train.solvers.matching.costs import Costs
 from eigenserve_train.solvers.matching.pairs import Pairs
 from eigenserve_train.solvers.matching.relaxation import Relaxed
 
@@ -15,9 +16,9 @@ _TYPICAL_UNITS, _GAP_SHARE = 100, 1e-6
 """The solver's tolerances are absolute, so a typical edge costs this many units, or this share of a larger gap does."""
 
 
-def optimum(points: Array, degrees: Array, relaxed: Relaxed, known: Pairs) -> tuple[Pairs, float]:
+def optimum(every: Costs, degrees: Array, relaxed: Relaxed, known: Pairs) -> tuple[Pairs, float]:
     """The best matching and its bound, given a `known` one. If time runs out, the bound says what is left."""
-    pairs = Pairs.of(points, *np.triu_indices(len(points), 1))
+    pairs = Pairs.of(every, *np.triu_indices(len(every), 1))
     reduced = pairs.reduced(relaxed.prices)
     # A matching costs L(β) plus the |reduced cost| of each edge on which it disagrees with that cost's sign.
     floor = degrees @ relaxed.prices + np.minimum(reduced, 0).sum()
@@ -27,9 +28,9 @@ def optimum(points: Array, degrees: Array, relaxed: Relaxed, known: Pairs) -> tu
     settled, doubtful = pairs.where(reduced < -gap), np.abs(reduced) <= gap
     pairs, reduced = pairs.where(doubtful), reduced[doubtful]
     scale = max(relaxed.typical, gap * _GAP_SHARE) / _TYPICAL_UNITS
-    needed = degrees - np.bincount(settled.both_ways()[0], minlength=len(points))
+    needed = degrees - np.bincount(settled.both_ways()[0], minlength=len(every))
     edges = np.tile(np.arange(len(pairs)), 2)
-    incidence = csr_array((np.ones(len(edges)), (pairs.both_ways()[0], edges)), shape=(len(points), len(pairs)))
+    incidence = csr_array((np.ones(len(edges)), (pairs.both_ways()[0], edges)), shape=(len(every), len(pairs)))
     result = milp(
         reduced / scale,
         constraints=LinearConstraint(incidence, needed, needed),

@@ -6,9 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans, squared_norms
-
-_CACHED_VALUES = 2**17
+from eigenserve.arrays import Array
+from eigenserve_train.solvers.matching.costs import Costs
 
 
 @dataclass(frozen=True)
@@ -21,18 +20,15 @@ class Pairs:
     costs: Array
 
     @classmethod
-    def of(cls, points: Array, one: Array, other: Array) -> Self:
-        size, one, other = len(points), one.astype(np.int64), other.astype(np.int64)
+    def of(cls, costs: Costs, one: Array, other: Array) -> Self:
+        size, one, other = len(costs), one.astype(np.int64), other.astype(np.int64)
         keys = np.sort((np.minimum(one, other) * size + np.maximum(one, other))[one != other])
         low, high = np.divmod(keys[np.diff(keys, prepend=-1) > 0], size)
-        costs = np.empty(len(low))
-        for part in spans(len(low), max(1, _CACHED_VALUES // points.shape[1])):
-            costs[part] = squared_norms(points[low[part]] - points[high[part]])
-        return cls(size, low, high, costs)
+        return cls(size, low, high, costs.between(low, high))
 
     @classmethod
-    def of_lists(cls, points: Array, ids: Array) -> Self:
-        return cls.of(points, np.repeat(np.arange(len(ids)), ids.shape[1]), ids.ravel())
+    def of_lists(cls, costs: Costs, ids: Array) -> Self:
+        return cls.of(costs, np.repeat(np.arange(len(ids)), ids.shape[1]), ids.ravel())
 
     def __len__(self) -> int:
         return len(self.low)

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from eigenserve.arrays import Array, ragged_ranges, squared_norms
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.errors import ConvergenceError
+from eigenserve_train.solvers.matching.costs import Costs
 from eigenserve_train.solvers.matching.pairs import Pairs
 
 _RESOLUTION = 1e-5  # the flow solver takes integers: this share of a typical edge's cost is 1
@@ -36,10 +37,10 @@ class Relaxed:
     typical: float  # a chosen edge's cost
 
 
-def relax(points: Array, degrees: Array, near: Pairs) -> Relaxed:
-    b, prices = int(degrees.max()), np.zeros(len(points))
-    pairs = near.plus(_ring(points, b))
-    largest = _LARGEST_PRODUCT // len(points)
+def relax(every: Costs, degrees: Array, near: Pairs) -> Relaxed:
+    b, prices = int(degrees.max()), np.zeros(len(every))
+    pairs = near.plus(_ring(every, b))
+    largest = _LARGEST_PRODUCT // len(every)
     unit = max(pairs.costs.max() / largest, _RESOLUTION * _typical(near.costs) / 4)
     for done in range(_ROUNDS):
         # With every degree fixed, subtracting prices changes no optimum, and keeps a far outlier's costs small.
@@ -49,11 +50,11 @@ def relax(points: Array, degrees: Array, near: Pairs) -> Relaxed:
         prices = _centred(pairs, halves, prices + unit * _duals(pairs, np.tile(costs, 2), used))
         typical = _typical(pairs.costs[halves > 0])
         safe = prices - unit
-        cheap, complete = _underpriced(points, safe, _PRICED_PER_PLACE * b + _PRICED_BEYOND)
+        cheap, complete = _underpriced(every, safe, _PRICED_PER_PLACE * b + _PRICED_BEYOND)
         missing = cheap.where(~cheap.among(pairs))
         saving = -np.minimum(missing.reduced(safe), 0).sum()
         if complete and unit <= _RESOLUTION * typical and saving <= _SLACK * typical * degrees.sum() / 2:
-            bound = degrees @ (safe - _round_off(points, safe)) + np.minimum(pairs.reduced(safe), 0).sum() - saving
+            bound = degrees @ (safe - _round_off(every, safe)) + np.minimum(pairs.reduced(safe), 0).sum() - saving
             return Relaxed(pairs, halves, prices, float(bound), typical)
         if not done and complete:  # most first candidates are now plainly too dear, and pricing can bring any back
             idle = (degrees[pairs.low] == 0) | (degrees[pairs.high] == 0)  # a row of degree 0 still needs a price
@@ -67,11 +68,12 @@ def _typical(costs: Array) -> float:
     return float(min(np.median(positive), positive.mean())) if len(positive) else _FREE_COST
 
 
-def _ring(points: Array, b: int) -> Pairs:
+def _ring(every: Costs, b: int) -> Pairs:
     """Edges that make the problem feasible whatever the neighbours are."""
-    order = np.argsort(points[:, points.var(axis=0).argmax()], kind="stable")
+    points = every.points
+    order = np.argsort(points[:, points.var(axis=0).argmax()], kind="stable") if points.size else np.arange(len(every))
     steps = range(1, (b + 1) // 2 + 2)
-    return Pairs.of(points, np.tile(order, len(steps)), np.concatenate([np.roll(order, step) for step in steps]))
+    return Pairs.of(every, np.tile(order, len(steps)), np.concatenate([np.roll(order, step) for step in steps]))
 
 
 def _flow(pairs: Pairs, costs: Array, degrees: Array) -> Array:
@@ -119,21 +121,24 @@ def _centred(pairs: Pairs, halves: Array, prices: Array) -> Array:
     return prices
 
 
-def _round_off(points: Array, prices: Array) -> Array:
+def _round_off(every: Costs, prices: Array) -> Array:
     """Each row's share of the most that float64 can misjudge a reduced cost by in `_underpriced`."""
-    return np.asarray(4 * (points.shape[1] + 2) * np.finfo(float).eps * (squared_norms(points) + np.abs(prices)))
+    return np.asarray(4 * (every.points.shape[1] + 2) * np.finfo(float).eps * (every.magnitudes + np.abs(prices)))
 
 
-def _underpriced(points: Array, prices: Array, most: int) -> tuple[Pairs, bool]:
+def _underpriced(every: Costs, prices: Array, most: int) -> tuple[Pairs, bool]:
     """The pairs with d² < βᵢ + βⱼ, up to `most` for each row, and whether that is all of them."""
-    lifted = squared_norms(points) - prices + _round_off(points, prices) / 2
-    ones = np.ones(len(points))
+    points = every.points
+    lifted = squared_norms(points) + every.base / 2 - prices + _round_off(every, prices) / 2
+    ones = np.ones(len(every))
     left, right = np.column_stack([-2 * points, lifted, ones]), np.column_stack([points, ones, lifted])
 
     def scan(rows: slice) -> tuple[Array, Array, bool]:
         one, other, values, complete = np.empty(0, int), np.empty(0, int), np.empty(0), True
-        for start in range(rows.start, len(points), _TILE_COLUMNS):
-            tile = left[rows] @ right[start : start + _TILE_COLUMNS].T
+        for start in range(rows.start, len(every), _TILE_COLUMNS):
+            tile = left[rows] @ right[columns := slice(start, start + _TILE_COLUMNS)].T
+            if (listed := every.tile(rows, columns)) is not None:
+                tile += listed
             row, column = np.divmod(hits := np.flatnonzero(tile < 0), tile.shape[1])
             one, other = np.append(one, row + rows.start), np.append(other, column + start)
             values = np.append(values, tile.ravel()[hits])
@@ -144,6 +149,6 @@ def _underpriced(points: Array, prices: Array, most: int) -> tuple[Pairs, bool]:
         return one, other, complete
 
     with threadpool_limits(1):
-        tiles = in_chunks(scan, len(points), _TILE_ROWS, available_cpus())
+        tiles = in_chunks(scan, len(every), _TILE_ROWS, available_cpus())
     ones_found, others_found, whole = zip(*tiles, strict=True)
-    return Pairs.of(points, np.concatenate(ones_found), np.concatenate(others_found)), all(whole)
+    return Pairs.of(every, np.concatenate(ones_found), np.concatenate(others_found)), all(whole)

@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
-from scipy.spatial import KDTree
 
-from eigenserve.arrays import Array, squared_norms
+from eigenserve.arrays import Array
+from eigenserve_train.solvers.matching.costs import Costs
 from eigenserve_train.solvers.matching.pairs import Pairs
 from eigenserve_train.solvers.matching.relaxation import Relaxed
 
@@ -19,12 +19,12 @@ _LEAST_STEP = 1e-6  # of a typical edge's cost, so that the shorter of two free 
 _EDGES_PER_FORCED = 50_000  # joining so few rows directly costs next to nothing, and saves the widest searches
 
 
-def round_halves(points: Array, relaxed: Relaxed) -> Pairs:
+def round_halves(every: Costs, relaxed: Relaxed) -> Pairs:
     """The chosen edges. Even circuits of halves round for free; odd ones are joined by cheap alternating paths."""
     chosen, short = _alternate(relaxed.pairs, relaxed.halves)
     if len(short):
-        partners = KDTree(points[short]).query(points[short], min(_PARTNERS, len(short)))[1]
-        pairs = relaxed.pairs.plus(Pairs.of(points, np.repeat(short, partners.shape[1]), short[partners].ravel()))
+        partners = every.nearest(_PARTNERS, short)
+        pairs = relaxed.pairs.plus(Pairs.of(every, np.repeat(short, partners.shape[1]), short[partners].ravel()))
         taken, left, reduced = pairs.among(chosen), set(short.tolist()), pairs.reduced(relaxed.prices)
         # Cheap paths first. They can use only cheap edges, so most searches see a small part of the graph.
         for limit in (*(relaxed.typical * _LIMITS), _NO_LIMIT):
@@ -32,7 +32,7 @@ def round_halves(points: Array, relaxed: Relaxed) -> Pairs:
                 taken[cheap] = _augment(pairs.where(cheap), taken[cheap], left, relaxed, limit)
         chosen = pairs.where(taken)
         while left:
-            chosen = _force(points, chosen, left)
+            chosen = _force(every, chosen, left)
     return chosen
 
 
@@ -100,12 +100,12 @@ def _augment(pairs: Pairs, taken: Array, short: set[int], relaxed: Relaxed, limi
     return taken
 
 
-def _force(points: Array, chosen: Pairs, short: set[int]) -> Pairs:
+def _force(every: Costs, chosen: Pairs, short: set[int]) -> Pairs:
     """Join two short rows on the complete graph: directly or, if they are joined already, by splitting an edge."""
     start, (tails, heads) = min(short), chosen.both_ways()
 
     def costs_from(row: int) -> Array:
-        costs = squared_norms(points - points[row])
+        costs = every.between(np.full(len(every), row), np.arange(len(every)))
         costs[np.append(heads[tails == row], row)] = np.inf
         return costs
 
@@ -113,7 +113,7 @@ def _force(points: Array, chosen: Pairs, short: set[int]) -> Pairs:
     end = min(short - {start}, key=lambda row: (first[row], row))
     short -= {start, end}
     if first[end] < np.inf:
-        return chosen.plus(Pairs.of(points, np.array([start]), np.array([end])))
+        return chosen.plus(Pairs.of(every, np.array([start]), np.array([end])))
     arc = (first[tails] + costs_from(end)[heads] - np.tile(chosen.costs, 2)).argmin()
-    added = Pairs.of(points, np.array([start, end]), np.array([tails[arc], heads[arc]]))
+    added = Pairs.of(every, np.array([start, end]), np.array([tails[arc], heads[arc]]))
     return chosen.where(np.arange(len(chosen)) != arc % len(chosen)).plus(added)

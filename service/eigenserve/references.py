@@ -1,0 +1,96 @@
+"""The two kinds of training data, as a `Model` needs them: rows of columns, and the user's own distances or graph."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from eigenserve.arrays import Array
+from eigenserve.bundle.contents import GivenContents, RowContents
+from eigenserve.bundle.reading import Bundle
+from eigenserve.errors import InputError
+from eigenserve.given.linker import Linker
+from eigenserve.inputs.checking import Encoder
+from eigenserve.inputs.queries import Queries
+from eigenserve.outliers.changes import Features
+from eigenserve.outliers.judge import Judge
+from eigenserve.outliers.links import LinkJudge
+from eigenserve.outliers.shift import TESTED_ROWS, ShiftTest
+from eigenserve.results import Shift
+from eigenserve.schema.cells import Batch
+from eigenserve.search.index import Index
+from eigenserve.tables import Reading, Table
+from eigenserve.tables.table import Origin
+
+
+class RowReference:
+    def __init__(self, contents: RowContents, index: Index) -> None:
+        self._contents, self.index, self.steps = contents, index, contents.preprocessing
+        self.intake = Encoder(contents.schema, contents.encoding, self.steps)
+        self.judge, self.calibrated = Judge(contents.gate, index), contents.gate.ranks is not None
+        self.values = len(self.steps.center)
+        """How many a checked row holds."""
+
+    def blank(self) -> Queries:
+        """A row that is like those which training left out of the graph."""
+        return Queries(np.zeros((1, self.values)), self.steps)
+
+    def open(self, origin: Origin, reading: Reading) -> Table:
+        if reading.input not in (None, "rows") or reading.labels:
+            raise InputError("this model takes rows of columns; leave out --input and --labels")
+        return Table(origin, reading, self._contents.schema)
+
+    def batches(self, table: Table, fill_missing: bool) -> Iterator[Batch]:
+        return table.batches(self._contents.schema, fill_missing=fill_missing)
+
+    def plain_points(self, ids: Array) -> Array:
+        """The graph's points as they were before any learnt distance changed them."""
+        plain = self._contents.plain
+        return self.index.points(ids) if plain is None else plain.points[plain.of_point[ids]]
+
+    def shift(self, queries: Queries) -> Shift:
+        return self._shift_test(queries)
+
+    @cached_property
+    def _shift_test(self) -> ShiftTest:
+        contents = self._contents
+        points = contents.catalog.points[contents.catalog.points >= 0]
+        sampled = np.random.default_rng(0).choice(points, min(len(points), TESTED_ROWS), replace=False)
+        features = Features(contents.encoding, self.steps, contents.schema, len(points))
+        return self.judge.shift_test(features, self.plain_points(sampled))
+
+
+class GivenReference:
+    calibrated = True
+
+    def __init__(self, contents: GivenContents) -> None:
+        catalog, self.steps = contents.catalog, contents.linking
+        names = None if catalog.ids is None else catalog.names(np.arange(len(catalog.points))).tolist()
+        self.intake = Linker(self.steps, catalog.points, names)
+        self.judge = LinkJudge(contents.gate)
+        self.values = max(1, contents.probes.points.size // len(contents.probes.nystrom))
+
+    def blank(self) -> Queries:
+        return self.intake({})
+
+    def open(self, origin: Origin, reading: Reading) -> Table:
+        if reading.input == "rows":
+            raise InputError("this model takes edges or distances, and no rows of columns; leave out --input")
+        return self.intake.open(origin, reading)
+
+    def batches(self, table: Table, fill_missing: bool) -> Iterator[Batch]:
+        return self.intake.batches(table)
+
+    def shift(self, queries: Queries) -> Shift:
+        return self.judge.shift(queries)
+
+
+Reference = RowReference | GivenReference
+
+
+def reference_of(bundle: Bundle) -> Reference:
+    contents: Any = bundle.contents
+    if isinstance(contents, GivenContents):
+        return GivenReference(contents)
+    return RowReference(contents, cast(Index, bundle.nystrom.index))
