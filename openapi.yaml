@@ -1441,6 +1441,7 @@ components:
               anyOf:
               - type: string
               - type: integer
+              - type: 'null'
             type: array
           type: array
           title: Ids
@@ -1448,11 +1449,13 @@ components:
         distances:
           items:
             items:
-              type: number
+              anyOf:
+              - type: number
+              - type: 'null'
             type: array
           type: array
           title: Distances
-          description: Nearest first.
+          description: Nearest first. Where a row was sent with fewer than k edges or distances, the rest are null.
         outlier:
           items:
             type: boolean
@@ -1505,7 +1508,9 @@ components:
         map:
           items:
             items:
-              type: number
+              anyOf:
+              - type: number
+              - type: 'null'
             type: array
           type: array
           title: Map
@@ -1695,7 +1700,8 @@ components:
               - type: 'null'
             type: array
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
-            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
+            of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
           title: Inputs
       required:
       - inputs
@@ -1775,7 +1781,8 @@ components:
             type: array
           title: Inputs
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
-            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
+            of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
         coverage:
           type: number
           exclusiveMaximum: 1.0
@@ -1836,7 +1843,8 @@ components:
             type: array
           title: Inputs
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
-            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
+            of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
       additionalProperties: false
       type: object
       required:
@@ -1878,7 +1886,8 @@ components:
             type: array
           title: A
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
-            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
+            of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
         b:
           anyOf:
           - items:
@@ -1903,7 +1912,8 @@ components:
             type: array
           title: B
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
-            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
+            of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
         metric:
           type: string
           enum:
@@ -1977,7 +1987,8 @@ components:
             type: array
           title: Inputs
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
-            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero.
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
+            of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
         k:
           type: integer
           minimum: 1.0

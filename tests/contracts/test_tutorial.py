@@ -42,6 +42,13 @@ def test_the_second_tutorial_maps_its_cells(tmp_path):
     assert (cells["predicted"].astype(str) == cells["type"].astype(str)).mean() > 0.9
 
 
+def test_the_page_on_graphs_places_its_new_members(tmp_path):
+    assert float(re.search(r"right: (.*)", follow("graphs.md", tmp_path))[1]) > 0.7
+    by_edges, by_columns = (pd.read_csv(tmp_path / f"by_{way}.csv", index_col="id") for way in ("edges", "columns"))
+    assert (by_edges["predicted"] == by_columns["club"][by_edges.index]).sum() >= 5
+    close(by_columns.filter(like="dim_").loc[by_edges.index], by_edges.filter(like="dim_"), 0.6)
+
+
 def test_the_demo_prints_a_request_that_works():
     with running([*COMMAND, "demo", "--port", 0], stdout=subprocess.PIPE, text=True) as demo:
         line = next(line for line in demo.stdout if line.startswith("curl"))

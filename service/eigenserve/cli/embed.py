@@ -1,6 +1,5 @@
 """`eigenserve embed` and `eigenserve coordinates`: the commands that write rows."""
 
-import gc
 import signal
 from collections import Counter
 from importlib.metadata import entry_points
@@ -18,7 +17,6 @@ from eigenserve.model import Model
 from eigenserve.results import COVERAGE, FALSE_ALARMS, MAX_ERROR, EngineChoice
 from eigenserve.tables import Reading, data_files
 
-_YOUNG_OBJECTS = 100_000  # a chunk's rows are lists that hold no cycle, and collecting among them is wasted
 _COUNTED = {
     "dnn": "by the network",
     "nystrom": "by Nyström",
@@ -59,7 +57,6 @@ def embed(
     job = Job(reading, engine, max_error, skip_invalid, predict, fill_missing, match_batch, false_alarms, coverage)
     files = data_files(data)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished output is removed
-    gc.set_threshold(_YOUNG_OBJECTS)
     with progress_bar() as bars:
         if scheduler:
             with needs_extra("cluster", "--scheduler"):

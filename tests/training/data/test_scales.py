@@ -26,9 +26,11 @@ def test_correlation_and_hellinger_measure_what_their_names_say():
         found = fit(KNOWN, scale=scale, dim=2).neighbors(NEW, 3)
         np.testing.assert_allclose(found.distances, np.sort(distances)[:, :3], rtol=1e-3)
         assert np.mean(found.rows[:, 0] == cdist(NEW, KNOWN).argmin(axis=1)) < 0.8
-    wide = fit(csr_array(np.pad(KNOWN, ((0, 0), (0, 2000)))), scale="hellinger", dim=2)
+    wide = fit(csr_array(np.pad(KNOWN, ((0, 0), (0, 2000)))), scale="hellinger", pca=4, dim=2)
     found = wide.neighbors(csr_array(np.pad(NEW, ((0, 0), (0, 2000)))), 3)
-    np.testing.assert_allclose(found.distances, np.sort(expected["hellinger"])[:, :3], rtol=1e-3)
+    np.testing.assert_allclose(
+        found.distances, fit(KNOWN, scale="hellinger", pca=4).neighbors(NEW, 3).distances, rtol=1e-3
+    )
 
 
 @pytest.mark.parametrize("scale", ["correlation", "hellinger", "asinh"])

@@ -53,7 +53,7 @@ def pairs_of(supplied: Supplied, progress: Progress) -> Pairs:
     if len(alone := np.flatnonzero(of_row == BLANK)):
         progress.note(
             f"{len(alone):,} isolated node(s), such as {_name(supplied.names, alone[0])}, have no edge or distance to "
-            "any other. They are put at the centre, and are in no row's neighbourhood."
+            "any other, and are in no row's neighbourhood."
         )
     return Pairs(linking, distances, of_row.astype(np.int32))
 

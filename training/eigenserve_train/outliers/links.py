@@ -1,5 +1,7 @@
 """Fitting the gate of a model of the user's own distances or graph, on rows that do not see their own groups."""
 
+from typing import cast
+
 import numpy as np
 
 from eigenserve.arrays import Array
@@ -12,7 +14,7 @@ from eigenserve.search.given import Given
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.outliers.ranking import fit_ranks
 
-_SCORED_ROWS, _SCORED_VALUES = (500, 8000), 2**25
+_SCORED_ROWS, _SCORED_VALUES = (500, 4000), 2**25
 _LEAST_SCORES = {"remoteness": 4, "discord": 50}  # distances vary smoothly, and the discords of a few edges do not
 _WITHHELD_SHARE = 0.2  # of a graph's nodes, at most, are left out of its bearings
 _AXES, _STEPS = 12, 8  # of the bearings. So many steps let a community of a million nodes show through its noise
@@ -20,15 +22,16 @@ _AXES, _STEPS = 12, 8  # of the bearings. So many steps let a community of a mil
 
 def fit_link_gate(space: Given, groups: Groups, seed: int, *, of_graph: bool) -> LinkGate:
     random, count = np.random.default_rng(seed), int(np.clip(_SCORED_VALUES // space.width, *_SCORED_ROWS))
-    ids = random.permutation(space.size)[:count]
-    ids = ids[groups.one_of_each_copy(ids)]
-    links = np.concatenate([_as_new(space, ids[here], hidden) for here, hidden in groups.apart(ids)])
-    remote = _ranks(remoteness(links), _LEAST_SCORES["remoteness"])
-    if not of_graph or space.pairs is None:
+    ids, pairs, remote = random.permutation(space.size)[:count], cast(Matrix, space.pairs), None
+    if not of_graph or np.ptp(pairs.data):
+        ids = ids[groups.one_of_each_copy(ids)]
+        links = np.concatenate([_as_new(space, ids[here], hidden) for here, hidden in groups.apart(ids)])
+        remote = _ranks(remoteness(links), _LEAST_SCORES["remoteness"])
+    if not of_graph:
         return LinkGate(remote, None, None)
     withheld = groups.folds(round(max(1 / _WITHHELD_SHARE, space.size / count)), seed)[0]
-    bearings = _bearings(space.pairs, withheld, random)
-    scores = Discord(bearings)(links_of(space.pairs[np.flatnonzero(withheld)[:count]]))
+    bearings = _bearings(pairs, withheld, random)
+    scores = Discord(bearings)(links_of(pairs[np.flatnonzero(withheld)[:count]]))
     discord = _ranks(scores, _LEAST_SCORES["discord"])
     return LinkGate(remote, discord, bearings if discord else None)
 
