@@ -41,7 +41,7 @@ def test_too_few_rows_are_refused(model, unseen):
 
 
 def test_a_stream_is_scored_once_a_window_is_full_and_then_rests(model, seen):
-    watch = Watch(model.shift)
+    watch = Watch(model.shift, 20)
     scores = [watch.add(model.checked(0.8 * part)) for part in np.split(np.tile(seen[:1400], (2, 1)), 7)]
     assert scores == [None, None, pytest.approx(model.shift(0.8 * seen[:1000]).score), None, None, None, None]
     assert scores[2] > 1
@@ -134,7 +134,7 @@ def test_gaps_and_categories_are_named_as_such(staff, column, value, name, kind)
 
 def test_gaps_are_followed_through_a_stream_of_requests(staff):
     seen = []
-    watch = Watch(lambda window: seen.append(staff.shift(window)) or seen[-1])
+    watch = Watch(lambda window: seen.append(staff.shift(window)) or seen[-1], 20)
     for rows in people(500, 1).dropna(), people(700, 2).assign(age=np.nan):
         watch.add(staff.checked(rows, fill_missing=True))
     assert (seen[0].columns[0].column, seen[0].columns[0].kind) == ("age", "gaps")

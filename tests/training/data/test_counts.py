@@ -110,7 +110,7 @@ def test_a_batch_of_one_kind_is_moved_to_the_class_that_it_is_predicted_as(voted
     model = fit(random.normal(size=(180, 3)) + centres[kinds], labels=kinds, dim=2, scale="none")
     batch = model.checked(random.normal([4, 5, 0], size=(100, 3)))
     said = SimpleNamespace(probabilities=np.eye(2)[[voted] * 100])
-    shift = find_shift(model.plain_points, model.catalog, model.preprocessing, batch, lambda _: said)
+    shift = find_shift(model.reference.plain_points, model.catalog, model.preprocessing, batch, lambda _: said)
     assert np.linalg.norm(shift.removed_from(batch).rows.mean(axis=0) - centres[voted]) < 1
 
 

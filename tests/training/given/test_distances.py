@@ -33,11 +33,10 @@ def test_euclidean_distances_give_the_embedding_of_the_rows(name):
     assert nrmse(given.embed(FROM_NEW[:, ::-1]).embeddings, of_rows.embed(NEW).embeddings) > 0.5
 
 
-def test_components_and_far_groups_are_laid_out_as_those_of_rows():
-    rows = np.random.default_rng(0).normal(size=(1000, 4)) * [3, 2, 1, 1]
-    rows[1::2, 0] += 40
-    rows[::200, 3] += 25
-    known, new = rows[:800], rows[800:]
+def test_islands_and_far_groups_are_laid_out_as_those_of_rows():
+    rows = np.random.default_rng(0).normal(size=(1400, 10)) * [3, 2, *[1] * 8]
+    rows[::130, -1] += 25
+    known, new = rows[:1200], rows[1200:]
     of_rows, given = fit(known, dim=3, neighbors=8), fit(cdist(known, known), input="distances", dim=3, neighbors=8)
     assert any("set apart" in note for note in given.manifest.notes)
     close(given.embed(cdist(new, known)).embeddings, of_rows.embed(new).embeddings, 0.02)

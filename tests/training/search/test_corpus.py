@@ -41,8 +41,8 @@ def test_the_lists_have_the_true_neighbours_and_the_reported_recall(shape, tmp_p
     for ids in whole.indexed.sample, np.argsort(found.distances[:, -1])[-100:]:
         farthest = np.partition(cdist(stored[ids], stored), 11)[:, 11, None] * (1 + 1e-5)
         assert np.mean(found.distances[ids] <= farthest) > 0.995
-    assert whole.recall(found.distances[whole.indexed.sample]) > 0.998
-    assert whole.search_recall(whole.index) > 0.99
+    assert whole.recall(found.distances) > 0.998
+    assert whole.search_recall() > 0.99
 
 
 def test_a_poor_search_is_reported_as_one(tmp_path, monkeypatch):
@@ -52,7 +52,7 @@ def test_a_poor_search_is_reported_as_one(tmp_path, monkeypatch):
     whole, found = searched(points, np.arange(4000), tmp_path)
     sample, stored = whole.indexed.sample, whole.index.points()
     real = np.mean(found.distances[sample] <= np.sort(cdist(stored[sample], stored))[:, 11, None] * (1 + 1e-5))
-    assert whole.recall(found.distances[sample]) == pytest.approx(real, abs=1e-3)
+    assert whole.recall(found.distances) == pytest.approx(real, abs=1e-3)
     assert real < 0.9
 
 
