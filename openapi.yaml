@@ -441,6 +441,180 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+  /explain:
+    post:
+      tags:
+      - Explaining
+      summary: Explain
+      description: The columns that make each row unusual, in their own units, and its nearest training rows.
+      operationId: explain_explain_post
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ExplainRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ExplainReply'
+        '401':
+          description: '`unauthorized`: the key is missing or wrong.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '403':
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '400':
+          description: '`malformed`: the body is not JSON, or is badly compressed.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '408':
+          description: '`too_slow`: the upload stalled.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '413':
+          description: '`too_large`: too many bytes or rows; `/info` gives the limits.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '415':
+          description: '`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '422':
+          description: '`invalid_input`: a bad value, column or option, which the message names.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '429':
+          description: '`overloaded`: try again after Retry-After.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '503':
+          description: '`engine_unavailable`: the network is needed, and this model has none.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+  /inverse:
+    post:
+      tags:
+      - Explaining
+      summary: Inverse
+      description: The typical row at each place on the map, or in the embedding.
+      operationId: inverse_inverse_post
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InverseRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/InverseReply'
+        '401':
+          description: '`unauthorized`: the key is missing or wrong.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '403':
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '400':
+          description: '`malformed`: the body is not JSON, or is badly compressed.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '408':
+          description: '`too_slow`: the upload stalled.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '413':
+          description: '`too_large`: too many bytes or rows; `/info` gives the limits.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '415':
+          description: '`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '422':
+          description: '`invalid_input`: a bad value, column or option, which the message names.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '429':
+          description: '`overloaded`: try again after Retry-After.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '503':
+          description: '`engine_unavailable`: the network is needed, and this model has none.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+  /clusters:
+    get:
+      tags:
+      - Explaining
+      summary: Clusters
+      description: Each cluster's size, labels and typical rows, and the columns that set it apart.
+      operationId: clusters_clusters_get
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ClustersReply'
+        '401':
+          description: '`unauthorized`: the key is missing or wrong.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '403':
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
   /info:
     get:
       tags:
@@ -1088,6 +1262,24 @@ paths:
               $ref: '#/components/schemas/InferRequest'
 components:
   schemas:
+    ClustersReply:
+      properties:
+        model:
+          type: string
+          title: Model
+          description: An id derived from the bundle's content.
+          examples:
+          - 5d1c0c3f0b7a42e9
+        clusters:
+          items:
+            $ref: '#/components/schemas/Group'
+          type: array
+          title: Clusters
+      type: object
+      required:
+      - model
+      - clusters
+      title: ClustersReply
     CompareReply:
       properties:
         model:
@@ -1231,6 +1423,102 @@ components:
       - embeddings
       - seconds
       title: EngineAnswer
+    ExplainReply:
+      properties:
+        model:
+          type: string
+          title: Model
+          description: An id derived from the bundle's content.
+          examples:
+          - 5d1c0c3f0b7a42e9
+        columns:
+          items:
+            items:
+              $ref: '#/components/schemas/Reason'
+            type: array
+          type: array
+          title: Columns
+          description: 'For each row, the few that make it unusual, most important first: its `value`, and the `usual` one
+            among rows like it. The list is empty where no column stands out.'
+        reason:
+          items:
+            anyOf:
+            - type: string
+            - type: 'null'
+          type: array
+          title: Reason
+          description: The same in words, for an outlier.
+        nearest:
+          items:
+            items:
+              anyOf:
+              - type: string
+              - type: integer
+              - type: 'null'
+            type: array
+          type: array
+          title: Nearest
+          description: The ids of the training rows that are most like it.
+        outlier:
+          items:
+            type: boolean
+          type: array
+          title: Outlier
+          description: The row lies outside the training data. Neither engine is meaningful there.
+        p_value:
+          items:
+            type: number
+          type: array
+          title: P Value
+          description: The share of genuine new rows that are as unusual. If it is absent, retraining adds it.
+          default: []
+      type: object
+      required:
+      - model
+      - columns
+      - reason
+      - nearest
+      - outlier
+      title: ExplainReply
+    Group:
+      properties:
+        cluster:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Cluster
+        size:
+          type: integer
+          title: Size
+        labels:
+          additionalProperties:
+            type: number
+          type: object
+          title: Labels
+        typical:
+          items:
+            anyOf:
+            - type: string
+            - type: integer
+          type: array
+          title: Typical
+        columns:
+          items:
+            $ref: '#/components/schemas/Trait'
+          type: array
+          title: Columns
+        measured:
+          type: boolean
+          title: Measured
+      type: object
+      required:
+      - cluster
+      - size
+      - labels
+      - typical
+      - columns
+      - measured
+      title: Group
     Health:
       properties:
         status:
@@ -1396,6 +1684,35 @@ components:
       - damage
       - limits
       title: InfoReply
+    InverseReply:
+      properties:
+        model:
+          type: string
+          title: Model
+          description: An id derived from the bundle's content.
+          examples:
+          - 5d1c0c3f0b7a42e9
+        rows:
+          anyOf:
+          - items:
+              additionalProperties:
+                anyOf:
+                - type: number
+                - type: string
+              type: object
+            type: array
+          - items:
+              items:
+                type: number
+              type: array
+            type: array
+          title: Rows
+          description: The typical row at each place.
+      type: object
+      required:
+      - model
+      - rows
+      title: InverseReply
     ModelMetadata:
       properties:
         name:
@@ -1616,6 +1933,43 @@ components:
       - outlier
       - filled
       title: PredictReply
+    Reason:
+      properties:
+        column:
+          anyOf:
+          - type: string
+          - type: integer
+          title: Column
+        kind:
+          type: string
+          enum:
+          - value
+          - category
+          - new category
+          - gap
+          title: Kind
+        value:
+          anyOf:
+          - type: number
+          - type: string
+          - type: 'null'
+          title: Value
+        usual:
+          anyOf:
+          - type: number
+          - type: string
+          title: Usual
+        share:
+          type: number
+          title: Share
+      type: object
+      required:
+      - column
+      - kind
+      - value
+      - usual
+      - share
+      title: Reason
     SimilarityReply:
       properties:
         model:
@@ -1637,6 +1991,35 @@ components:
       - model
       - matrix
       title: SimilarityReply
+    Trait:
+      properties:
+        column:
+          anyOf:
+          - type: string
+          - type: integer
+          title: Column
+        category:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Category
+        inside:
+          type: number
+          title: Inside
+        outside:
+          type: number
+          title: Outside
+        effect:
+          type: number
+          title: Effect
+      type: object
+      required:
+      - column
+      - category
+      - inside
+      - outside
+      - effect
+      title: Trait
     EmbedRequest:
       additionalProperties: false
       examples:
@@ -2019,6 +2402,87 @@ components:
           - 5.2
           - 2.3
         k: 3
+    ExplainRequest:
+      properties:
+        fill_missing:
+          type: boolean
+          title: Fill Missing
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          default: false
+        false_alarms:
+          type: number
+          maximum: 1.0
+          minimum: 0.0
+          title: False Alarms
+          description: A row whose `p_value` is at most this is an outlier.
+          default: 0.01
+        inputs:
+          anyOf:
+          - items:
+              additionalProperties: true
+              type: object
+            type: array
+          - items:
+              items:
+                anyOf:
+                - type: number
+                - type: string
+                - type: 'null'
+              type: array
+            type: array
+          - additionalProperties: true
+            type: object
+          - items:
+              anyOf:
+              - type: number
+              - type: string
+              - type: 'null'
+            type: array
+          title: Inputs
+          description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
+            of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
+      additionalProperties: false
+      type: object
+      required:
+      - inputs
+      title: ExplainRequest
+      examples:
+      - inputs:
+        - - 5.1
+          - 3.5
+          - 1.4
+          - 0.2
+        - - 6.7
+          - 3.0
+          - 5.2
+          - 2.3
+    InverseRequest:
+      properties:
+        places:
+          items:
+            items:
+              type: number
+            type: array
+          type: array
+          title: Places
+          description: Each has two values on the map, or `dim` in the embedding.
+        space:
+          type: string
+          enum:
+          - map
+          - embedding
+          title: Space
+          default: map
+      additionalProperties: false
+      type: object
+      required:
+      - places
+      title: InverseRequest
+      examples:
+      - places:
+        - - 0.0
+          - 0.0
     InferenceError:
       properties:
         error:

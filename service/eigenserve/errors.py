@@ -83,6 +83,11 @@ def quoted(text: object) -> str:
     return repr(shown if len(shown) <= 40 else shown[:37] + "...")
 
 
+def inert(text: str) -> str:
+    """Whole, with whatever a terminal would act on spelled out."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
 @contextmanager
 def naming(argument: str) -> Iterator[None]:
     """Say which argument an `InputError` from the block is about."""

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Collection
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, cast, get_args
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -18,8 +18,11 @@ from eigenserve.bundle.probes import reproduces
 from eigenserve.bundle.reading import Bundle, read_bundle
 from eigenserve.comparing import compared, cosines, distances
 from eigenserve.cpus import available_cpus, in_chunks
-from eigenserve.errors import BundleError, InputError, UnavailableError, naming
+from eigenserve.errors import BundleError, InputError, naming
+from eigenserve.explaining import Explainer, Plane
+from eigenserve.explanations import Clusters, Explanation, Typical
 from eigenserve.inputs.checking import Encoder
+from eigenserve.inputs.containers.frames import index_of
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.queries import Queries
 from eigenserve.prediction.vote import ValueVote
@@ -37,12 +40,17 @@ from eigenserve.results import (
     Metric,
     Neighbors,
     Prediction,
+    Result,
     Shift,
     Space,
     Wanted,
 )
 
-_ENGINES, _SPACES, _PARTS = get_args(EngineChoice), get_args(Space), frozenset(get_args(Wanted))
+if TYPE_CHECKING:
+    from eigenserve.web.plotting import Plot
+
+_PARTS = frozenset(get_args(Wanted))
+R = TypeVar("R", bound=Result)
 
 log = logging.getLogger(__name__)
 
@@ -66,11 +74,11 @@ class Model:
             bundle.contents.catalog,
             reference_of(bundle),
         )
-        self._intake, self._judge = self.reference.intake, self.reference.judge
         self.centre, self.spread = bundle.contents.centre, bundle.contents.spread
         self._network, self.damage = bundle.network, bundle.damage
         self._replay_probes()
-        self._answerer = Answerer(bundle.contents, self._network, self.nystrom, self._judge)
+        self._answerer = Answerer(bundle.contents, self._network, self.nystrom, self.reference.judge, self.damage)
+        self.explainer = Explainer(bundle.contents, self.reference, self.nystrom.index, self._answerer.neighborhoods)
         if self.damage:
             log.warning("degraded, answering by Nyström alone: %s", self.damage)
 
@@ -149,7 +157,10 @@ class Model:
     def checked(self, rows: Any, fill_missing: bool = False) -> Queries:
         """The rows in a form that every method of this model takes with no further check."""
         if not isinstance(rows, Queries):
-            return self._intake(rows, fill_missing)
+            queries = self.reference.intake(rows, fill_missing)
+            if queries.index is None and type(rows) is not np.ndarray:
+                queries.index = index_of(rows)
+            return queries
         if rows.steps is not self.reference.steps:
             raise InputError("these rows were checked by another model; pass the rows themselves")
         return rows
@@ -168,7 +179,8 @@ class Model:
         queries = self.checked(rows, fill_missing)
         shift = self.batch_shift(queries)
         parts = in_chunks(lambda part: shift.removed_from(queries[part]), len(queries), CHUNK, self.threads)
-        return Queries.joined(parts or [queries])
+        (matched := Queries.joined(parts or [queries])).index = queries.index
+        return matched
 
     def query(
         self,
@@ -191,12 +203,15 @@ class Model:
         """
         if not _PARTS.issuperset(parts):
             raise InputError(f"parts must be a list of {', '.join(get_args(Wanted))}")
-        self._check_options(engine, max_error, false_alarms)
+        self._answerer.check(engine, max_error, false_alarms)
         if not (isinstance(coverage, (float, Real)) and 0 < coverage < 1):
             raise InputError("coverage must be a number between 0 and 1, such as 0.9")
-        k = self._neighbor_count(k, space)
+        k = self._answerer.neighbor_count(k, space)
         asked = Question(parts, engine, max_error, false_alarms, k, space, coverage, text_labels)
-        return self._answerer(self.checked(rows, fill_missing), asked, self.threads)
+        answer = self._answerer(queries := self.checked(rows, fill_missing), asked, self.threads)
+        for part in () if queries.index is None else (answer, *answer.parts):
+            part.index = queries.index
+        return answer
 
     def embed(
         self,
@@ -208,10 +223,10 @@ class Model:
         fill_missing: bool = False,
     ) -> Embedded:
         """Coordinates, with each row's engine, expected error, p-value and outlier flag."""
-        self._check_options(engine, max_error, false_alarms)
+        self._answerer.check(engine, max_error, false_alarms)
         queries = self.checked(rows, fill_missing)
         if 0 < len(queries.rows) <= CHUNK:  # `query` makes the same call, but would add 6% to that of one row
-            return self._answerer.router.embed(queries, engine, max_error, false_alarms)
+            return _indexed(self._answerer.router.embed(queries, engine, max_error, false_alarms), queries.index)
         return cast(Embedded, self.query(queries, ["embedded"], engine, max_error, false_alarms).embedded)
 
     def predict(
@@ -229,7 +244,7 @@ class Model:
     def compare(self, rows: Any, false_alarms: float = FALSE_ALARMS, *, fill_missing: bool = False) -> Compared:
         """Both engines on the same rows, each timed."""
         answer = self.query(rows, ["embedded", "by_engine"], "dnn", MAX_ERROR, false_alarms, fill_missing=fill_missing)
-        return compared(answer, self.centre)
+        return _indexed(compared(answer, self.centre), getattr(answer, "index", None))
 
     def similarity(self, a: Any, b: Any, metric: Metric = "euclidean", *, fill_missing: bool = False) -> Array:
         """(len(a), len(b)): distances or cosines between two sets of rows, in the embedding."""
@@ -251,24 +266,28 @@ class Model:
         found = self.query(rows, ["neighbors"], "auto", MAX_ERROR, false_alarms, k, space, fill_missing=fill_missing)
         return cast(Neighbors, found.neighbors)
 
-    def _check_options(self, engine: EngineChoice, max_error: float, false_alarms: float) -> None:
-        if engine not in _ENGINES:
-            raise InputError("engine must be auto, dnn or nystrom")
-        if not (isinstance(max_error, (float, Real)) and max_error >= 0):
-            raise InputError("max_error must be a number, 0 or more")
-        if engine == "dnn" and self._network is None:
-            cause = self.damage or "this bundle has none, as after train --no-network or --input"
-            raise UnavailableError(f"the network is unavailable ({cause}); use engine auto or nystrom")
-        self._judge.check(false_alarms)
+    def explain(self, rows: Any, false_alarms: float = FALSE_ALARMS, *, fill_missing: bool = False) -> Explanation:
+        """For each row, the few columns that make it unusual, with its value and the usual one."""
+        self.reference.judge.check(false_alarms)
+        queries = self.checked(rows, fill_missing)
+        return _indexed(self.explainer.explain(queries, false_alarms, self.threads), queries.index)
 
-    def _neighbor_count(self, k: int | None, space: Space) -> int:
-        if space not in _SPACES:
-            raise InputError("space must be input or embedding")
-        if k is None:
-            return min(NEIGHBORS, self.catalog.in_graph)
-        if not isinstance(k, (int, Integral)) or not 1 <= k <= self.catalog.in_graph:
-            raise InputError(f"k must be a whole number from 1 to the {self.catalog.in_graph} training rows")
-        return int(k)
+    def describe_clusters(self) -> Clusters:
+        """Each one's size, labels and typical rows, and the columns that set it apart."""
+        return self.explainer.clusters()
+
+    def inverse(self, places: Any, space: Plane = "map") -> Typical:
+        """The typical row at each place on the map, or in the embedding, in the user's columns."""
+        return _indexed(self.explainer.inverse(self.by_columns, places, space), index_of(places))
+
+    def plot(self, rows: Any = None, *, fill_missing: bool = False) -> "Plot":
+        """The map, with any new rows on it. A notebook shows it inline, and its `save` writes it as a page."""
+        from eigenserve.web.plotting import plot
+
+        return plot(self, rows, fill_missing)
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
 
     def _embed_set(self, name: str, rows: Any, fill_missing: bool) -> Array:
         with naming(name):
@@ -288,3 +307,9 @@ class Model:
             )
         if self._network and not reproduces(self._network, *probes):
             self._network, self.damage = None, f"{NETWORK} does not reproduce the bundle's probe rows"
+
+
+def _indexed(result: R, index: Any) -> R:
+    if index is not None:
+        object.__setattr__(result, "index", index)  # some results are frozen
+    return result

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import cast
+from numbers import Integral, Real
+from typing import cast, get_args
 
 import numpy as np
 
@@ -12,11 +13,23 @@ from eigenserve.cpus import in_chunks
 from eigenserve.engines.base import Engine
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.engines.routing import Router
+from eigenserve.errors import InputError, UnavailableError
 from eigenserve.inputs.queries import Queries
 from eigenserve.neighbors import Neighborhoods
 from eigenserve.outliers.judge import Judged, Judging
 from eigenserve.predictor import Ballot, predictor_of
-from eigenserve.results import Answer, Embedded, EngineChoice, Place, Prediction, Space, Timed, Wanted, joined
+from eigenserve.results import (
+    NEIGHBORS,
+    Answer,
+    Embedded,
+    EngineChoice,
+    Place,
+    Prediction,
+    Space,
+    Timed,
+    Wanted,
+    joined,
+)
 from eigenserve.search.blocks import block_rows
 from eigenserve.search.index import Found
 
@@ -26,6 +39,7 @@ _LONG_CHUNK, _LONG_CHUNK_VALUES = 2048, 2**17  # narrow rows are embedded in lon
 
 PREDICTED: tuple[Wanted, ...] = "prediction", "probabilities"
 """The parts of `Model.predict`."""
+_ENGINES, _SPACES = get_args(EngineChoice), get_args(Space)
 _PREDICTING = frozenset([*PREDICTED, "neighbors"])
 _SEARCHING = _PREDICTING | {"place"}
 
@@ -45,11 +59,33 @@ class Question:
 
 
 class Answerer:
-    def __init__(self, contents: Contents, network: Engine | None, nystrom: Nystrom, judge: Judging) -> None:
+    def __init__(
+        self, contents: Contents, network: Engine | None, nystrom: Nystrom, judge: Judging, damage: str | None
+    ) -> None:
+        self._no_network = None if network else damage or "this bundle has none, as after train --no-network or --input"
         self._contents, self._judge, self._index = contents, judge, nystrom.index
         trusting = isinstance(contents, RowContents) and bool(contents.network_first)
-        self.router, self._neighborhoods = Router(network, nystrom, judge, trusting=trusting), Neighborhoods(contents)
+        self.router, self.neighborhoods = Router(network, nystrom, judge, trusting=trusting), Neighborhoods(contents)
         self.predictor = predictor_of(contents.catalog, contents.vote, nystrom.index)
+
+    def check(self, engine: EngineChoice, max_error: float, false_alarms: float) -> None:
+        if engine not in _ENGINES:
+            raise InputError("engine must be auto, dnn or nystrom")
+        if not (isinstance(max_error, (float, Real)) and max_error >= 0):
+            raise InputError("max_error must be a number, 0 or more")
+        if engine == "dnn" and self._no_network:
+            raise UnavailableError(f"the network is unavailable ({self._no_network}); use engine auto or nystrom")
+        self._judge.check(false_alarms)
+
+    def neighbor_count(self, k: int | None, space: Space) -> int:
+        most = self._contents.catalog.in_graph
+        if space not in _SPACES:
+            raise InputError("space must be input or embedding")
+        if k is None:
+            return min(NEIGHBORS, most)
+        if not isinstance(k, (int, Integral)) or not 1 <= k <= most:
+            raise InputError(f"k must be a whole number from 1 to the {most} training rows")
+        return int(k)
 
     def __call__(self, queries: Queries, asked: Question, threads: int) -> Answer:
         answer, labels = self._in_chunks(queries, asked, threads), self._contents.catalog.labels
@@ -82,7 +118,7 @@ class Answerer:
         if _SEARCHING.isdisjoint(asked.parts):
             return None
         shared = self.predictor.shared if self.predictor else 0
-        placing = self._neighborhoods.placing if "place" in asked.parts or "neighbors" in asked.parts else 0
+        placing = self.neighborhoods.placing if "place" in asked.parts or "neighbors" in asked.parts else 0
         count = max(asked.k * (asked.space == "input" and self._needs_rows(asked)), placing, shared)
         return self._index.search(queries.points, count) if count else None
 
@@ -102,8 +138,8 @@ class Answerer:
             embedded = self.router.embed(queries, asked.engine, asked.max_error, asked.false_alarms, nearest, known)
             answer.embedded = embedded if "embedded" in parts else None
             if needs_rows and asked.space == "embedding":
-                found = self._neighborhoods.search_embedding(embedded.embeddings, asked.k)
-        place = self._neighborhoods.place(nearest) if "place" in parts or "neighbors" in parts else Place()
+                found = self.neighborhoods.search_embedding(embedded.embeddings, asked.k)
+        place = self.neighborhoods.place(nearest) if "place" in parts or "neighbors" in parts else Place()
         answer.place = place if "place" in parts else None
         if _PREDICTING.isdisjoint(parts):
             return answer
@@ -112,7 +148,7 @@ class Answerer:
         said = self._predict(Ballot(queries.points, nearest, rows, asked.coverage), asked, judged, queries)
         answer.prediction = said if "prediction" in parts or "probabilities" in parts else None
         if rows and "neighbors" in parts:
-            near = answer.neighbors = self._neighborhoods.describe(rows, asked.space, judged.outlier, asked.text_labels)
+            near = answer.neighbors = self.neighborhoods.describe(rows, asked.space, judged.outlier, asked.text_labels)
             near.p_value, near.filled = judged.p_value, queries.filled_counts()
             near.map, near.cluster = place.map, place.cluster
             if said:

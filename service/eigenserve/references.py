@@ -9,6 +9,7 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.bundle.contents import GivenContents, RowContents
 from eigenserve.bundle.reading import Bundle
+from eigenserve.describing.columns import Columns
 from eigenserve.errors import InputError
 from eigenserve.given.linker import Linker
 from eigenserve.inputs.checking import Encoder
@@ -48,6 +49,10 @@ class RowReference:
         """The graph's points as they were before any learnt distance changed them."""
         plain = self._contents.plain
         return self.index.points(ids) if plain is None else plain.points[plain.of_point[ids]]
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(self.intake, self.steps, self.plain_points, self.index.size)
 
     def shift(self, queries: Queries) -> Shift:
         return self._shift_test(queries)

@@ -1,12 +1,14 @@
 """What `Model` returns. Every array has one entry per input row, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from itertools import count
 from typing import Any, Literal
 
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.errors import needs_extra
 
 EngineChoice = Literal["auto", "dnn", "nystrom"]
 Metric = Literal["euclidean", "cosine"]
@@ -28,8 +30,43 @@ ENGINES = ("dnn", "nystrom")
 _NAMES = np.array(ENGINES)
 
 
+class Result:
+    """`index` is that of the pandas frame, or the obs names of the AnnData, that the rows came in. It may be absent."""
+
+    __slots__ = ("index",)
+    index: Any
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each, under that index."""
+        present = {name: values for name, values in self._fields().items() if values is not None}
+        return frame_of(present, getattr(self, "index", None))
+
+    def _fields(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+def frame_of(values: Any, index: Any) -> Any:
+    with needs_extra("train", "to_frame"):
+        import pandas as pd
+    return pd.DataFrame(values, index=index)
+
+
+def _spread(pattern: str, values: Array | None, names: Iterable[Any] | None = None) -> dict[str, Array]:
+    """Each column of a matrix under a name of its own."""
+    if values is None:
+        return {}
+    return {
+        pattern.format(name): column
+        for name, column in zip(count() if names is None else names, values.T, strict=False)
+    }
+
+
+def _named(result: Any, *names: str) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in names}
+
+
 @dataclass(slots=True)
-class Embedded:
+class Embedded(Result):
     embeddings: Array  # (n, dim) float32
     expected_error: Array  # (n,) of the engine that answered, as a fraction of the embedding's spread
     outlier: Array  # (n,) bool
@@ -46,6 +83,10 @@ class Embedded:
         """How many rows that engine answered."""
         return self.engine_codes.tobytes().count(ENGINES.index(engine))
 
+    def _fields(self) -> dict[str, Any]:
+        others = _named(self, "expected_error", "outlier", "p_value", "filled")
+        return _spread("dim_{}", self.embeddings) | {"engine": self.engines} | others
+
 
 @dataclass(frozen=True)
 class Timed:
@@ -54,7 +95,7 @@ class Timed:
 
 
 @dataclass(frozen=True)
-class Compared:
+class Compared(Result):
     dnn: Timed
     nystrom: Timed
     distance: Array  # (n,) between the two answers
@@ -64,9 +105,13 @@ class Compared:
     speedup: float
     p_value: Array | None
 
+    def _fields(self) -> dict[str, Any]:
+        both = _spread("dnn_{}", self.dnn.embeddings) | _spread("nystrom_{}", self.nystrom.embeddings)
+        return both | _named(self, "distance", "cosine", "outlier", "p_value")
+
 
 @dataclass
-class Neighbors:
+class Neighbors(Result):
     rows: Array  # (n, k) positions in `Model.coordinates`
     ids: Array  # (n, k) text, or row numbers where `train` had no --id
     distances: Array  # (n, k), nearest first
@@ -79,9 +124,18 @@ class Neighbors:
     cluster: Array | None = None  # (n,)
     filled: Array | None = None  # (n,) how many of the row's values were filled in
 
+    def _fields(self) -> dict[str, Any]:
+        own = (
+            _named(self, "predicted", "confidence", "outlier", "p_value", "filled")
+            | Place(self.map, self.cluster)._fields()
+        )
+        return (
+            own | _spread("id_{}", self.ids) | _spread("distance_{}", self.distances) | _spread("label_{}", self.labels)
+        )
+
 
 @dataclass(slots=True)
-class Prediction:
+class Prediction(Result):
     """Each row's label. An outlier has none: None for a class, or NaN for a measurement, and a confidence of 0."""
 
     predicted: Array  # (n,)
@@ -94,17 +148,24 @@ class Prediction:
     low: Array | None = None  # (n,) a measurement's interval, unless the bundle is an older one
     high: Array | None = None
 
+    def _fields(self) -> dict[str, Any]:
+        own = _named(self, "predicted", "confidence", "low", "high", "outlier", "p_value", "filled")
+        return own | _spread("probability_{}", self.probabilities, self.classes)
+
 
 @dataclass(slots=True)
-class Place:
+class Place(Result):
     """Each is None where the bundle has none."""
 
     map: Array | None = None  # (n, 2)
     cluster: Array | None = None  # (n,)
 
+    def _fields(self) -> dict[str, Any]:
+        return _spread("map_{}", self.map, "xy") | {"cluster": self.cluster}
+
 
 @dataclass(slots=True)
-class Answer:
+class Answer(Result):
     """The parts that `Model.query` was asked for. The others are None."""
 
     embedded: Embedded | None = None
@@ -112,6 +173,16 @@ class Answer:
     prediction: Prediction | None = None  # None too where the bundle has no labels
     place: Place | None = None
     neighbors: Neighbors | None = None
+
+    @property
+    def parts(self) -> list[Result]:
+        return [part for part in (self.embedded, self.prediction, self.place, self.neighbors) if part is not None]
+
+    def _fields(self) -> dict[str, Any]:
+        found = {name: values for part in self.parts for name, values in part._fields().items() if values is not None}
+        for engine, timed in (self.by_engine or {}).items():
+            found |= _spread(engine + "_{}", timed.embeddings)
+        return found
 
 
 def joined(parts: Sequence[Any], rows: slice = slice(None)) -> Any:
@@ -148,3 +219,8 @@ class Shift:
     score: float  # the largest difference, as a multiple of what chance allows; above 1 is a shift
     columns: list[ShiftedColumn]  # those that moved most, worst first
     novel: bool  # the rows' p-values run low
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each of the `columns`."""
+        named = {field.name: [getattr(each, field.name) for each in self.columns] for field in fields(ShiftedColumn)}
+        return frame_of(named, None).set_index("column")

@@ -5,6 +5,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from eigenserve import Model
 from eigenserve.bundle.manifest import read_manifest
 from eigenserve.errors import InputError, quoted
 from eigenserve.tables.source import Input
@@ -40,7 +41,7 @@ class Settings:
     network: bool = True
     pretrain: bool = False
     hidden: int | None = None  # the layers' width; by default it follows the effort and the rows
-    align_to: Path | None = None
+    align_to: Path | Model | None = None
     coordinates: Path | None = None
     coordinates_key: str | None = None  # the entry of obsm, or the array, in that file
 
@@ -103,7 +104,11 @@ def settings_from(options: dict[str, Any]) -> Settings:
     """Settings from the names that `describe` uses. One that is None is the aligned-to model's, or the default."""
     given = {name: value for name, value in options.items() if value is not None}
     if "align_to" in given:
-        given = _inherited(read_manifest(given["align_to"]).settings, given.get("method")) | given
+        old = given["align_to"]
+        given = (
+            _inherited((old.manifest if isinstance(old, Model) else read_manifest(old)).settings, given.get("method"))
+            | given
+        )
     graph = GRAPHS[_choice("graph", given.pop("graph", DEFAULT_GRAPH), tuple(GRAPHS))]
     method = METHODS[_choice("method", given.pop("method", DEFAULT_METHOD), tuple(METHODS))]
     own = {name: given.pop(name) for name in _names(method) & given.keys()}

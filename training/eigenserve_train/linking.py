@@ -25,7 +25,7 @@ from eigenserve_train.data.given import Supplied, read_supplied
 from eigenserve_train.data.pairs import Pairs, pairs_of
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.graphs.base import Graph
-from eigenserve_train.outliers.groups import Groups, find_groups, given_groups
+from eigenserve_train.outliers.groups import ONE_BY_ONE, Groups, find_groups, given_groups
 from eigenserve_train.schema.census import Tally
 from eigenserve_train.schema.declared import UNDECLARED, Declared
 from eigenserve_train.schema.kinds import kind_of
@@ -83,7 +83,7 @@ class Linked:
         if nodes.groups is not None:
             return given_groups(np.array(nodes.groups, object)[first])
         if is_sparse(nodes.pairs.distances):
-            return Groups(np.arange(len(first)), 1, 0, 1.0, "single nodes")
+            return Groups(np.arange(len(first)), 1, 0, 1.0, ONE_BY_ONE)
         labels = None if nodes.labels is None or nodes.labels.measured else nodes.labels.codes[first]
         return find_groups(self.corpus.index, graph.neighbors, graph.component, first, labels, self.seed)
 

@@ -54,7 +54,7 @@ def train(
     """Fit `data` and write the bundle at `target`, on this machine or on a Dask cluster."""
     if scheduler:
         settings.require_distributed(edges=data.edges is not None)
-    old = Model.load(settings.align_to) if settings.align_to else None
+    old = Model.load(settings.align_to) if isinstance(settings.align_to, (str, Path)) else settings.align_to
     with ExitStack() as stack:
         if scheduler:
             with needs_extra("cluster", "--scheduler"):

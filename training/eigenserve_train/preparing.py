@@ -13,7 +13,7 @@ from eigenserve.schema import Schema
 from eigenserve_train.config import Settings
 from eigenserve_train.data.coordinates import read_coordinates
 from eigenserve_train.data.dataset import Data, InMemory
-from eigenserve_train.data.given import index_of
+from eigenserve_train.data.given import row_names
 from eigenserve_train.data.inheriting import has_distance_for, inherited
 from eigenserve_train.data.points import fit_preprocessing, prepare
 from eigenserve_train.data.reading import Shaping, read_dataset
@@ -62,7 +62,7 @@ def _from_rows(data: Data, settings: Settings, run: Run) -> Prepared:
         dataset = read_dataset(data, shaping, workspace.fresh("rows"), workers, progress)
         if data.edges is not None:
             nodes = read_edges_beside(data, progress)
-            ids = index_of(data.rows) if isinstance(data, InMemory) else None
+            ids = row_names(data.rows) if isinstance(data, InMemory) else None
             dataset, of_row = matched(dataset, dataset.ids or ids, nodes, progress)
         given = _coordinates(settings, dataset.schema, dataset.size, dataset.ids)
         preprocessing = fit_preprocessing(dataset, settings.seed, workers, progress)

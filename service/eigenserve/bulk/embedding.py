@@ -136,10 +136,23 @@ def _embed(
     result = cast(Embedded, answer.embedded)
     counts.update(rows=len(batch), skipped=len(batch.faults.keys() - batch.blank), outliers=int(result.outlier.sum()))
     counts.update({engine: result.count(engine) for engine in ENGINES}, filled=int(np.count_nonzero(result.filled)))
-    return output_rows(first, batch, answer, first_row, skip_invalid=job.skip_invalid)
+    reasons = reasons_for(model, queries, result.outlier) if job.predict else None
+    return output_rows(first, batch, answer, reasons, first_row, skip_invalid=job.skip_invalid)
 
 
-def output_rows(first: Table, batch: Batch, answer: Answer, first_row: int, *, skip_invalid: bool) -> Rows:
+def reasons_for(model: Model, queries: Queries, outlier: Array) -> Array:
+    """In words for each flagged row, and None for the others."""
+    reasons = np.full(len(queries), None, object)
+    if outlier.any():
+        explained = model.explain(queries[outlier])
+        explained.outlier[:] = True  # by the caller's own false_alarms
+        reasons[outlier] = explained.reason
+    return reasons
+
+
+def output_rows(
+    first: Table, batch: Batch, answer: Answer, reasons: Array | None, first_row: int, *, skip_invalid: bool
+) -> Rows:
     """A chunk of the output, from the model's answer for its valid rows."""
     valid, count, result = batch.valid, len(batch), cast(Embedded, answer.embedded)
     fields = {
@@ -155,6 +168,8 @@ def output_rows(first: Table, batch: Batch, answer: Answer, first_row: int, *, s
         fields |= map_fields(answer.place.map, answer.place.cluster)
     if said and said.low is not None and said.high is not None:
         fields |= {"low": said.low, "high": said.high}
+    if reasons is not None:
+        fields["reason"] = reasons
     after = {name: _spaced(values, valid) for name, values in fields.items()}
     if skip_invalid:
         after["error"] = np.full(count, None, object)

@@ -42,7 +42,10 @@ def sample_files(
     skip_invalid: bool = False,
     fill_missing: bool = False,
 ) -> tuple[Queries, Array]:
-    """A uniform sample of the valid rows, in their order, and their labels. It takes one pass and bounded memory."""
+    """A uniform sample of the valid rows, in their order, and their labels. It takes one pass and bounded memory.
+
+    The rows' `index` has their ids, or their numbers.
+    """
     most = min(most, max(_LEAST_SAMPLE, _SAMPLE_VALUES // model.reference.values))
     random = np.random.default_rng(0)
     kept: list[tuple[Queries, Array, Array]] = []
@@ -52,16 +55,20 @@ def sample_files(
         drawn = np.sort(np.argsort(all_lots := np.concatenate(lots))[:most])
         return Queries.joined(queries)[drawn], np.concatenate(labels)[drawn], all_lots[drawn]
 
+    seen = 0
     for file in files:
         table = open_for(model, file, reading)
         for batch, queries in checked_batches(model, table, skip_invalid=skip_invalid, fill_missing=fill_missing):
+            ids = np.array(batch.ids or range(seen, seen + len(batch)), object)[batch.valid]
+            seen += len(batch)
             labels = np.array(batch.labels or [""] * len(batch), object)[batch.valid]
-            kept.append((queries, labels, random.random(len(labels))))
+            kept.append((queries, np.column_stack([ids, labels]), random.random(len(labels))))
             if sum(len(queries) for queries, _, _ in kept) > 2 * most:
                 kept = [thinned()]
     if not kept:
         raise InputError("the data has no rows: it is empty, or holds only a header")
-    queries, labels, _ = thinned()
+    queries, texts, _ = thinned()
+    queries.index, labels = texts[:, 0], texts[:, 1]
     if (known := model.catalog.labels) and not known.measured:  # spelled as the model spells its classes
         codes = Categories(tuple(known.every(as_text=True))).parse(labels)[0]
         labels[codes >= 0] = known.text(codes[codes >= 0].astype(int))

@@ -32,6 +32,14 @@ class Texts:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    def position(self, text: str) -> int | None:
+        """Of the first that is this."""
+        wanted = np.frombuffer(text.encode(errors="replace"), np.uint8)
+        found = np.flatnonzero(np.diff(self.offsets) == len(wanted))
+        for at, byte in enumerate(wanted.tolist() if len(found) else ()):
+            found = found[self.data[self.offsets[found] + at] == byte]
+        return int(found[0]) if len(found) else None
+
     def take(self, positions: Array) -> Array:
         """An array of str, shaped like `positions`."""
         data, flat = self.data.data, positions.ravel()
@@ -122,6 +130,12 @@ class Catalog:
     def names(self, rows: Array) -> Array:
         """The rows' ids, or their numbers where `train` was given none."""
         return rows if self.ids is None else self.ids.take(rows)
+
+    def row_named(self, name: str) -> int | None:
+        if self.ids is not None:
+            return self.ids.position(name)
+        digits = name.isascii() and name.isdigit() and len(name) <= len(str(len(self.points)))
+        return int(name) if digits and int(name) < len(self.points) else None
 
     def rows(self, found: Found, k: int) -> Found:
         """The k nearest rows, duplicates included, from the nearest distinct points."""

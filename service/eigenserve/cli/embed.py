@@ -37,7 +37,9 @@ def embed(
     false_alarms: options.FalseAlarms = FALSE_ALARMS,
     skip_invalid: options.SkipInvalid = False,
     fill_missing: options.FillMissing = False,
-    predict: Annotated[bool, Option("--predict", help="Add the predicted label, the map and the cluster.")] = False,
+    predict: Annotated[
+        bool, Option("--predict", help="Add the predicted label, the map, the cluster, and why a row is flagged.")
+    ] = False,
     coverage: Annotated[float, Option(help="The share of measurements that their intervals should hold.")] = COVERAGE,
     match_batch: Annotated[
         bool, Option("--match-batch", help="First remove each file's shift from the reference.")

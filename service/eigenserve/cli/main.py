@@ -10,6 +10,7 @@ import typer
 from typer import Option
 
 from eigenserve.cli import options
+from eigenserve.cli.describe import clusters, inverse
 from eigenserve.cli.embed import coordinates, embed
 from eigenserve.cli.serve import serve
 from eigenserve.cli.terminal import console, escape_unprintable, log_to_terminal
@@ -42,6 +43,8 @@ def _options(
 
 app.command()(embed)
 app.command()(coordinates)
+app.command()(clusters)
+app.command(context_settings={"ignore_unknown_options": True})(inverse)  # a place may start with a minus
 
 
 @app.command()

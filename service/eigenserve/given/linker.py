@@ -117,7 +117,10 @@ class Linker:
         batches = list(self.batches(table))
         for batch in batches:
             batch.require_valid()
-        return self._queries(np.concatenate([as_links([], 0), *(batch.values for batch in batches)]))
+        queries = self._queries(np.concatenate([as_links([], 0), *(batch.values for batch in batches)]))
+        if table.id is not None or isinstance(table, EdgeTable):
+            queries.index = [name for batch in batches for name in batch.ids or ()]
+        return queries
 
     def _of_matrix(self, table: Table) -> Iterator[Batch]:
         assert isinstance(table, MatrixTable)

@@ -47,6 +47,8 @@ class Encoder:
         else:
             parts = spans(count, 1 + _CHUNK_VALUES * count // size)
             queries = Queries.joined([self.encode(values[part], batch.absent) for part in parts])
+        if batch.unseen is not None:
+            queries.unseen = batch.unseen[batch.valid]
         if queries.filled is not None and self.schema.amounts != "any" and not self.schema.gaps_allowed.any():
             queries = without_small_panels(batch, values, queries, self.schema)
         if self._preprocessing.surely_in_range(queries.rows):

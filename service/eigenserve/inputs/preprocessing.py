@@ -83,10 +83,6 @@ class Preprocessing:
     def unshaped(self, shaped: Array) -> Array:
         return self.warp.undone(shaped) if self.warp else shaped
 
-    def unscaled(self, points: Array) -> Array:
-        """The encoded rows of plain points, as far as the points tell them."""
-        return self.unshaped((points if self.basis is None else points @ self.basis.T) / self.gain + self.center)
-
     def directed(self, rows: Array) -> Array:
         """(n,) false for a row that cannot be given unit length."""
         with np.errstate(all="ignore"):

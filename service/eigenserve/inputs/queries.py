@@ -1,7 +1,7 @@
 """Rows that have passed the checks, on their way to the engines."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,13 +20,15 @@ class Queries:
     With `Linking` as their `steps`, the rows are links. They are their own points, and an empty one is all `unknown`.
     """
 
-    __slots__ = ("_points", "_scaled", "filled", "gaps", "rows", "steps", "unknown")
+    __slots__ = ("_points", "_scaled", "filled", "gaps", "index", "rows", "steps", "unknown", "unseen")
 
     def __init__(
         self, rows: Array, steps: Preprocessing | Linking, filled: Array | None = None, unknown: Array | None = None
     ) -> None:
         self.rows, self.steps, self.filled, self.unknown = rows, steps, filled, unknown
         self.gaps: Array | None = None
+        self.unseen: Array | None = None  # as in `Batch`
+        self.index: Any = None  # as in `Result`; a part of the rows has none
         self._scaled: Array | None = None
         self._points: Array | None = None
 
@@ -41,6 +43,8 @@ class Queries:
         if masks := [part.gaps for part in parts if part.gaps is not None]:
             width = masks[0].shape[1]
             joined.gaps = np.concatenate([np.zeros((len(p), width), bool) if p.gaps is None else p.gaps for p in parts])
+        if any(part.unseen is not None for part in parts):
+            joined.unseen = np.concatenate([np.full(len(p), None) if p.unseen is None else p.unseen for p in parts])
         return joined
 
     def __len__(self) -> int:
@@ -51,6 +55,7 @@ class Queries:
         part.filled = None if self.filled is None else self.filled[chosen]
         part.unknown = None if self.unknown is None else self.unknown[chosen]
         part.gaps = None if self.gaps is None else self.gaps[chosen]
+        part.unseen = None if self.unseen is None else self.unseen[chosen]
         part._scaled = None if self._scaled is None else self._scaled[chosen]
         part._points = None if self._points is None else self._points[chosen]
         return part

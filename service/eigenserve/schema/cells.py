@@ -42,6 +42,7 @@ class Batch:
     groups: list[str] | None = None
     blank: Sequence[int] = ()  # as in `Cells`. Their faults never stop a run
     text_labels: bool = False  # the labels were text, in a format that could have held numbers
+    unseen: Array | None = None  # for each row None, or {feature: the text of a category that training never saw}
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -69,6 +70,7 @@ class Batch:
             labels=labels,
             groups=groups,
             blank=blank,
+            unseen=None if self.unseen is None else self.unseen[kept],
         )
 
     def fault(self, row: int) -> InputError:

@@ -11,11 +11,12 @@ from eigenserve.arrays import Array
 from eigenserve.errors import InputError
 from eigenserve.matrices import Matrix, csr, dense, is_sparse, select_columns, with_values
 from eigenserve.schema.amounts import Amounts, in_another_form
-from eigenserve.schema.categories import Categories
+from eigenserve.schema.categories import UNSEEN, Categories
 from eigenserve.schema.cells import NO_COLUMNS, Batch, Cells, Faults
 from eigenserve.schema.genes import GeneKeys
 from eigenserve.schema.names import MISSING, Columns, match_columns
 from eigenserve.schema.numbers import PLAIN_FORMAT, Number
+from eigenserve.schema.spelling import text_of
 
 ColumnType = Number | Categories
 
@@ -120,7 +121,7 @@ class Schema:
 
     def parse(self, cells: Cells, match: Match, fill_missing: bool = False) -> Batch:
         values, faults = self._numbers(cells.numbers, match.numbers)
-        absent = NO_COLUMNS
+        absent, unseen = NO_COLUMNS, None
         if is_sparse(values) and len(match.numbers) < self.width and not self.categories:
             absent = np.delete(np.arange(self.width), match.numbers)
             values = csr((values.data, match.numbers[values.indices], values.indptr), (values.shape[0], self.width))
@@ -132,8 +133,9 @@ class Schema:
                 for row, fault in unread.items():
                     fault.column = self.name(feature)
                     faults.setdefault(row, fault)
+            unseen = _unseen(values, match.categories, cells.texts)
         faults = self.faults(values, fill_missing) | faults | cells.faults
-        return Batch(values, faults, absent, lines=cells.lines, blank=cells.blank)
+        return Batch(values, faults, absent, lines=cells.lines, blank=cells.blank, unseen=unseen)
 
     def _numbers(self, cells: Matrix, features: Array) -> tuple[Matrix, Faults]:
         """The cells of those `features`, which must be numbers."""
@@ -202,6 +204,16 @@ class Schema:
         return Cells(
             matrix if match is self.in_order and not texts else select_columns(matrix, match.number_columns), texts
         )
+
+
+def _unseen(values: Array, features: list[int], texts: Sequence[Sequence[Any] | Array]) -> Array | None:
+    """For `Batch`. `texts` are the cells of those categories."""
+    if not np.count_nonzero(new := values.take(features, axis=1) == UNSEEN):
+        return None
+    unseen = np.full(len(values), None, object)
+    for row, at in np.argwhere(new).tolist():
+        unseen[row] = (unseen[row] or {}) | {features[at]: text_of(texts[at][row])}
+    return unseen
 
 
 def _shared(types: Sequence[ColumnType]) -> tuple[tuple[ColumnType, ...], Array]:

@@ -1,55 +1,74 @@
 """Everything that the explorer shows of some new rows."""
 
 import io
+from dataclasses import asdict
 from itertools import compress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from eigenserve.bulk.embedding import output_rows, without_blank_rows
+from eigenserve.arrays import Array
+from eigenserve.bulk.embedding import output_rows, reasons_for, without_blank_rows
 from eigenserve.bulk.output import text_writer
 from eigenserve.bulk.reading import checked_batches
 from eigenserve.errors import InputError
+from eigenserve.explanations import Explanation, title_of
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
-from eigenserve.results import Answer, Wanted, joined
+from eigenserve.outliers.shift import LEAST_ROWS
+from eigenserve.results import Answer, Embedded, Wanted, joined
 from eigenserve.schema.cells import Batch
 from eigenserve.tables import Table, Upload
+from eigenserve.web.inspecting import listed_columns
 from eigenserve.web.sample import packed, points, training_points
 from eigenserve.web.uploads import MOST_ROWS, TOO_MANY, open_upload, readable
 from eigenserve.web.wording import for_the_page
+from eigenserve.wording.shift import change_in_words
 
-_SHOWN: tuple[Wanted, ...] = "embedded", "by_engine", "prediction", "place", "neighbors"
+SHOWN: tuple[Wanted, ...] = "embedded", "by_engine", "prediction", "place", "neighbors"
 
 
 def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
-    """What `explorer/placed.js` reads."""
+    """What `new_rows/placed.js` reads."""
     added_lines = 0
     try:
         upload, added_lines = readable(model, upload)
-        table = open_upload(model, upload)
+        table = open_upload(model, upload, headed=bool(added_lines))
         batches = _batches(model, table, fill_missing)
     except InputError as error:
         raise for_the_page(error, added_lines) from None
-    answers = [model.query(queries, _SHOWN, text_labels=True) for _, queries in batches]
-    whole = joined(answers)
-    answer, found = whole.embedded, whole.neighbors
+    queries = Queries.joined([queries for _, queries in batches])
+    answers, explained = [model.query(each, SHOWN, text_labels=True) for _, each in batches], model.explain(queries)
     ids = [text for batch, _ in batches for text in batch.ids or []]
     valid = np.concatenate([batch.valid for batch, _ in batches])
     own_labels = list(compress((text or None for batch, _ in batches for text in batch.labels or []), valid))
-    names = np.array(ids or range(len(valid)), object)[valid]
+    columns = listed_columns(model)
+    return drawn_rows(model, np.array(ids or range(len(valid)), object)[valid], joined(answers), explained) | {
+        "own_labels": own_labels if any(own_labels) else None,
+        "values": columns and columns.own(queries, np.tile(np.arange(model.width), (len(queries), 1))).tolist(),
+        "shift": _shift(model, queries),
+        "csv": _as_embed_writes(model, table, batches, answers),
+    }
+
+
+def drawn_rows(model: Model, names: Array, whole: Any, explained: Explanation) -> dict[str, Any]:
+    """What the map needs of an answer that has the `SHOWN` parts."""
+    answer, found, said = whole.embedded, whole.neighbors, whole.prediction
     neighbours, positions = np.unique(found.rows.clip(0), return_inverse=True)  # an unknown one has no distance
     by_engine = model.has_network and {name: packed(each.embeddings) for name, each in whole.by_engine.items()}
     return {
         "model": model.id,
         "points": points(names, answer.embeddings, found.predicted, found.map, found.cluster),
-        "own_labels": own_labels if any(own_labels) else None,
         "confidence": found.confidence,
-        "low": whole.prediction and whole.prediction.low,
-        "high": whole.prediction and whole.prediction.high,
+        "low": said and said.low,
+        "high": said and said.high,
         "engines": answer.engines.tolist(),
         "expected_error": answer.expected_error,
         "outlier": answer.outlier,
+        "reasons": [
+            [{"column": title_of(each.column), "text": str(each)} for each in reasons] if flagged else []
+            for reasons, flagged in zip(explained.columns, answer.outlier.tolist(), strict=True)
+        ],
         "p_value": answer.p_value,
         "filled": answer.filled,
         "by_engine": by_engine or None,
@@ -58,8 +77,16 @@ def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
             "distances": found.distances,
             "points": training_points(model, neighbours),
         },
-        "csv": _as_embed_writes(table, batches, answers),
     }
+
+
+def _shift(model: Model, queries: Queries) -> dict[str, Any] | None:
+    """None if it cannot be tested."""
+    if not model.calibrated or len(queries) < LEAST_ROWS:
+        return None
+    shift = model.shift(queries)
+    changes = [f"{title_of(each.column)}: {change_in_words(asdict(each))}" for each in shift.columns]
+    return {"shifted": shift.shifted, "columns": changes}
 
 
 def _batches(model: Model, table: Table, fill_missing: bool) -> list[tuple[Batch, Queries]]:
@@ -73,9 +100,10 @@ def _batches(model: Model, table: Table, fill_missing: bool) -> list[tuple[Batch
     return batches
 
 
-def _as_embed_writes(table: Table, batches: list[tuple[Batch, Queries]], answers: list[Answer]) -> str:
+def _as_embed_writes(model: Model, table: Table, batches: list[tuple[Batch, Queries]], answers: list[Answer]) -> str:
     write, start = text_writer(text := io.StringIO(), ","), 0
-    for (batch, _), answer in zip(batches, answers, strict=True):
-        write(output_rows(table, batch, answer, start, skip_invalid=False))
+    for (batch, queries), answer in zip(batches, answers, strict=True):
+        reasons = reasons_for(model, queries, cast(Embedded, answer.embedded).outlier)
+        write(output_rows(table, batch, answer, reasons, start, skip_invalid=False))
         start += len(batch)
     return text.getvalue()

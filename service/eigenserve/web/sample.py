@@ -8,7 +8,6 @@ import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.bundle.catalog import Labels
-from eigenserve.inputs.decoding import decoded
 from eigenserve.model import Model
 from eigenserve.references import GivenReference
 
@@ -19,27 +18,32 @@ _GROUP_DOTS, _FAVOURED_SHARE = 25, 1 / 8  # each group gets this many first, if 
 _GRID = 32  # squares along the map's longer side
 _SCALE_TAIL = 0.01  # of a measurement at each end lies beyond its colour scale
 _EXAMPLE_LINKS = 3
-_EXAMPLE_NEIGHBOURS, _EXAMPLE_DIGITS = 10, 3  # the digits are counted from the data's spread
+_EXAMPLE_NEIGHBOURS, _EXAMPLE_DIGITS = 10, 3
 
 
 def map_sample(model: Model, dots: int | None = None) -> dict[str, Any]:
     """What `map/panel.js` draws. Its counts are of all the rows."""
-    drawable, labels = np.flatnonzero(model.catalog.points >= 0), model.catalog.labels
-    rows = _sampled(model, drawable, dots or int(np.clip(_VALUES // model.dim, _LEAST_DOTS, _DOTS)))
+    drawable, labels, rows = np.flatnonzero(model.catalog.points >= 0), model.catalog.labels, drawn_rows_of(model, dots)
     return {
         "model": model.id,
         "rows": len(drawable),
         "label": labels and {"name": model.manifest.label_column or "Label", **_key(labels, drawable, rows)},
         "cluster_sizes": None
         if model.clusters is None
-        else [*enumerate(np.bincount(model.clusters[drawable]).tolist())],
+        else [each for each in enumerate(np.bincount(model.clusters[drawable]).tolist()) if each[1]],
         "points": training_points(model, rows),
     }
 
 
+def drawn_rows_of(model: Model, dots: int | None = None) -> Array:
+    """The same ones each time."""
+    dots = dots or int(np.clip(_VALUES // model.dim, _LEAST_DOTS, _DOTS))
+    return _sampled(model, np.flatnonzero(model.catalog.points >= 0), dots)
+
+
 def training_points(model: Model, rows: Array) -> dict[str, Any]:
     labels = model.catalog.labels
-    return points(
+    return {"rows": rows.tolist()} | points(
         model.catalog.names(rows),
         model.coordinates_of(rows),
         None if labels is None else _label_values(labels, labels.codes[rows]),
@@ -70,16 +74,21 @@ def example_rows(model: Model, count: int = 3) -> list[Any]:
     """Rows to try the model on. Each is the mean of a neighbourhood, so that no training row is given away."""
     if isinstance(model.reference, GivenReference):
         return _example_links(model, count)
-    index, preprocessing = model.reference.index, model.preprocessing
+    index, columns = model.reference.index, model.reference.columns
     seeds = index.points(np.random.default_rng(0).integers(index.size, size=count))
-    means = model.reference.plain_points(index.search(seeds, _EXAMPLE_NEIGHBOURS).ids).mean(axis=1, dtype=np.float64)
-    decimals = (np.ceil(np.log10(preprocessing.gain)).astype(int) + _EXAMPLE_DIGITS).tolist()
-    rows = preprocessing.unscaled(means).tolist()
-    if preprocessing.warp:  # its spread is not in the columns' own units
-        rounded = [[float(f"{value:.{_EXAMPLE_DIGITS + 1}g}") for value in row] for row in rows]
-    else:
-        rounded = [list(map(round, row, decimals)) for row in rows]
-    return decoded(model.encoder, np.array(rounded))
+    values = columns.values(columns.scaled(index.search(seeds, _EXAMPLE_NEIGHBOURS).ids).mean(axis=1, dtype=np.float64))
+    every, projection = np.arange(model.width), columns.encoding.projection
+    if projection and projection.normalisation == "counts":
+        values = np.rint(values)
+    elif not projection:
+        values = columns.rounded(values, every)
+    rows = columns.spelled(values, every).tolist()
+    if model.columns and (projection or model.schema.categories):  # a sparse row names only what is not zero
+        return [
+            {name: cell for name, cell in zip(model.columns, row, strict=True) if cell or not projection}
+            for row in rows
+        ]
+    return list(rows)
 
 
 def _example_links(model: Model, count: int) -> list[Any]:
@@ -122,12 +131,16 @@ def _label_values(labels: Labels, codes: Array) -> Array:
     return labels.text(codes) if labels.values is None else np.where(codes < 0, np.array(None), labels.values[codes])
 
 
+def measurement_key(values: Array) -> dict[str, Any]:
+    low, high = np.quantile(values, [_SCALE_TAIL, 1 - _SCALE_TAIL], method="nearest").tolist()
+    return {"low": low, "high": high} if low < high else {"low": float(values.min()), "high": float(values.max())}
+
+
 def _key(labels: Labels, drawable: Array, rows: Array) -> dict[str, Any]:
     """For the legend: a measurement's range, or the size of each class that is drawn."""
     codes = labels.codes[drawable]
     codes = codes[codes >= 0]
     if labels.values is not None and len(codes):
-        low, high = np.quantile(labels.values[codes], [_SCALE_TAIL, 1 - _SCALE_TAIL], method="nearest").tolist()
-        return {"low": low, "high": high}
+        return measurement_key(labels.values[codes])
     drawn = np.intersect1d(labels.codes[rows], codes)
     return {"classes": [*zip(labels.text(drawn).tolist(), np.bincount(codes)[drawn].tolist(), strict=True)]}

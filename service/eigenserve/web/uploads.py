@@ -7,10 +7,13 @@ import re
 import zipfile
 from codecs import BOM_UTF8
 from collections.abc import Sequence
+from dataclasses import replace
 
 from eigenserve.bulk.reading import open_for
 from eigenserve.errors import InputError
+from eigenserve.given.edge_lists import first_cells, holds_fractions
 from eigenserve.model import Model
+from eigenserve.references import GivenReference
 from eigenserve.schema.names import numbered
 from eigenserve.schema.notation import is_number
 from eigenserve.schema.spelling import folded
@@ -27,6 +30,7 @@ _CONTAINERS_IN_A_ROW = 8  # of JSON. Millions of empty lists would cost thirty t
 _WORKBOOK_BYTES = 2**26  # once unpacked
 _MOST_CELLS = 2**22  # up to the last row and column in use, unless the model's own columns are more
 _WIDER = 16  # a table of few rows may be so many times as wide as one of MOST_ROWS
+_TRIED_IDS = 8  # columns
 _SEPARATORS = "\t;,"
 _OPENS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\{\s*\"|\[\s*[\[{\]\"\d-])")
 _CELL_COLUMN, _CELL_ROW = (  # of a cell that holds something. One that is only formatted closes itself.
@@ -55,14 +59,35 @@ def readable(model: Model, upload: Upload) -> tuple[Upload, int]:
     return upload, 0
 
 
-def open_upload(model: Model, upload: Upload) -> Table:
-    """Where the model's own id column is absent, one named id does."""
-    table = open_for(model, upload, Reading())
+def open_upload(model: Model, upload: Upload, *, headed: bool) -> Table:
+    """It is `headed` if `readable` has added the names."""
+    table = open_for(model, upload, reading := Reading(header=headed or None))
     if len(table.names) * MOST_ROWS > _most_cells(model) * _WIDER:
         raise InputError(f"the table has {len(table.names):,} columns", "leave out those that the model does not take")
-    if type(table) is Table and table.id is None and table.has("id") and "id" not in map(folded, model.columns or ()):
-        return open_for(model, upload, Reading(id="id"))
+    if type(table) is Table and table.id is None and table.count and (name := _own_id(model, table)) is not None:
+        return open_for(model, upload, replace(reading, id=name))
     return table
+
+
+def _own_id(model: Model, table: Table) -> str | None:
+    """A column that the model does not take, and that is named id or tells the rows apart by words or whole numbers."""
+    known = set(map(folded, model.columns or numbered(model.width)))
+    spare = [at for at in table.candidates if folded(table.names[at]) not in known][:_TRIED_IDS]
+    if len(table.candidates) - len(spare) < model.width and (
+        not model.columns or table.names == numbered(len(table.names))
+    ):
+        spare = spare[: len(table.candidates) - model.width]  # its columns go by position
+    if named := [table.names[at] for at in spare if folded(table.names[at]) == "id"]:
+        return named[0]
+    rows = len(first_cells(table, table.candidates[:1])[0])
+    for at, cells in zip(spare, first_cells(table, spare), strict=True):
+        if (
+            len(set(cells)) == len(cells) >= max(rows, 1)
+            and not holds_fractions(table, [at])
+            and table.names.count(table.names[at]) == 1
+        ):
+            return table.names[at]
+    return None
 
 
 def _most_cells(model: Model) -> int:
@@ -91,14 +116,13 @@ def _missing_header(model: Model, text: bytes) -> bytes | None:
     """The line of names for rows that were copied without it: the training file's, or only the model's columns."""
     line = next(filter(bytes.strip, io.BytesIO(text)), b"").decode("utf-8-sig", "replace").splitlines()[:1]
     separator = next((mark for mark in _SEPARATORS if line and mark in line[0]), None)
-    if not (separator and model.columns):
+    if not separator or isinstance(model.reference, GivenReference):
         return None
     try:
         cells = next(csv.reader(line, delimiter=separator))
     except csv.Error:
         return None
-    # Rows of numbers alone need no help. One with text and gaps could pass for a title.
-    layouts = _whole_row(model), model.columns if model.schema.categories else []
+    layouts = _whole_row(model), model.columns or numbered(model.width)
     names = next((each for each in layouts if len(each) == len(cells)), None)
     if not names or _is_header(cells, names, model.width):
         return None

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import anndata
 import numpy as np
 import pytest
+from eigenserve.inputs.decoding import decoded
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
@@ -14,7 +15,6 @@ from cells import simulated_cells
 from eigenserve import Model
 from eigenserve.batch_shift import find_shift
 from eigenserve.errors import InputError
-from eigenserve.inputs.decoding import decoded
 from eigenserve_train import GraphEmbedding
 from eigenserve_train.data import projection
 from support import close, command, fit

@@ -55,10 +55,10 @@ def read_supplied(given: list[Path] | Any, reading: Reading, kind: Input, progre
         raise InputError(f"a matrix must be one file, and there are {len(origins)}")
     table = MatrixTable(origins[0], reading)
     with table.naming_the_file():
-        return _of_matrix(table, affinity, index_of(given))
+        return _of_matrix(table, affinity, row_names(given))
 
 
-def index_of(frame: Any) -> list[str] | None:
+def row_names(frame: Any) -> list[str] | None:
     """A pandas frame's row names, unless those only count its rows."""
     names = list(map(text_of, frame.index)) if hasattr(frame, "iloc") else None
     return None if names is None or names == numbered(len(names)) else names

@@ -32,6 +32,7 @@ from eigenserve_train.data.encoding import (
     with_indicator,
     with_scales,
 )
+from eigenserve_train.data.given import row_names
 from eigenserve_train.data.hints import note_edge_list, note_square
 from eigenserve_train.data.staging import Staged, Written, in_sequence, join_files, stage_file, write_part
 from eigenserve_train.execution.progress import Progress
@@ -115,7 +116,9 @@ def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, p
         warp=warp,
         pca=plan.axes or shaping.pca,
         roles=describe_roles(schema, draft.left_out, gaps, labels),
-        ids=None if schema.id_column is None else staged.ids,
+        ids=staged.ids
+        if schema.id_column is not None or (isinstance(data, InMemory) and not draft.guessed_id and staged.ids)
+        else None,
         labels=labels,
         groups=staged.groups or None,
         low=np.min([each.low for each in parts], axis=0),
@@ -210,6 +213,8 @@ def _first_with_rows(origins: Sequence[Origin], reading: Reading, shaping: Shapi
 
 
 def _attach(staged: Staged, data: InMemory) -> None:
+    if not staged.ids and getattr(getattr(data.rows, "index", None), "inferred_type", None) == "string":
+        staged.ids = row_names(data.rows) or []
     staged.labels = texts_for(data.labels, "labels", staged.size) or staged.labels
     staged.groups = texts_for(data.groups, "groups", staged.size) or staged.groups
     if data.labels is not None:

@@ -17,12 +17,13 @@ from eigenserve.arrays import Array
 from eigenserve.errors import InputError
 from eigenserve.inputs.containers.annotated import is_annotated
 from eigenserve.inputs.containers.frames import is_frame
-from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice, Prediction, Wanted
+from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice, Prediction, Wanted, frame_of
 from eigenserve.schema.spelling import text_of
 from eigenserve.tables import Reading
+from eigenserve.wording.roles import role_lines
 from eigenserve_train.config import Effort, Settings, settings_from
 from eigenserve_train.data.dataset import InMemory, Scale
-from eigenserve_train.data.given import index_of
+from eigenserve_train.data.given import row_names
 from eigenserve_train.execution.workspace import working_beside
 from eigenserve_train.pipeline import train
 
@@ -54,6 +55,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         supervised: bool = False,
         map: bool = False,
         clusters: int | None = None,
+        align_to: "str | PathLike[str] | Model | GraphEmbedding | None" = None,
         effort: Effort = "quick",
         network: bool = True,
         engine: EngineChoice = "auto",
@@ -80,6 +82,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.supervised = supervised
         self.map = map
         self.clusters = clusters
+        self.align_to = align_to
         self.effort = effort
         self.network = network
         self.engine = engine
@@ -108,7 +111,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         reading = Reading(
             layer=self.layer, ignore=self.ignore, categorical=self.categorical, numeric=self.numeric, gaps=gaps
         )
-        by_id = self._given and (isinstance(y, Mapping) or (is_frame(X) and hasattr(y, "iloc") and index_of(y)))
+        by_id = self._given and (isinstance(y, Mapping) or (is_frame(X) and hasattr(y, "iloc") and row_names(y)))
         labels, schema = dict(y) if by_id else _each_rows(y), Path(self.schema) if self.schema else None
         data = InMemory(rows, labels, None, _each_rows(groups), reading, schema, edges)
         with tempfile.TemporaryDirectory() as folder:
@@ -134,6 +137,32 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         check_is_fitted(self)
         rows = self.model_.checked(self._validated(X, reset=False), self.fill_missing)
         return self.model_.embed(rows, self.engine, self.max_error, self.false_alarms).embeddings
+
+    def inverse_transform(self, X: Any) -> Any:
+        """The typical row at each of these coordinates: an array, or a pandas frame if it was fitted on a frame."""
+        check_is_fitted(self)
+        typical = self.model_.inverse(X, "embedding")
+        return typical.to_frame() if hasattr(self, "feature_names_in_") else typical.rows
+
+    @property
+    def columns_(self) -> Any:
+        """A pandas frame of what `fit` made of the columns, with a row for those that it treated alike."""
+        if not hasattr(self, "model_"):
+            raise AttributeError("it is not fitted")
+        lines = role_lines((manifest := self.model_.manifest).column_roles, manifest.settings["scale"])
+        return frame_of([dict(zip(("role", "columns", "detail"), line, strict=True)) for line in lines], None)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        shown: dict[str, str] = super()._repr_mimebundle_(**options)
+        if "text/html" in shown and hasattr(self, "model_") and not self._given:
+            shown["text/html"] += self.columns_.to_html(index=False)
+        return shown
+
+    def __sklearn_clone__(self) -> Self:
+        """A fitted estimator in `align_to` stays fitted."""
+        copy: Self = super().__sklearn_clone__()
+        copy.align_to = self.align_to
+        return copy
 
     def predict(self, X: Any) -> Array:
         """As `model_.predict`, but an outlier gets a label too, since scikit-learn expects one for each row."""
@@ -174,7 +203,7 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan", ensure_min_samples=least
         )
 
-    def _settings(self) -> Settings:
+    def _settings_given(self) -> dict[str, Any]:
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
@@ -184,7 +213,18 @@ class GraphEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
                 'for cosine use scale="unit", and for any other give its distances with metric="precomputed"',
             )
         options = {name: getattr(self, name) for name in _SETTINGS} | {"input": _INPUTS[self.metric]}
-        options |= {"dim": self.n_components, "neighbors": self.n_neighbors, "seed": int(seed)}
+        return options | {"dim": self.n_components, "neighbors": self.n_neighbors, "seed": int(seed)}
+
+    def _settings(self) -> Settings:
+        options = self._settings_given()
+        if (old := self.align_to) is not None:  # whatever was left at its default is the old model's
+            if isinstance(old, GraphEmbedding):
+                check_is_fitted(old)
+            defaults = GraphEmbedding()._settings_given()
+            options = {name: value for name, value in options.items() if value != defaults[name]}
+            options["align_to"] = (
+                old.model_ if isinstance(old, GraphEmbedding) else old if isinstance(old, Model) else Path(old)
+            )
         if misplaced := options.keys() & (self.method_options or {}).keys():
             raise InputError(f"{min(misplaced)} is not an option of the method; take it out of method_options")
         return settings_from(options | (self.method_options or {}))

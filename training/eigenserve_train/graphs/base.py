@@ -13,6 +13,8 @@ from eigenserve_train.solvers.sparse import Matrix, Square
 ISLAND_SHARE = 0.01
 """A component under this share of the largest is an island: it is reported, and uses up no coordinate."""
 
+MORE_NEIGHBORS = " More --neighbors may join them."
+
 _LISTED_SIZES = 12
 
 
@@ -70,6 +72,5 @@ def note_components(graph: Graph, progress: Progress) -> None:
         place = "around the rest" if given else "beside the rows nearest to them"
         small = f" {islands:,} of them are small islands, placed {place}." if islands else ""
         progress.note(
-            f"The graph has {len(sizes):,} components, of {listed} rows.{small}"
-            + " More --neighbors may join them." * (not given)
+            f"The graph has {len(sizes):,} components, of {listed} rows.{small}" + MORE_NEIGHBORS * (not given)
         )

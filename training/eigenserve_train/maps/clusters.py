@@ -1,21 +1,31 @@
 """Clusters of the graph: its communities, or exactly as many as were asked for."""
 
 from dataclasses import replace
-from statistics import mode
 
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.engines.attachment import GivenRule
 from eigenserve.engines.extensions.median import commonest
 from eigenserve.errors import InputError
 from eigenserve_train.execution.progress import Progress
-from eigenserve_train.methods.base import Problem
+from eigenserve_train.graphs.base import members_of
+from eigenserve_train.graphs.thinned import nearest_of
+from eigenserve_train.methods.base import Precedent, Problem
 from eigenserve_train.methods.laplacian import Laplacian
 from eigenserve_train.solvers.louvain import communities, merged, refined
+from eigenserve_train.solvers.sparse import Matrix
 
-RESOLUTIONS = 0.3, 0.2, 0.45, 0.14, 0.7, 0.1, 1.0
-"""Of modularity. Real clusters last over many of them, and the pieces of one blob do not. The first wins a tie."""
+RESOLUTION = 1.0
+"""Of modularity, as in most tools."""
 
+_CLOSELY_JOINED = 0.06  # of the smaller one's edges lead to the other. Kinds of text or images have fewer between them
+_APART = 3.05  # standard deviations between the halves' means: 2.65 for a Gaussian cloud, and 3.46 for an even one
+_MOST_JOINED = 200  # communities; more are no pieces of a few clouds
+_MEASURED_ROWS = 2000  # of each of two communities
+_NEW_SHARE = (
+    1 / 3
+)  # in a refit, a community is new if the old model knows so few of its rows, beside those of the others
 _MOST_AXES = 40  # eigenvectors for k-means, however many clusters there are
 _RESTARTS = 10  # of k-means
 _JITTER = 1e-4  # an island's rows share their coordinates, and k-means needs as many distinct rows as clusters
@@ -23,24 +33,77 @@ _JITTER = 1e-4  # an island's rows share their coordinates, and k-means needs as
 
 def find_clusters(problem: Problem, count: int | None) -> Array:
     """(points,) numbered from the largest or, in an aligned refit, as the old model's were."""
-    codes = _communities(problem) if count is None else _spectral(problem, count)
-    _, codes, sizes = np.unique(codes, return_inverse=True, return_counts=True)
-    codes = np.argsort(np.argsort(-sizes, kind="stable"))[codes]
-    if (old := problem.precedent) and old.clusters is not None:
-        codes = _renumbering(codes[old.ids], old.clusters, len(sizes))[codes]
+    old = problem.precedent if problem.precedent and problem.precedent.clusters is not None else None
+    if count is None:
+        thinned = problem.thinned
+        # A graph of rows is taken without its weights, which would split it more finely than the usual tools do.
+        weights = (
+            thinned.affinities if isinstance(problem.graph.rule, GivenRule) else (thinned.affinities > 0).astype(float)
+        )
+        found = _by_size(_whole_clouds(weights, _communities(weights, problem.seed), problem))
+        if old:
+            found = _as_before(found, problem, old)
+        codes = thinned.completed(found, lambda nearest: commonest(found, nearest))
+        return np.asarray(codes if old else _by_size(codes), np.int32)
+    codes = _by_size(_spectral(problem, count))
+    if old and old.clusters is not None:
+        codes = _renumbering(codes[old.ids], old.clusters, int(codes.max()) + 1)[codes]
     return np.asarray(codes, np.int32)
 
 
-def _communities(problem: Problem) -> Array:
-    """Louvain's finest communities, merged to the count that is found most often."""
-    thinned = problem.thinned
-    fine = communities(thinned.affinities, max(RESOLUTIONS), problem.seed)
-    between = merged(thinned.affinities, fine)
-    mergers = [communities(between, resolution, problem.seed) for resolution in RESOLUTIONS]
-    counts = [int(merger.max()) + 1 for merger in mergers]
-    chosen = counts.index(mode([count for count in counts if count > 1] or counts))
-    codes = refined(thinned.affinities, mergers[chosen][fine], RESOLUTIONS[chosen], problem.seed)
-    return thinned.completed(codes, lambda found: commonest(codes, found))
+def _by_size(codes: Array) -> Array:
+    _, codes, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+    return np.asarray(np.argsort(np.argsort(-sizes, kind="stable"))[codes])
+
+
+def _communities(weights: Matrix, seed: int) -> Array:
+    return _by_size(refined(weights, communities(weights, RESOLUTION, seed), RESOLUTION, seed))
+
+
+def _whole_clouds(weights: Matrix, codes: Array, problem: Problem) -> Array:
+    """Modularity cuts a small, single cloud into pieces. Those are joined again, until two clusters are left.
+
+    Two communities are such pieces if many edges join them, and they lie no further apart than a cloud's halves do.
+    """
+    vectors, members = problem.corpus.vectors, members_of(codes)
+    if vectors is None or len(members) > _MOST_JOINED:
+        return codes
+    between, apart = merged(weights, codes).toarray(), set[tuple[int, int]]()
+    for _ in range(len(members) - 2):
+        volumes = between.sum(axis=1)
+        shares = np.triu(between / np.maximum(np.minimum.outer(volumes, volumes), 1), 1)
+        for one, other in sorted(np.argwhere(shares > _CLOSELY_JOINED).tolist(), key=lambda at: -shares[*at]):
+            if (one, other) not in apart:
+                pair = (members[at][:: 1 + len(members[at]) // _MEASURED_ROWS] for at in (one, other))
+                if _separation(*(vectors.points(problem.thinned.ids[rows]) for rows in pair)) < _APART:
+                    break
+                apart.add((one, other))
+        else:
+            break
+        codes[members[other]], members[one] = one, np.append(members[one], members[other])
+        between[one] += between[other]
+        between[:, one] += between[:, other]
+        between[other] = between[:, other] = 0
+        apart = {pair for pair in apart if one not in pair}
+    return codes
+
+
+def _separation(one: Array, other: Array) -> float:
+    """The distance between two sets' means, in their standard deviation along the line that joins those."""
+    line = one.mean(axis=0, dtype=np.float64) - other.mean(axis=0, dtype=np.float64)
+    return float(line @ line / (np.sqrt(((one @ line).var() + (other @ line).var()) / 2) + np.finfo(np.float32).tiny))
+
+
+def _as_before(fresh: Array, problem: Problem, old: Precedent) -> Array:
+    """The old clusters, with a number after theirs for each `fresh` one whose rows the old model did not know.
+
+    Finding them anew would not do: the least change to a graph gives other communities, which are as good.
+    """
+    assert old.clusters is not None
+    ids = problem.thinned.ids
+    known, codes = np.isin(ids, old.ids), old.clusters[nearest_of(problem.corpus, old.ids)[ids]]
+    new = np.bincount(fresh, known) < _NEW_SHARE * known.mean() * np.bincount(fresh)
+    return np.where(new[fresh] & ~known, old.clusters.max() + np.cumsum(new)[fresh], codes)
 
 
 def _spectral(problem: Problem, count: int) -> Array:

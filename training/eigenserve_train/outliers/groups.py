@@ -16,6 +16,8 @@ from eigenserve_train.data.dataset import Dataset
 LARGEST_GIVEN = 2 / 3
 """A given group with more of the rows than this cannot be withheld: too little would be left to learn from."""
 
+ONE_BY_ONE = "Rows were tested one by one."
+
 _LEAST_GROUPS = 32  # no group that is found holds more than one part in this many of the rows
 _PROBES = 512  # rows that are looked at to decide whether there is anything to find
 _BLOCK_VALUES = 2**20
@@ -110,7 +112,9 @@ def given_groups(names: Array) -> Groups:
             f"one group holds {sizes.max() / len(names):.0%} of the distinct rows, so it cannot be withheld; "
             "name finer groups, or leave --group out and they are found from the data"
         )
-    return Groups(position, 1, 0, 1.0, f"whole groups, of the {len(sizes):,} given", given=True)
+    return Groups(
+        position, 1, 0, 1.0, f"Each of the {len(sizes):,} groups that you named was tested as a whole.", given=True
+    )
 
 
 def find_groups(
@@ -125,10 +129,14 @@ def find_groups(
     run = int(np.clip(len(leaders) // _RUNS, _RUN_REACHES[0] * reach, _RUN_REACHES[1] * reach))
     run = max(1, min(run, len(leaders) // _LEAST_GROUPS))
 
-    found = [f"runs of {run:,} consecutive rows, with {reach:,} more on each side"] if reach else []
+    found = []
+    if reach:
+        found.append(f"Rows that follow each other are alike, so they were tested in runs of {run:,}.")
     if len(leaders) < index.size:
-        found.append(f"near copies together ({index.size:,} distinct rows are {len(leaders):,} clusters)")
-    summary = "; ".join(found) or "single rows, as no runs or near copies were found"
+        found.append(
+            "Rows that are nearly the same were tested together, so that a row's twin could not give its answer away."
+        )
+    summary = " ".join(found) or ONE_BY_ONE
     return Groups(position, run, reach, index.size / len(leaders), summary)
 
 

@@ -9,12 +9,16 @@ import numpy as np
 from eigenserve import Model
 from eigenserve.arrays import Array, rms
 from eigenserve.bundle.catalog import Labels
-from eigenserve.errors import InputError, quoted
+from eigenserve.describing.outlier_groups import GROUPED_ROWS, group_outliers
+from eigenserve.errors import InputError, inert, quoted
+from eigenserve.explanations import title_of
 from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.shift import LEAST_ROWS
 from eigenserve.prediction.vote import Said
+from eigenserve.references import RowReference
 from eigenserve.results import Embedded, Prediction
 from eigenserve.schema.labels import AS_PARSED
+from eigenserve.wording.shift import change_in_words
 from eigenserve.wording.summary import aligned, errors_in_words
 from eigenserve_train.output import label_wording
 from eigenserve_train.prediction.scores import grade, scores_of
@@ -23,6 +27,7 @@ EVALUATED_ROWS = 100_000
 """`evaluate` works on a random sample of at most this many rows."""
 
 _BINS, _BIN_ROWS = 8, 30
+_EXAMPLES = 5  # of each group of outliers
 
 
 def row_errors(estimate: Array, truth: Array, spread: float) -> Array:
@@ -54,6 +59,7 @@ def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, 
         engines[engine] = {"microseconds_per_row": 1e6 * (time.perf_counter() - start) / len(queries)}
     teacher, inside = answers["nystrom"], ~answers["nystrom"].outlier
     report = {"model": model.id, "rows": len(queries), "outlier_share": float(1 - inside.mean()), "engines": engines}
+    report["outlier_groups"] = _outlier_groups(model, queries, teacher.outlier)
     engines["auto"]["network_share"] = answers["auto"].count("dnn") / len(queries)
     if model.has_network and inside.any():
         errors = {
@@ -92,6 +98,7 @@ def _of_labels(model: Model, queries: Queries, given: Array, labels: Labels) -> 
 
 def in_words(report: dict[str, Any]) -> str:
     lines = {"rows": f"{report['rows']:,}, of which {report['outlier_share']:.1%} are outliers"}
+    lines |= _groups_in_words(report["outlier_groups"])
     for engine, measured in report["engines"].items():
         lines[engine] = f"{measured['microseconds_per_row']:.1f} µs a row"
         if "nrmse" in measured:
@@ -115,19 +122,37 @@ def _shift_in_words(report: dict[str, Any]) -> dict[str, str]:
         lines["  novelty"] = "they lie further from the reference than its own new rows do"
     for each in shift["columns"]:
         name = f"  column {quoted(each['column']) if isinstance(each['column'], str) else each['column']}"
-        lines[name] = "; ".join(filter(None, [lines.get(name), _change_in_words(each)]))
+        lines[name] = "; ".join(filter(None, [lines.get(name), change_in_words(each)]))
     return lines
 
 
-def _change_in_words(change: dict[str, Any]) -> str:
-    kind, before, after = change["kind"], change["before"], change["after"]
-    if kind == "new category":
-        return f"a new category in {after:.1%} of rows"
-    if kind != "values":
-        return f"{'gaps in' if kind == 'gaps' else 'in'} {after:.1%} of rows, against {before:.1%} in the reference"
-    if change["mean"] is None:
-        return f"mean {after:.6g}, where the reference always had {before:.6g}"
-    return (
-        f"mean {after:.6g}, against {before:.6g} in the reference ({change['mean']:+,.2f} standard deviations); "
-        f"spread × {change['spread']:,.4g}"
-    )
+def _outlier_groups(model: Model, queries: Queries, outlier: Array) -> list[dict[str, Any]]:
+    flagged = np.flatnonzero(outlier)
+    rows = flagged[:: 1 + len(flagged) // GROUPED_ROWS]
+    if not len(rows):
+        return []
+    (explained := model.explain(some := queries[rows])).outlier[:] = True
+    points = some.points if isinstance(model.reference, RowReference) else None
+    groups = group_outliers(explained, points, model.nystrom.index.search(some.points, 1).distances[:, 0])
+    names = rows if queries.index is None else np.asarray(queries.index, object)[rows]
+    return [
+        {
+            "rows": round(len(each.rows) * len(flagged) / len(rows)),
+            "examples": names[each.rows[:_EXAMPLES]].tolist(),
+            "column": each.column,
+            "reason": each.reason,
+            "nearest": each.nearest,
+        }
+        for each in groups
+    ]
+
+
+def _groups_in_words(groups: list[dict[str, Any]]) -> dict[str, str]:
+    lines = {}
+    for number, group in enumerate(groups, 1):
+        examples, nearest = (", ".join(map(quoted, group[name])) for name in ("examples", "nearest"))
+        why = f"are like each other and unlike the training rows. Nearest to them are {nearest}"
+        if group["column"] is not None:
+            why = f"stand out in {quoted(title_of(group['column']))}. In the first, {inert(group['reason'])}"
+        lines[f"  group {number}"] = f"{group['rows']:,} of them, such as {examples}, {why}"
+    return lines

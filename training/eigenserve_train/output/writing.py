@@ -182,7 +182,7 @@ def _describe_graph(fitted: Fitted) -> dict[str, Any]:
         "recall": graph.recall,
         "search_recall": fitted.joined.corpus.search_recall(),
         "from_edges": fitted.embedding.carried,
-        "clusters": None if fitted.drawing.clusters is None else int(fitted.drawing.clusters.max()) + 1,
+        "clusters": None if fitted.drawing.clusters is None else len(np.unique(fitted.drawing.clusters)),
         "edges": int(degrees.sum()) // 2,
         "median_degree": int(np.median(degrees)),
         "largest_degree": int(degrees.max()),

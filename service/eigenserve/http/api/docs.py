@@ -29,6 +29,10 @@ def with_examples(document: dict[str, Any], model: Model) -> Reply:
     examples: dict[str, Any] = {
         "EmbedRequest": {"inputs": [first]},
         "PredictRequest": {"inputs": [first]},
+        "ExplainRequest": {"inputs": [first]},
+        "InverseRequest": {"places": [[0] * 2]}
+        if model.map is not None
+        else {"places": [[0] * model.dim], "space": "embedding"},
         "CompareRequest": {"inputs": [first]},
         "NeighborsRequest": {"inputs": [first], "k": min(3, model.manifest.rows)},
         "SimilarityRequest": {"a": [first], "b": [second]},

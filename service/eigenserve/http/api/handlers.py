@@ -12,6 +12,8 @@ from eigenserve.http.api.schemas import (
     CompareRequest,
     EmbedOptions,
     EmbedRequest,
+    ExplainRequest,
+    InverseRequest,
     NeighborsRequest,
     PredictRequest,
     SimilarityRequest,
@@ -107,6 +109,22 @@ class Service:
         )
         arguments = asked.fill_missing, asked.k, asked.space, asked.false_alarms
         return Work(served.neighbors, rows, arguments, BatchAnswer.json, light)
+
+    def explain(self, request: Request) -> Work:
+        served, asked = self.served, self.parsed(request, ExplainRequest)
+        cells = codec.limit_size(rows := codec.as_rows(asked.inputs), served.model, self.limits)
+        light = served.has_explained and is_light(len(rows), 2, cells)
+        return Work(served.explain, rows, (asked.fill_missing, asked.false_alarms), BatchAnswer.json, light)
+
+    def inverse(self, request: Request) -> SoloWork:
+        model, asked = self.model, self.parsed(request, InverseRequest)
+        codec.limit_rows(len(places := codec.as_rows(asked.places)), self.limits)
+        self._limit_cells("places × columns", len(places) * model.width)
+        return SoloWork(lambda: replies.whole(model, {"rows": model.inverse(places, asked.space).records()}), False)
+
+    def clusters(self, request: Request) -> SoloWork:
+        served = self.served
+        return SoloWork(lambda: served.clusters, False)
 
     def compare(self, request: Request) -> SoloWork:
         model, asked = self.model, self.parsed(request, CompareRequest)

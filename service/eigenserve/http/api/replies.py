@@ -9,6 +9,8 @@ from eigenserve.arrays import Array
 from eigenserve.http.messages import NPY, Reply, to_json
 from eigenserve.model import Model
 
+_AS_FILE = b"attachment; filename=embeddings.npy"
+
 
 class BatchAnswer:
     """What a model says of each row of a batch. Each request's reply is a slice of it, and lacks any field of None."""
@@ -41,7 +43,9 @@ class BatchAnswer:
 
     def _saved(self, array: Array) -> Reply:
         np.save(file := io.BytesIO(), array, allow_pickle=False)
-        return Reply(file.getvalue(), media_type=NPY, headers=[(b"x-eigenserve-model", self.model_id.encode())])
+        # Without a name to save it under, Swagger UI reads the body as text, and its download is corrupt.
+        headers = [(b"x-eigenserve-model", self.model_id.encode()), (b"content-disposition", _AS_FILE)]
+        return Reply(file.getvalue(), media_type=NPY, headers=headers)
 
 
 def listed(values: Array) -> Any:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from eigenserve.errors import EigenserveError
-from eigenserve.http.api import docs, open_inference, pages, schemas
+from eigenserve.http.api import docs, open_inference, pages, reply_schemas, schemas
 from eigenserve.http.api.batching import SoloWork, Work
 from eigenserve.http.api.handlers import CALL, Call, Service
 from eigenserve.http.api.openapi import BINARY, describe, errors, json_body, query_parameters
@@ -33,7 +33,7 @@ Each reply has one entry for each row of `inputs`, in order. The examples are ma
 Where the server has a key, send `Authorization: Bearer KEY`. Any body may be sent with `Content-Encoding: gzip`.
 """
 _OPEN: dict[str, Any] = {"security": []}
-native = APIRouter(responses=errors(schemas.ErrorReply, 401, 403))
+native = APIRouter(responses=errors(reply_schemas.ErrorReply, 401, 403))
 v2 = APIRouter(
     prefix="/v2", tags=["Open Inference Protocol"], responses=errors(open_inference.InferenceError, 401, 403, 404)
 )
@@ -60,13 +60,13 @@ def _respond(reply: Reply) -> Response:
 
 
 def _post(
-    request: type[BaseModel], reply: type[BaseModel], error: type[BaseModel] = schemas.ErrorReply
+    request: type[BaseModel], reply: type[BaseModel], error: type[BaseModel] = reply_schemas.ErrorReply
 ) -> dict[str, Any]:
     responses = errors(error, 400, 408, 413, 415, 422, 429, 503)
     return {"response_model": reply, "responses": responses, "openapi_extra": json_body(request)}
 
 
-_EMBED = _post(schemas.EmbedRequest, schemas.EmbedReply)
+_EMBED = _post(schemas.EmbedRequest, reply_schemas.EmbedReply)
 _EMBED["responses"][200] = {"content": {"application/x-npy": BINARY}}
 _EMBED["openapi_extra"]["requestBody"]["content"]["application/x-npy"] = BINARY
 _EMBED["openapi_extra"]["parameters"] = query_parameters(schemas.EmbedQuery)
@@ -84,38 +84,61 @@ async def embed(raw: RawRequest) -> Response:
     return await _answer(raw, Service.embed)
 
 
-@native.post("/predict", tags=["Embedding"], **_post(schemas.PredictRequest, schemas.PredictReply))
+@native.post("/predict", tags=["Embedding"], **_post(schemas.PredictRequest, reply_schemas.PredictReply))
 async def predict(raw: RawRequest) -> Response:
     """Each row's class with its probabilities, or its measurement with an interval, if the model has labels."""
     return await _answer(raw, Service.predict)
 
 
-@native.post("/compare", tags=["Embedding"], **_post(schemas.CompareRequest, schemas.CompareReply))
+@native.post("/compare", tags=["Embedding"], **_post(schemas.CompareRequest, reply_schemas.CompareReply))
 async def compare(raw: RawRequest) -> Response:
     """The network and Nyström on the same rows: how far apart they are, and how fast."""
     return await _answer(raw, Service.compare)
 
 
-@native.post("/similarity", tags=["Embedding"], **_post(schemas.SimilarityRequest, schemas.SimilarityReply))
+@native.post("/similarity", tags=["Embedding"], **_post(schemas.SimilarityRequest, reply_schemas.SimilarityReply))
 async def similarity(raw: RawRequest) -> Response:
     """Distances or cosines between two sets of rows, in the embedding."""
     return await _answer(raw, Service.similarity)
 
 
-@native.post("/neighbors", tags=["Embedding"], **_post(schemas.NeighborsRequest, schemas.NeighborsReply))
+@native.post("/neighbors", tags=["Embedding"], **_post(schemas.NeighborsRequest, reply_schemas.NeighborsReply))
 async def neighbors(raw: RawRequest) -> Response:
     """The nearest training rows, each row's label as in `/predict`, and its place on the map and cluster."""
     return await _answer(raw, Service.neighbors)
 
 
-@native.get("/info", tags=["Operations"], response_model=schemas.InfoReply)
+@native.post("/explain", tags=["Explaining"], **_post(schemas.ExplainRequest, reply_schemas.ExplainReply))
+async def explain(raw: RawRequest) -> Response:
+    """The columns that make each row unusual, in their own units, and its nearest training rows."""
+    return await _answer(raw, Service.explain)
+
+
+@native.post("/inverse", tags=["Explaining"], **_post(schemas.InverseRequest, reply_schemas.InverseReply))
+async def inverse(raw: RawRequest) -> Response:
+    """The typical row at each place on the map, or in the embedding."""
+    return await _answer(raw, Service.inverse)
+
+
+@native.get(
+    "/clusters",
+    tags=["Explaining"],
+    response_model=reply_schemas.ClustersReply,
+    responses=errors(reply_schemas.ErrorReply, 422),
+)
+async def clusters(raw: RawRequest) -> Response:
+    """Each cluster's size, labels and typical rows, and the columns that set it apart."""
+    return await _answer(raw, Service.clusters)
+
+
+@native.get("/info", tags=["Operations"], response_model=reply_schemas.InfoReply)
 async def info(raw: RawRequest) -> Response:
     """The model's dimensions, columns, settings and measured fidelity, and the server's limits."""
     return _respond(_service(raw).info())
 
 
-@native.get("/health/live", tags=["Operations"], response_model=schemas.Health, openapi_extra=_OPEN)
-@native.get("/health/ready", tags=["Operations"], response_model=schemas.Health, openapi_extra=_OPEN)
+@native.get("/health/live", tags=["Operations"], response_model=reply_schemas.Health, openapi_extra=_OPEN)
+@native.get("/health/ready", tags=["Operations"], response_model=reply_schemas.Health, openapi_extra=_OPEN)
 async def health() -> Response:
     """The server answers only once its model is loaded, verified and warm."""
     return _respond(Reply(_OK))
@@ -140,16 +163,12 @@ async def description(raw: RawRequest) -> Response:
     return _respond(await service.in_thread(partial(docs.with_examples, raw.app.openapi(), service.model), _call(raw)))
 
 
-@native.get("/explorer/map", include_in_schema=False)
-async def explorer_map(raw: RawRequest) -> Response:
-    service = _service(raw)
-    return _respond(await service.in_thread(partial(pages.map_reply, service), _call(raw)))
-
-
-@native.post("/explorer/rows", include_in_schema=False)
-async def explorer_rows(raw: RawRequest) -> Response:
+@native.api_route("/explorer/{part}", methods=["GET", "POST"], include_in_schema=False)
+async def explorer_data(raw: RawRequest, part: str) -> Response:
+    if (reply := pages.DATA.get((raw.method, part))) is None:
+        raise HTTPException(404)
     service, call = _service(raw), _call(raw)
-    return _respond(await service.in_thread(partial(pages.explore, service, call.request), call))
+    return _respond(await service.in_thread(partial(reply, service.model, call.request), call))
 
 
 @v2.get("")

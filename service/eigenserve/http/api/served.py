@@ -2,12 +2,16 @@
 
 import logging
 import threading
+from functools import cached_property
 from typing import cast
+
+import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.http.api.batching import Rows
-from eigenserve.http.api.replies import BatchAnswer
+from eigenserve.http.api.replies import BatchAnswer, whole
 from eigenserve.http.api.schemas import EmbedOptions
+from eigenserve.http.messages import Reply
 from eigenserve.http.metrics import Metrics
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
@@ -36,6 +40,7 @@ class Served:
         self._counting = threading.Lock()
         self._nystrom_share = 0.0
         self.indexed: set[Space] = {"input"}  # the other index is built on first use, which is slow
+        self.has_explained = False  # the first time is slow too
         metrics.show_model(model)
 
     def embed(
@@ -70,6 +75,17 @@ class Served:
         if len(rows):
             self.indexed.add(space)
         return BatchAnswer(self.model, vars(result.neighbors) | {"rows": None})
+
+    def explain(self, rows: Rows, fill_missing: bool, false_alarms: float) -> BatchAnswer:
+        found = self.model.explain(rows, false_alarms, fill_missing=fill_missing)
+        self.has_explained = True
+        columns = np.fromiter(found.columns, object, len(found.columns))
+        fields = {name: getattr(found, name) for name in ("reason", "nearest", "outlier", "p_value")}
+        return BatchAnswer(self.model, {"columns": columns} | fields)
+
+    @cached_property
+    def clusters(self) -> Reply:
+        return whole(self.model, {"clusters": list(self.model.describe_clusters())})
 
     def _counted(self, queries: Queries, result: Embedded, engine: EngineChoice) -> dict[str, Array | None]:
         with self._counting:

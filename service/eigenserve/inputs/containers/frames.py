@@ -24,6 +24,13 @@ def is_frame(data: Any) -> bool:
     )
 
 
+def index_of(data: Any) -> Any:
+    """The names that a pandas frame or an AnnData has for its rows, or None."""
+    if hasattr(data, "iloc"):
+        return data.index if data.ndim == 2 else [data.name or 0]
+    return getattr(data, "obs_names", None)
+
+
 def _is_arrow_table(data: Any) -> bool:
     return hasattr(data, "__arrow_c_stream__") and hasattr(getattr(type(data), "schema", None), "__get__")
 

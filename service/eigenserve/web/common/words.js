@@ -12,7 +12,7 @@ function percent(share, decimals = 1) {
 
 // Four significant digits, but never fewer than the whole part has.
 function number(value) {
-  if (value === null) return NOTHING;
+  if (value === null || Number.isNaN(value)) return NOTHING;
   const size = Math.abs(value);
   if (size >= 1e9 || (size && size < 1e-4)) return value.toExponential(2);
   return value.toLocaleString("en-US", size >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 });
@@ -22,6 +22,11 @@ function number(value) {
 const labelText = (label) => (typeof label === "string" ? label : number(label));
 const rowName = (id) => (typeof id === "number" ? `Row ${id}` : id);
 
+// A row's own value, with all its digits and no separator, since it may be a year or a code.
+const exactText = (value) => (typeof value === "number" ? String(Number(value.toPrecision(7))) : value ?? NOTHING);
+
+// The middle goes, since long names often differ only at their ends.
 function shortened(text, longest) {
-  return text.length > longest ? `${text.slice(0, longest - 1)}…` : text;
+  const letters = [...text], kept = Math.floor((longest - 1) / 2);
+  return letters.length > longest ? `${letters.slice(0, kept).join("")}…${letters.slice(-kept).join("")}` : text;
 }

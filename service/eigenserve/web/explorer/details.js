@@ -4,13 +4,23 @@ const ENGINE_NAMES = { dnn: "the network", nystrom: "its neighbours (Nyström)" 
 function showDetails(placed, at) {
   $("details").hidden = at === null;
   if (at === null) return;
-  const { ids, map, coordinates } = placed.points;
-  const onMap = map ? [["map_x", map[0][at]], ["map_y", map[1][at]]] : [];
+  const { ids, map: places, coordinates } = placed.points;
+  const onMap = places ? [["map_x", places[0][at]], ["map_y", places[1][at]]] : [];
   const values = [...onMap, ...coordinates.map((axis, which) => [`dim_${which}`, axis[at]])];
-  fill($("details"), el("h2", {}, rowName(ids[at])), el("p", {}, judgement(placed, at), interval(placed, at)),
+  const names = map.sample.listed_columns, reasons = placed.reasons[at];
+  fill($("details"), el("h2", {}, rowName(ids[at])), prediction(placed, at), el("p", {}, judgement(placed, at)),
+    reasons.length > 0 && el("ul", { className: "traits" }, reasons.map(({ text }) => el("li", {}, text))),
+    placed.outlier[at] && !reasons.length && el("p", {}, "No single column stands out. Compare it with its nearest rows."),
+    placed.values && [el("h3", {}, "Its values"), valueList(names, placed.values[at], reasons.map(({ column }) => column))],
     el("h3", {}, "Nearest training rows"), nearestRows(placed, at),
     el("h3", {}, "Coordinates"), el("p", { className: "soft" }, provenance(placed, at)),
-    el("dl", { className: "scroll" }, values.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, number(value))))));
+    valueList(values.map(([name]) => name), values.map(([, value]) => number(value))));
+}
+
+function prediction({ predicted, confidences, low, high, label }, at) {
+  if (!predicted || predicted[at] === null) return null;
+  const sure = low ? `Nine times in ten, it lies between ${number(low[at])} and ${number(high[at])}.` : `Confidence ${percent(confidences[at], 0)}.`;
+  return el("p", { className: "prediction" }, el("span", { className: "soft" }, `Predicted ${label.name}: `), el("b", {}, labelText(predicted[at])), " ", sure);
 }
 
 function judgement({ outlier, p_value: pValue }, at) {
@@ -20,19 +30,16 @@ function judgement({ outlier, p_value: pValue }, at) {
   return [opening, ` ${share} of ordinary rows are at least as unusual.`];
 }
 
-function interval({ low, high, outlier, label }, at) {
-  return low && !outlier[at] ? ` Nine times in ten, ${label.name} lies between ${number(low[at])} and ${number(high[at])}.` : "";
-}
-
 function provenance({ engines, hasNetwork, hasErrorBars, expected_error: expected }, at) {
-  const error = hasErrorBars ? ` Its expected error is ${percent(expected[at])} of the training rows' spread.` : "";
+  const error = hasErrorBars ? ` These coordinates may be off by about ${percent(expected[at])} of the training rows' spread.` : "";
   const drawn = hasNetwork ? " When the map shows coordinates, a small ring marks the other engine's answer." : "";
   return `Placed by ${ENGINE_NAMES[engines[at]]}.${error}${drawn}`;
 }
 
-function nearestRows({ neighbors: { positions, distances, points }, label }, at) {
+function nearestRows(placed, at) {
+  const { neighbors: { distances, points }, label } = placed;
   const head = present(["Row", points.labels && label.name, points.clusters && "Cluster", "Distance"]);
-  return table(head, positions[at].filter((_, rank) => distances[at][rank] !== null).map((other, rank) => present([
-    points.ids[other], points.labels && labelText(points.labels[other]), points.clusters?.[other], number(distances[at][rank]),
+  return table(head, placed.neighboursOf(at).map((other, rank) => present([
+    trainingRows.link(points.ids[other]), points.labels && labelText(points.labels[other]), points.clusters?.[other], number(distances[at][rank]),
   ])));
 }

@@ -30,9 +30,11 @@ class RowsForm {
       fill($("expects"), `Each row needs its ${links} to training rows: a list of source, target and value, or a matrix with a column for each.`);
       return;
     }
-    fill($("expects"), columns
-      ? `Each row needs ${columns.slice(0, NAMED_COLUMNS).map((name) => shortened(name, 30)).join(", ")}${more}.`
-      : `Each row needs ${counted(width, "number")}.`);
+    const needs = columns ? `${columns.slice(0, NAMED_COLUMNS).map((name) => shortened(name, 30)).join(", ")}${more}` : counted(width, "number");
+    const whole = columns && (more || columns.some((name) => name.length > 30));
+    fill($("expects"), whole
+      ? el("details", {}, el("summary", {}, `Each row needs ${needs}.`), el("p", { className: "scroll" }, columns.join(", ")))
+      : `Each row needs ${needs}.`);
   }
 
   listenForFiles() {

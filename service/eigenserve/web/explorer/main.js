@@ -1,6 +1,7 @@
 // Starting the explorer, and passing new rows from the form to the table, the map and the details.
 const client = new Client();
 const form = new RowsForm(place);
+const trainingRows = new TrainingRows(askOfTraining);
 let map = null;
 
 async function start() {
@@ -31,9 +32,21 @@ async function load(signal) {
   fill($("about"), `${counted(info.rows, "training row")} · ${counted(info.width, "column")} → ${counted(info.dim, "coordinate")} · model ${info.model}`);
   fill($("degraded"), info.degraded && `The network is out of use, so rows are placed more slowly, from their neighbours: ${info.damage}`);
   form.describe(info, sample);
-  $("work").hidden = false;
-  map = new MapPanel($("map"), sample);
+  $("work").hidden = $("find").hidden = false;
+  map = new MapPanel($("map"), sample, {
+    column: (column) => trainingRows.answer({ column }),
+    group: (...chosen) => trainingRows.showGroup(...chosen),
+    row: (id) => trainingRows.showRow(id),
+  });
+  trainingRows.hide();
   clear();
+}
+
+async function askOfTraining(question) {
+  const reply = await client.ask("explorer/training", { body: JSON.stringify(question) });
+  if (reply.model === map.sample.model) return reply;
+  await load();
+  throw new Error("The server has a new model now. Try again.");
 }
 
 // The rows on show are replaced only once the new ones have arrived.
@@ -53,14 +66,16 @@ async function place(source, fillGaps, signal) {
 function show(placed) {
   const marks = new Marks(map, placed, (at) => results.reveal(at));
   map.overlay = marks;
-  map.fit();
+  if (map.untouched) map.fit();
+  trainingRows.hide();
   const results = new Results(placed, {
     onfilter: (positions) => marks.list(positions),
-    onchoose: (at) => {
-      marks.choose(at);
+    onchoose: (at, follow) => {
+      marks.choose(at, follow);
       showDetails(placed, at);
     },
   });
+  $("lines").scrollIntoView({ block: "nearest" });
 }
 
 function clear() {

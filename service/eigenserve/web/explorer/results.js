@@ -1,4 +1,6 @@
 // The table of new rows, with its count, sorting and filters.
+const [UNBROKEN_LETTERS, LISTED_LETTERS] = [12, 45]; // a longer name may wrap, and then loses its middle
+
 class Results {
   // `onchoose(at)` hears which row is chosen, and `onfilter(positions)` which are listed.
   constructor(placed, { onchoose, onfilter }) {
@@ -15,15 +17,17 @@ class Results {
     Object.assign($("filter"), { value: "", oninput: () => this.list() });
     Object.assign($("outliers-only"), { checked: false, onchange: () => this.list() });
     $("download").onclick = () => placed.download();
+    showShift(placed);
     $("results").hidden = false;
     $("lines").scrollTo(0, 0);
     this.list();
   }
 
   line(at) {
-    const cells = this.columns.map(({ values, text }) => {
-      const flagged = values === this.placed.outlier && values[at];
-      return el("td", { className: flagged ? "outlier" : "" }, text(values[at]));
+    const cells = this.columns.map(({ values, text, long }) => {
+      const flagged = values === this.placed.outlier && values[at], words = text(values[at]);
+      const className = flagged ? "outlier" : long && words.length > UNBROKEN_LETTERS ? "long" : "";
+      return el("td", { className, title: words }, long ? shortened(words, LISTED_LETTERS) : words);
     });
     return el("tr", { tabIndex: -1, ariaSelected: false, onclick: () => this.choose(at) }, cells);
   }
@@ -35,7 +39,7 @@ class Results {
     fill(this.body, this.listed.map((at) => this.lines[at]));
     fill($("shown-count"), this.listed.length < size && `${count(this.listed.length)} of ${count(size)} shown`);
     this.onfilter(this.listed);
-    if (!this.listed.includes(this.chosen)) this.choose(this.listed[0] ?? null);
+    if (!this.listed.includes(this.chosen)) this.choose(this.listed[0] ?? null, false);
   }
 
   // Empty cells come last in either direction.
@@ -49,11 +53,11 @@ class Results {
     $("lines").scrollTop = 0;
   }
 
-  choose(at) {
+  choose(at, follow = true) {
     if (this.chosen !== null) Object.assign(this.lines[this.chosen], { tabIndex: -1, ariaSelected: false });
     if (at !== null) Object.assign(this.lines[at], { tabIndex: 0, ariaSelected: true });
     this.chosen = at;
-    this.onchoose(at);
+    this.onchoose(at, follow);
   }
 
   // Scrolls the table alone, so that the map stays under the finger that picked the row.
@@ -70,4 +74,15 @@ class Results {
     this.choose(next);
     this.lines[next].focus();
   }
+}
+
+// No single row need be flagged when a whole file is in another unit.
+function showShift({ shift }) {
+  const warning = shift?.shifted && [
+    el("b", {}, "As a whole, these rows differ from the training rows, so do not rely on their answers. "),
+    shift.columns.length ? "Check these columns and their units:" : "They lie further from them than new rows usually do.",
+    el("ul", { className: "traits" }, shift.columns.map((text) => el("li", {}, text))),
+  ];
+  fill($("shift"), warning || []);
+  fill($("no-shift"), shift && !shift.shifted && "As a whole, these rows are like the training rows.");
 }

@@ -19,22 +19,27 @@ function scaleColour(share) {
 }
 
 // `sizes` are [class, number of rows] pairs.
-function classColouring(name, field, sizes) {
+function classColouring(name, values, sizes) {
   const classes = sizes.toSorted(([one], [other]) => alphabetical(one, other));
   const colours = new Map(classes.map(([value], at) => [value, classColour(at)]));
-  return { name, classes, values: (points) => points[field], colour: (value) => colours.get(value) ?? NO_VALUE };
+  return { name, classes, values, colour: (value) => colours.get(value) ?? NO_VALUE };
 }
 
-function scaleColouring({ name, low, high }) {
-  const colour = (value) => (value === null ? NO_VALUE : scaleColour((value - low) / (high - low || 1)));
-  return { name, range: [low, high], values: (points) => points.labels, colour };
+function scaleColouring({ name, low, high }, values) {
+  const colour = (value) => (typeof value !== "number" ? NO_VALUE : scaleColour((value - low) / (high - low || 1)));
+  return { name, range: [low, high], values, colour };
+}
+
+// A `key` has a name, and either `classes` or a `low` and a `high`.
+function keyedColouring(key, values) {
+  return key.classes ? classColouring(key.name, values, key.classes) : scaleColouring(key, values);
 }
 
 // The first is the one that the map opens with.
 function colouringsOf({ label, cluster_sizes: clusterSizes }) {
   return present([
-    label && (label.classes ? classColouring(label.name, "labels", label.classes) : scaleColouring(label)),
-    clusterSizes && classColouring("Cluster", "clusters", clusterSizes),
+    label && keyedColouring(label, (points) => points.labels),
+    clusterSizes && { ...classColouring("Cluster", (points) => points.clusters, clusterSizes), ofClusters: true },
     { name: "Nothing", values: () => null, colour: () => PALETTE[0] },
   ]);
 }

@@ -15,19 +15,27 @@ function listenToPointer(canvas, map) {
   let last = null, travelled = 0, reach = MOUSE_REACH;
   canvas.addEventListener("pointerdown", (event) => {
     [travelled, reach] = [0, event.pointerType === "touch" ? FINGER_REACH : MOUSE_REACH];
-    if (event.pointerType === "touch" || event.button !== 0) return;
+    if (event.button !== 0 || !(map.lasso?.start(event, placeOn(canvas, event)) || event.pointerType !== "touch")) return;
     last = placeOn(canvas, event);
     canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener("pointermove", (event) => {
-    if (event.pointerType === "touch") return;
     const place = placeOn(canvas, event);
+    if (map.lasso?.outline) {
+      travelled = Infinity;
+      map.lasso.outline.push(place);
+      return map.draw();
+    }
+    if (event.pointerType === "touch") return;
     if (!last) return map.pointAt(place, MOUSE_REACH);
     const [across, up] = [place[0] - last[0], place[1] - last[1]];
     [last, travelled] = [place, travelled + Math.hypot(across, up)];
     map.move(across, up);
   });
-  canvas.addEventListener("lostpointercapture", () => { last = null; });
+  canvas.addEventListener("lostpointercapture", () => {
+    last = null;
+    map.lasso?.finish();
+  });
   canvas.addEventListener("pointerleave", (event) => event.pointerType !== "touch" && map.tooltip.hide());
   canvas.addEventListener("click", (event) => travelled < DRAG_PIXELS && map.pick(placeOn(canvas, event), reach));
   canvas.addEventListener("dblclick", (event) => map.zoom(ZOOM_STEP, ...placeOn(canvas, event)));

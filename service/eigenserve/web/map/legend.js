@@ -1,4 +1,5 @@
 // What the colours mean. Pressing classes shows them alone.
+const LONGEST_CLASS = 29;
 const LISTED_CLASSES = 60; // the others are found by name
 
 class Legend {
@@ -15,7 +16,8 @@ class Legend {
   addScale() {
     const { name, range: [low, high] } = this.colouring, bar = el("span", { className: "scale" });
     bar.style.background = `linear-gradient(to right, ${VIRIDIS.map((stop) => `rgb(${stop})`)})`;
-    this.node.append(el("div", { className: "row" }, el("span", { className: "soft" }, name), number(low), bar, number(high)));
+    this.node.append(el("span", { className: "soft" }, name),
+      el("div", { className: "key" }, el("span", {}, number(low)), bar, el("span", {}, number(high))));
   }
 
   addClasses() {
@@ -41,7 +43,7 @@ class Legend {
   entry(value, size) {
     const others = () => [...this.chosen].filter((each) => each !== value);
     const toggle = () => this.choose(this.chosen.has(value) ? others() : [...others(), value]);
-    const parts = [swatch(this.colouring.colour(value)), el("span", {}, value), el("small", {}, `(${count(size)})`)];
+    const parts = [swatch(this.colouring.colour(value)), el("span", {}, shortened(String(value), LONGEST_CLASS)), el("small", {}, `(${count(size)})`)];
     return button(parts, toggle, { ariaPressed: this.chosen.has(value), title: value });
   }
 

@@ -1,16 +1,19 @@
 // The map with its toolbar and legend. The explorer lays its new rows over it as `overlay`.
+// With a `server`, it can ask for a column's values, and say which dots were chosen.
 class MapPanel {
-  constructor(holder, sample) {
-    this.sample = sample;
+  constructor(holder, sample, server = null) {
+    Object.assign(this, { sample, server, enclosed: null, pointed: null, untouched: true });
     this.points = decodedPoints(sample.points);
     this.everyDot = [...this.points.ids.keys()];
     this.colourings = colouringsOf(sample);
     this.overlay = null;
     this.viewport = new Viewport();
     this.tooltip = new Tooltip();
-    this.toolbar = new Toolbar(this.points, this.colourings, { onplane: () => this.replot(), oncolour: () => this.recolour() });
+    this.toolbar = new Toolbar(this.points, this.colourings, sample.colour_columns ?? [],
+      { onplane: () => this.replot(), oncolour: () => this.changeColours() });
     this.canvas = el("canvas", { tabIndex: 0, role: "application" });
     this.canvas.ariaLabel = "Map of the training rows. Arrow keys move, plus and minus zoom, Enter names the middle dot.";
+    this.lasso = server && new Lasso(this.canvas, (outline) => this.enclose(outline));
     this.axisNames = ["across", "up"].map((side) => el("span", { className: `axis ${side}` }));
     this.legendHolder = el("div");
 
@@ -24,7 +27,7 @@ class MapPanel {
   }
 
   zoomButtons() {
-    return el("div", { className: "zoom" },
+    return el("div", { className: "zoom" }, this.lasso?.button,
       button("+", () => this.zoom(ZOOM_STEP), { ariaLabel: "Zoom in" }),
       button("−", () => this.zoom(1 / ZOOM_STEP), { ariaLabel: "Zoom out" }),
       button("Fit", () => this.fit(), { ariaLabel: "Fit everything in view" }));
@@ -42,11 +45,24 @@ class MapPanel {
     return this.toolbar.plane.of(this.points);
   }
 
+  // The colours stay as they are until a column's values have arrived.
+  async changeColours() {
+    const { select } = this.toolbar.colour, { value } = select, column = Number(value.split(" ")[1]);
+    let colouring = this.colourings[value];
+    if (!colouring) {
+      const name = select.selectedOptions[0].text, key = await this.server.column(column);
+      if (!key || select.value !== value) return;
+      colouring = keyedColouring({ ...key, name }, (points) => (points === this.points ? key.values : points.values?.map((row) => row[column])));
+    }
+    this.toolbar.colouring = colouring;
+    this.recolour();
+  }
+
   recolour() {
     const { colouring } = this.toolbar;
     this.values = colouring.values(this.points);
     this.colours = this.everyDot.map((at) => colouring.colour(this.values?.[at]));
-    this.legend = new Legend(colouring, () => this.select());
+    this.legend = new Legend(colouring, () => this.chooseClasses());
     fill(this.legendHolder, this.legend.node);
     this.select();
   }
@@ -58,38 +74,79 @@ class MapPanel {
     this.fit();
   }
 
-  // Works out which dots the legend shows, and where their classes' names go.
+  chooseClasses() {
+    const chosen = [...this.legend.chosen], { name, ofClusters } = this.toolbar.colouring;
+    this.enclosed = this.pointed = null;
+    this.select();
+    this.server?.group(`${name} ${chosen.join(", ")}`, chosen.length ? this.shown : [], ofClusters && chosen.length === 1 ? chosen[0] : null);
+  }
+
+  enclose(outline) {
+    const inside = this.everyDot.filter((at) => this.legend.shows(this.values?.[at]) && encloses(outline, this.viewport.pixel(this.pair, at)));
+    [this.enclosed, this.pointed] = [inside.length ? inside : null, null];
+    this.select();
+    this.server.group("Selected", inside);
+  }
+
+  unselect() {
+    if (this.legend.buttons) this.legend.choose([]);
+    else this.chooseClasses();
+  }
+
+  // Rings and names one training row, which need not be among the dots, and brings it into view.
+  point(points, words) {
+    this.pointed = { points, words };
+    this.bringIntoView(this.viewport.pixel(this.toolbar.plane.of(points), 0));
+    this.canvas.scrollIntoView({ block: "nearest" });
+  }
+
+  bringIntoView(place) {
+    const { viewport } = this;
+    if (viewport.width && place.every(Number.isFinite) && !viewport.contains(place)) viewport.moveBy(viewport.width / 2 - place[0], viewport.height / 2 - place[1]);
+    this.draw();
+  }
+
+  // Works out which dots are shown, and where their classes' names go.
   select() {
-    this.shown = this.everyDot.filter((at) => this.legend.shows(this.values?.[at]));
+    this.shown = this.enclosed ?? this.everyDot.filter((at) => this.legend.shows(this.values?.[at]));
     this.anchors = this.toolbar.colouring.classes ? anchorsOf(this.values, this.pair, this.shown) : [];
     this.draw();
   }
 
   fit() {
     const { plane } = this.toolbar;
+    this.untouched = true;
     this.viewport.fit([this.pair, ...(this.overlay?.inView(plane) ?? [])], plane === MAP_PLANE);
     this.draw();
   }
 
   move(across, up) {
+    this.untouched = false;
     this.viewport.moveBy(across, up);
     this.draw();
   }
 
   zoom(factor, x, y) {
+    this.untouched = false;
     this.viewport.zoomBy(factor, x, y);
     this.draw();
   }
 
-  // Names the dot at a pixel. A new row comes before the training row beneath it.
+  // The nearest row to a pixel. A new row's mark is drawn over the dots, so within that mark it comes first.
+  rowAt(place, reach) {
+    const mark = this.overlay?.at(place, reach), dot = this.dotAt(place, reach);
+    const away = (found) => Math.hypot(found.place[0] - place[0], found.place[1] - place[1]);
+    return mark && !(dot && away(mark) > Math.max(away(dot), mark.radius)) ? mark : dot;
+  }
+
   pointAt(place, reach) {
-    const found = this.overlay?.at(place, reach) ?? this.dotAt(place, reach);
+    const found = this.rowAt(place, reach);
     if (found) this.tooltip.show(found.place, found, this.viewport);
     else this.tooltip.hide();
   }
 
   pick(place, reach) {
-    this.overlay?.at(place, reach)?.choose();
+    this.rowAt(place, reach)?.choose?.();
     this.pointAt(place, reach);
   }
 
@@ -97,7 +154,7 @@ class MapPanel {
     const at = this.viewport.nearest(this.pair, this.shown, place, reach), { ids, labels, clusters } = this.points;
     if (at === null) return null;
     const lines = [labels && `${this.sample.label.name}: ${labelText(labels[at])}`, clusters && `Cluster ${clusters[at]}`];
-    return { place: this.viewport.pixel(this.pair, at), title: rowName(ids[at]), lines };
+    return { place: this.viewport.pixel(this.pair, at), title: rowName(ids[at]), lines, choose: () => this.server?.row(ids[at]) };
   }
 
   draw() {
@@ -121,6 +178,9 @@ class MapPanel {
     const names = this.anchors.map(({ text, at }) => ({ text, place: viewport.pixel(pair, at) }));
     drawNames(pen, viewport, names, this.overlay?.boxes(pen) ?? []);
     this.overlay?.drawOnTop(pen);
+    this.lasso?.draw(pen);
+    const pointed = this.pointed && viewport.pixel(this.toolbar.plane.of(this.pointed.points), 0);
+    if (pointed && viewport.contains(pointed)) this.tooltip.show(pointed, this.pointed.words, viewport);
     canvas.ariaBusy = false;
   }
 }

@@ -17,7 +17,7 @@ function coordinatePlane(across, up) {
 function extent(lists) {
   let [low, high] = [Infinity, -Infinity];
   for (const values of lists) {
-    for (const value of values) [low, high] = [Math.min(low, value), Math.max(high, value)];
+    for (const value of values) if (!Number.isNaN(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
   }
   return { low, high };
 }

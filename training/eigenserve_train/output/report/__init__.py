@@ -13,6 +13,7 @@ from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import Manifest
 from eigenserve.web import assemble
 from eigenserve.web.sample import map_sample
+from eigenserve.wording.groups import group_in_words
 from eigenserve.wording.roles import role_lines
 from eigenserve.wording.summary import distance_in_words
 from eigenserve_train.config import Settings
@@ -23,7 +24,7 @@ from eigenserve_train.output.report import charts
 from eigenserve_train.output.report.advice import advice, with_dim_caveat
 from eigenserve_train.output.report.verdict import Source, judge
 
-_NAMED_FILES, _NAMED_PARTS = 3, 6
+_NAMED_FILES, _NAMED_PARTS, _LISTED_CLUSTERS = 3, 6, 60
 
 
 def write_report(
@@ -40,12 +41,19 @@ def write_report(
         "withheld": manifest.fidelity["withheld"],
         "advice": advice(manifest, settings),
         "sample": map_sample(model),
+        "clusters": _clusters(model),
         "charts": list(map(asdict, _charts(manifest, settings, degrees))),
         "listings": list(map(asdict, listings(manifest.fidelity["labels"]))) if "labels" in manifest.fidelity else [],
         "roles": role_lines(manifest.column_roles, dataset.scale) if dataset else [],
         "making": _making(manifest),
     }
     path.write_text(assemble(files(__name__) / "page", f"Training report: {source}", data), encoding="utf-8")
+
+
+def _clusters(model: Model) -> list[dict[str, Any]]:
+    """The largest ones."""
+    found = sorted([] if model.clusters is None else model.describe_clusters(), key=lambda group: -group.size)
+    return [{"cluster": each.cluster, "size": each.size, **group_in_words(each)} for each in found[:_LISTED_CLUSTERS]]
 
 
 def _source(names: list[str]) -> str:

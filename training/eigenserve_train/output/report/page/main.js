@@ -27,6 +27,10 @@ fill($("findings"), report.verdict.findings.map(tile));
 fill($("withheld"), report.withheld);
 $("advice").append(el("ul", {}, report.advice.map((text) => el("li", {}, withFlags(text)))));
 $("advice").hidden = !report.advice.length;
+fill($("clusters").lastChild, report.clusters.map((group) =>
+  el("div", { className: "group" }, el("h3", {}, `Cluster ${group.cluster}`, el("span", { className: "soft" }, ` · ${counted(group.size, "row")}`)),
+    groupLines(group, report.sample.label))));
+$("clusters").hidden = !report.clusters.length;
 fill($("charts"), report.charts.map(barChart));
 fill($("listings"), report.listings.map(({ title, caption, head, rows }) =>
   el("section", { className: "card" }, el("h2", {}, title), el("p", { className: "soft" }, caption), el("div", { className: "listing" }, table(head, rows)))));

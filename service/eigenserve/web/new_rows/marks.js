@@ -26,10 +26,10 @@ class Marks {
     this.map.draw();
   }
 
-  choose(at) {
-    const { viewport } = this.map, place = at !== null && viewport.pixel(this.pair, at);
-    if (place && viewport.width && !viewport.contains(place)) viewport.moveBy(viewport.width / 2 - place[0], viewport.height / 2 - place[1]);
-    this.chosen = at;
+  // Unless it is to `follow` the row, a view that the user chose stays as it is.
+  choose(at, follow = true) {
+    [this.chosen, this.map.pointed] = [at, null];
+    if (at !== null && (follow || this.map.untouched)) this.map.bringIntoView(this.map.viewport.pixel(this.pair, at));
     this.map.draw();
   }
 
@@ -40,9 +40,11 @@ class Marks {
     const lines = [
       outlier[at] ? "New row, an outlier" : "New row",
       predicted && !outlier[at] && `Predicted: ${labelText(predicted[at])}`,
+      ...this.placed.reasons[at].map(({ text }) => text),
       points.clusters && `Cluster ${points.clusters[at]}`,
     ];
-    return { place: viewport.pixel(this.pair, at), title: rowName(points.ids[at]), lines, choose: () => this.onpick(at) };
+    const radius = this.sizeFor(this.listed.length) / 2;
+    return { place: viewport.pixel(this.pair, at), radius, title: rowName(points.ids[at]), lines, choose: () => this.onpick(at) };
   }
 
   // What the classes' names must keep clear of.
@@ -98,7 +100,7 @@ class Marks {
       stroke(pen, `${INK}99`, 1);
       drawRing(pen, there, radius, ground);
     };
-    for (const other of neighbors.positions[at]) link(viewport.pixel(plane.of(neighbors.points), other), 1.5, INK);
+    for (const other of this.placed.neighboursOf(at)) link(viewport.pixel(plane.of(neighbors.points), other), 1.5, INK);
     const otherEngine = plane !== MAP_PLANE && byEngine.find(({ engine }) => engine !== engines[at]);
     if (otherEngine) link(viewport.pixel(plane.of(otherEngine), at), 5, "#fff");
     drawRing(pen, here, CHOSEN_RING, "#ffffffcc");

@@ -2,7 +2,7 @@
 class Placed {
   constructor(reply, source, label) {
     Object.assign(this, reply, { source, label, size: reply.points.ids.length });
-    this.points = decodedPoints(reply.points);
+    this.points = { ...decodedPoints(reply.points), values: reply.values };
     this.neighbors = { ...reply.neighbors, points: decodedPoints(reply.neighbors.points) };
     this.hasNetwork = reply.by_engine !== null;
     this.hasErrorBars = reply.expected_error.some((error) => error < 1);
@@ -13,17 +13,21 @@ class Placed {
     this.outliers = reply.outlier.filter(Boolean).length;
   }
 
-  // Each column has a `name`, `values` to sort by, and `text` for one of them.
+  // Positions in `neighbors.points`. A node with few edges has few.
+  neighboursOf(at) {
+    return this.neighbors.positions[at].filter((_, rank) => this.neighbors.distances[at][rank] !== null);
+  }
+
+  // Each column has a `name`, `values` to sort by, and `text` for one of them, which may be `long`.
   get columns() {
     const { ids, clusters } = this.points;
     return present([
-      { name: "Row", values: ids, text: String },
-      { name: "Outlier", values: this.outlier, text: (outlier) => (outlier ? "▲ yes" : "no") },
-      this.ownLabels && { name: `${this.label?.name ?? "Label"} in ${this.source.name ? "file" : "row"}`, values: this.ownLabels, text: labelText },
-      this.predicted && { name: "Predicted", values: this.predicted, text: labelText },
+      { name: "Row", values: ids, text: String, long: true },
+      this.predicted && { name: "Predicted", values: this.predicted, text: labelText, long: Boolean(this.label?.classes) },
       this.predicted && { name: "Confidence", values: this.confidences, text: (share) => percent(share, 0) },
+      { name: "Outlier", values: this.outlier, text: (outlier) => (outlier ? "▲ yes" : "no") },
+      this.ownLabels && { name: `${this.label?.name ?? "Label"} in ${this.source.name ? "file" : "row"}`, values: this.ownLabels, text: labelText, long: Boolean(this.label?.classes) },
       clusters && { name: "Cluster", values: clusters, text: String },
-      this.hasErrorBars && { name: "Expected error", values: this.expected_error, text: percent },
       this.filled.some(Boolean) && { name: "Gaps filled", values: this.filled, text: count },
     ]);
   }

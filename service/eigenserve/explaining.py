@@ -1,0 +1,107 @@
+"""`Model.explain`, `describe_clusters` and `inverse`, from the parts in `describing`."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from eigenserve.arrays import Array
+from eigenserve.bundle.contents import Contents
+from eigenserve.cpus import in_chunks
+from eigenserve.describing.groups import Describer
+from eigenserve.describing.places import AVERAGED, typical_rows
+from eigenserve.describing.reasons import Reasoner
+from eigenserve.errors import InputError
+from eigenserve.explanations import Clusters, Explanation, Typical
+from eigenserve.inputs.preprocessing import LIMIT
+from eigenserve.inputs.queries import Queries
+from eigenserve.inputs.rows import as_rows
+from eigenserve.neighbors import Neighborhoods
+from eigenserve.references import Reference, RowReference
+from eigenserve.results import joined
+from eigenserve.search.building import build_index
+from eigenserve.search.index import Index
+from eigenserve.search.space import NOWHERE, Space
+
+Plane = Literal["map", "embedding"]
+
+_NEAREST = 3  # training rows that are named for each row
+_CHUNK = 2048
+
+
+class Explainer:
+    def __init__(self, contents: Contents, reference: Reference, space: Space, neighborhoods: Neighborhoods) -> None:
+        self._contents, self._reference, self._space, self._neighborhoods = contents, reference, space, neighborhoods
+
+    def explain(self, queries: Queries, false_alarms: float, threads: int) -> Explanation:
+        def chunk(part: slice) -> Explanation:
+            return self._explain(queries[part], false_alarms)
+
+        if not len(queries):  # the steps need a row, and its answer has the types and the shapes
+            parts, kept = [self._explain(self._contents.probe_queries()[:1], false_alarms)], slice(0)
+        elif len(queries) <= _CHUNK:
+            return self._explain(queries, false_alarms)
+        else:
+            parts, kept = in_chunks(chunk, len(queries), _CHUNK, threads), slice(None)
+        whole: Explanation = joined(parts, kept)
+        return whole
+
+    def _explain(self, queries: Queries, false_alarms: float) -> Explanation:
+        catalog, judged = self._contents.catalog, self._reference.judge.verdict(queries, false_alarms, None, None)
+        if self._reasoner:
+            reasons, found = self._reasoner(queries)
+            rows = self._first_rows.take(found.ids[:, :_NEAREST])
+            return Explanation(judged.outlier, judged.p_value, catalog.names(rows), reasons)
+        nearest = catalog.rows(self._space.search(queries.points, _NEAREST), min(_NEAREST, catalog.in_graph))
+        names = np.where(nearest.distances < NOWHERE, catalog.names(nearest.ids), np.array(None))
+        return Explanation(judged.outlier, judged.p_value, names, None)
+
+    def clusters(self) -> Clusters:
+        if (codes := self._contents.clusters) is None:
+            raise InputError("this model has no clusters", "train it without --no-map, or with map=True in Python")
+        rows = np.flatnonzero((points := self._contents.catalog.points) >= 0)
+        order = np.argsort(codes := codes[points[rows]], kind="stable")
+        numbers, starts = np.unique(codes[order], return_index=True)
+        return Clusters(map(self.describe, np.split(rows[order], starts[1:]), numbers.tolist()))
+
+    def inverse(self, columns: RowReference, places: Any, space: Plane) -> Typical:
+        contents = self._contents
+        if space not in ("map", "embedding"):
+            raise InputError("space must be map or embedding")
+        if space == "map" and contents.map is None:
+            raise InputError("this model has no map", 'give coordinates with space="embedding", or train it with a map')
+        width = 2 if space == "map" else contents.coordinates.shape[1]
+        if (places := as_rows(places)).size and places.shape[1] != width:
+            raise InputError(f"a place in the {space} has {width} values, and these have {places.shape[1]}")
+        some = places if len(places) else np.zeros((1, width))
+        if space == "map":
+            found = self._map_index.search(some.clip(-LIMIT, LIMIT).astype(np.float32), AVERAGED)
+        else:
+            found = self._neighborhoods.search_embedding(some, AVERAGED)
+        return typical_rows(columns.columns, found[: len(places)])
+
+    @cached_property
+    def describe(self) -> Describer:
+        columns = self._reference.columns if isinstance(self._reference, RowReference) else None
+        return Describer(self._contents.catalog, self._contents.coordinates, columns)
+
+    @cached_property
+    def _reasoner(self) -> Reasoner | None:
+        """None where rows are kept only as their principal axes, or as links."""
+        reference = self._reference
+        if not isinstance(reference, RowReference) or reference.intake.encoding.projection:
+            return None
+        learnt = reference.steps.learnt is not None
+        index = build_index(reference.plain_points(np.arange(reference.index.size))) if learnt else reference.index
+        return Reasoner(reference.columns, index)
+
+    @cached_property
+    def _first_rows(self) -> Array:
+        """The first row of each point."""
+        points, first = np.unique(self._contents.catalog.points, return_index=True)
+        return np.asarray(first[points >= 0])
+
+    @cached_property
+    def _map_index(self) -> Index:
+        assert self._contents.map is not None
+        return build_index(np.array(self._contents.map.values))
