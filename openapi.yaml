@@ -2473,6 +2473,7 @@ components:
           - map
           - embedding
           title: Space
+          description: Where the places are.
           default: map
       additionalProperties: false
       type: object

@@ -36,6 +36,11 @@ def corruptions(model: Model, known: pd.DataFrame, new: pd.DataFrame) -> Iterato
             yield "another row's value", name, pd.Series(np.roll(values, len(values) // 2), new.index)
 
 
+def changed(rows: pd.DataFrame, name: str, values: pd.Series) -> pd.DataFrame:
+    (rows := rows.copy())[name] = values
+    return rows
+
+
 def columns() -> None:
     """On the survey's tables. A row counts if it was not flagged before, and is flagged once its column is changed."""
     hits, costs = {}, {"a batch": [], "one row": []}
@@ -46,7 +51,7 @@ def columns() -> None:
         model, new = fitted.model_, table.new.iloc[:: 1 + len(table.new) // ROWS]
         new = new[~model.embed(new, fill_missing=True).outlier]
         for kind, name, values in corruptions(model, table.known, new):
-            found = model.explain(new.assign(**{name: values}), fill_missing=True)
+            found = model.explain(changed(new, name, values), fill_missing=True)
             first = [
                 each[0].column if each else None
                 for each, flagged in zip(found.columns, found.outlier, strict=True)

@@ -33,17 +33,21 @@ def _resnet(weights: dict[str, Any], images: Any) -> Any:
     return x.mean(axis=(1, 2))
 
 
-def split_vectors(train: int, test: int) -> tuple[np.ndarray, np.ndarray]:
-    if not (cached := CACHE / f"resnet-{train + test}.npy").exists():
+def resnet_vectors(count: int) -> np.ndarray:
+    if not (cached := CACHE / f"resnet-{count}.npy").exists():
         import jax
         from huggingface_hub import hf_hub_download
         from safetensors.flax import load_file
 
-        weights, images = load_file(hf_hub_download(MODEL, "model.safetensors")), fashion()[0][: train + test]
+        weights, images = load_file(hf_hub_download(MODEL, "model.safetensors")), fashion()[0][:count]
         run, batches = jax.jit(_resnet), np.array_split(images, -(-len(images) // BATCH))
         CACHE.mkdir(parents=True, exist_ok=True)
         np.save(cached, np.vstack([run(weights, batch) for batch in batches]))
-    return split(np.load(cached), train, test, 0)
+    return np.load(cached)
+
+
+def split_vectors(train: int, test: int) -> tuple[np.ndarray, np.ndarray]:
+    return split(resnet_vectors(train + test), train, test, 0)
 
 
 def patches(count: int) -> np.ndarray:

@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 import anndata
+import nbformat
 import pandas as pd
+from nbclient import NotebookClient
 
 from support import COMMAND, ROOT, close, running
 
@@ -47,6 +49,15 @@ def test_the_page_on_graphs_places_its_new_members(tmp_path):
     by_edges, by_columns = (pd.read_csv(tmp_path / f"by_{way}.csv", index_col="id") for way in ("edges", "columns"))
     assert (by_edges["predicted"] == by_columns["club"][by_edges.index]).sum() >= 5
     close(by_columns.filter(like="dim_").loc[by_edges.index], by_edges.filter(like="dim_"), 0.6)
+
+
+def test_the_notebook_runs_and_shows_what_it_says():
+    notebook = nbformat.read(ROOT / "docs/penguins.ipynb", 4)
+    NotebookClient(notebook, timeout=300).execute()
+    shown = "".join(
+        out["data"]["text/html"] for cell in notebook.cells for out in cell.get("outputs", ()) if "data" in out
+    )
+    assert all(words in shown for words in ("3 values", "probability_Gentoo", "body_mass_g is", "<iframe", "averages"))
 
 
 def test_the_demo_prints_a_request_that_works():

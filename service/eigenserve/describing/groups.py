@@ -7,7 +7,7 @@ from eigenserve.bundle.catalog import Catalog
 from eigenserve.describing.columns import Columns
 from eigenserve.explanations import Group, Trait
 
-_LABELS, _TYPICAL, _TRAITS = 3, 5, 5  # that are listed
+_LABELS, _TYPICAL, _TRAITS = 3, 3, 5  # that are listed
 _LEAST_EFFECT = 0.4  # standard deviations; a smaller difference sets nothing apart
 _SAMPLE_ROWS, _SAMPLE_VALUES = (100, 4000), 2**20  # of a group, and of the rest
 

@@ -16,8 +16,10 @@ LISTED = 3
 """The most columns that are named for a row."""
 
 _CANDIDATES, _ALIKE = 20, 5  # nearest rows, and those of them that are most like the row in its other columns
-_LEAST_SHARE = 0.1  # of the squared difference. In a text vector no column has so much
+_LEAST_SHARES = np.array([0.1, 0.2, 0.2])  # of the squared difference, by rank
+_MOSTLY = 1 / 3  # of it: an axis of a vector is named only if it is plainly at fault
 _MARGIN = 0.1  # of a column's range: a value so far beyond it is wild, and would mislead the search
+_TAIL = 0.01  # a value is wild too if it lies beyond all but these, by as much again as those span
 _HELD_VALUES = 2**17
 
 
@@ -55,10 +57,12 @@ class Reasoner:
         typical = alike.mean(axis=1)
         scores = self._by_column(np.square(queries.scaled - typical))
         scores = np.where(gaps, self._variances, scores)
-        order = np.argpartition(-scores, min(LISTED, scores.shape[1]) - 1, axis=1)[:, :LISTED]
-        order = along(order, (-along(scores, order)).argsort(axis=1, kind="stable"))
+        weights = scores + unseen * scores.sum(axis=1, keepdims=True)  # a new category comes first
+        order = np.argpartition(-weights, min(LISTED, scores.shape[1]) - 1, axis=1)[:, :LISTED]
+        order = along(order, (-along(weights, order)).argsort(axis=1, kind="stable"))
         shares = along(scores, order) / (scores.sum(axis=1, keepdims=True) + np.finfo(float).tiny)
-        kinds = np.where((shares >= _LEAST_SHARE) | along(aside, order), (order >= self._numbers).astype(int), UNLISTED)
+        notable = (shares >= _LEAST_SHARES[: order.shape[1]]) | along(wild, order)
+        kinds = np.where(notable if self._columns.meaningful else shares > _MOSTLY, order >= self._numbers, UNLISTED)
         kinds[along(unseen, order)], kinds[along(gaps, order)] = NEW_CATEGORY, GAP
         features = self._features[order]
         return Reasons(kinds, self._columns.names[features], *self._values(queries, typical, features), shares)
@@ -91,8 +95,10 @@ class Reasoner:
         sample = self._columns.sample
         low, high = sample.min(axis=0), sample.max(axis=0)
         margins = _MARGIN * (high - low) + np.finfo(np.float32).eps
-        margins[self._numbers :] = np.inf
-        return low - margins, np.median(sample, axis=0), high + margins
+        least, middle, most = np.quantile(sample, [_TAIL, 0.5, 1 - _TAIL], axis=0)
+        reach = np.where(most > least, most - least, np.inf)  # a few training rows may be wild too
+        margins[self._numbers :] = reach[self._numbers :] = np.inf
+        return np.maximum(low - margins, least - reach), middle, np.minimum(high + margins, most + reach)
 
     @cached_property
     def _variances(self) -> Array:

@@ -73,7 +73,7 @@ def test_placed_rows_show_their_coordinates_and_download_as_embed_writes_them(ex
     lines(explorer).nth(2).click()
     explorer.keyboard.press("ArrowDown")
     expect(explorer.locator("#details h2")).to_have_text(new["tag"].iloc[3])
-    names, values = (explorer.locator(f"#details {tag}").all_text_contents() for tag in ("dt", "dd"))
+    names, values = (explorer.locator(f"#coordinates {tag}").all_text_contents() for tag in ("dt", "dd"))
     assert names == ["map_x", "map_y", *(f"dim_{at}" for at in range(12))]
     np.testing.assert_allclose(list(map(float, values)), expected.loc[3, names].astype(float), rtol=1e-2)
     assert column(explorer, "species in file") == list(new["species"])
@@ -246,8 +246,10 @@ def test_a_model_with_a_network_shows_each_rows_expected_error(page, server, mod
     np.save(file := io.BytesIO(), unseen[:5])
     page.set_input_files("#file", {"name": "rows.NPY", "mimeType": "", "buffer": file.getvalue()})
     expect(lines(page)).to_have_count(5)
-    shown = [float(text[:-1]) / 100 for text in column(page, "Expected error")]
-    np.testing.assert_allclose(shown, model.embed(unseen[:5]).expected_error, atol=6e-4)
+    for at, expected in enumerate(model.embed(unseen[:5]).expected_error):
+        lines(page).nth(at).click()
+        shown = re.search(r"coordinates may be off by about ([\d.]+)%", page.inner_text("#details"))[1]
+        assert float(shown) / 100 == pytest.approx(expected, abs=6e-3)
     page.get_by_label("Show", exact=True).select_option("coordinates")
     drawn(page)
 
@@ -260,6 +262,6 @@ def test_a_measurement_is_shown_with_its_interval(page, penguins, new, tmp_path)
         page.goto(server.url)
         drawn(page)
         upload(page, new[:1])
-        expect(page.locator("#details")).to_contain_text("bill_length_mm lies between")
+        expect(page.locator("#details")).to_contain_text("Predicted bill_length_mm: ")
         shown = re.search(r"between ([\d.]+) and (\d+(?:\.\d+)?)", page.inner_text("#details")).groups()
     assert list(map(float, shown)) == pytest.approx([said.low[0], said.high[0]], abs=0.06)

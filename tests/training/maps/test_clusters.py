@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 
 from eigenserve.errors import InputError
 from eigenserve_train.methods.isomap import Isomap
-from support import fit, sheet
+from support import fit, sheet, topics
 
 
 def penguins():
@@ -32,6 +32,24 @@ def test_the_count_is_found_unasked(model, digits):
     assert (np.diff(np.bincount(model.clusters)) <= 0).all()
     rows, kinds = make_blobs(300, 10, centers=5, random_state=0)
     assert adjusted_rand_score(kinds, fit(rows, map=True).clusters) == 1
+
+
+def test_small_clouds_are_not_cut_into_pieces():
+    rows, kinds = penguins()
+    assert adjusted_rand_score(kinds, fit(rows, scale="standard", map=True).clusters) > 0.7
+
+
+def test_overlapping_topics_are_not_swallowed_by_one_cluster():
+    rows = np.vstack([topics(1500, width=48), topics(20, seed=1, width=48) / 9 + 9])
+    assert np.bincount(fit(rows, map=True).clusters).max() < 0.25 * len(rows)
+
+
+def test_a_refit_keeps_the_numbers_and_gives_a_new_kind_a_new_one(tmp_path):
+    rows = sheet(1030)  # it has no true clusters, so a fresh search would cut it elsewhere
+    old, added = fit(rows[:1000], tmp_path / "old", map=True), sheet(40, seed=1) / 5 + 4
+    new = fit(np.vstack([rows[30:], added]), map=True, align_to=tmp_path / "old", seed=1).clusters
+    assert np.mean(new[:970] == old.clusters[30:]) > 0.95
+    assert new[1000:].min() > old.clusters.max() >= new[:1000].max()
 
 
 @pytest.mark.parametrize("count", [1, 2, 7, 80])

@@ -16,7 +16,7 @@ def withheld(model):
 @pytest.mark.parametrize("memory", [0.95, 0.99])
 def test_a_second_run_of_a_slow_process_is_not_flagged(memory):
     model, again = fit(series(6000, memory), dim=2), series(50_000, memory, seed=1)[::50]
-    assert "consecutive rows" in withheld(model)
+    assert "in runs" in withheld(model)
     assert model.embed(again).outlier.mean() <= 0.03
     assert model.embed(3 * again).outlier.mean() > 0.9
 
@@ -26,7 +26,7 @@ def test_shuffled_near_copies_are_withheld_together(seen, unseen, originals, cop
     random = np.random.default_rng(0)
     rows = np.repeat(seen[:originals], copies, axis=0) + random.normal(0, 0.01, (originals * copies, 64))
     model = fit(random.permutation(rows), dim=2)
-    assert "near copies" in withheld(model)
+    assert "nearly the same" in withheld(model)
     assert model.embed(unseen).outlier.mean() <= 0.04
     assert model.embed(-unseen).outlier.all()
 
@@ -37,8 +37,8 @@ def test_rows_that_are_only_sorted_are_not_taken_for_runs(digits):
     many = random.normal(size=(80, 8))[classes] + random.normal(0, 0.5, (len(classes), 8))
     for rows, labels in (by_digit.iloc[:, :64], None), (plane[plane[:, 0].argsort()], None), (many, classes):
         names = None if labels is None else list(map(str, labels))
-        assert withheld(fit(rows, labels=names, dim=2)).startswith("single rows")
-    assert "consecutive rows" in withheld(fit(many, dim=2))
+        assert withheld(fit(rows, labels=names, dim=2)).endswith("one by one.")
+    assert "in runs" in withheld(fit(many, dim=2))
 
 
 def patients(count, seed):
@@ -58,7 +58,7 @@ def test_given_groups_make_new_groups_genuine(tmp_path, capsys):
     np.savetxt(tmp_path / "rows.csv", np.column_stack([rows, patient]), delimiter=",", header=names, comments="")
     command("train", tmp_path / "rows.csv", "-o", tmp_path / "model", "--group", "patient", "--no-network")
     command("info", tmp_path / "model")
-    assert "whole groups, of the 30 given" in capsys.readouterr().out
+    assert "the 30 groups that you named" in capsys.readouterr().out
 
 
 def test_a_group_that_holds_most_rows_is_refused():
@@ -82,7 +82,7 @@ def test_a_rare_kind_of_row_does_not_blind_the_outlier_check(tightness):
     rows, new = (np.column_stack([random.normal(size=(count, 5)), np.zeros(count)]) for count in (1700, 300))
     rows[::50] = tightness * rows[::50] + [0, 0, 0, 0, 0, 7]  # a standardised boolean that is true in 2% of the rows
     model = fit(rows, dim=2)
-    assert withheld(model).startswith("single rows") or tightness < 1
+    assert withheld(model).endswith("one by one.") or tightness < 1
     assert model.embed(new).outlier.mean() < 0.04
     new[:, 4] = 6
     assert model.embed(new).outlier.mean() > 0.95

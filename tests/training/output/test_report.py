@@ -185,8 +185,15 @@ def test_an_aligned_model_charts_only_its_own_dimensions(tmp_path):
 def test_advice_names_dim_only_where_train_would_take_it(fixed):
     manifest = fit(sheet(60), dim=2).manifest
     manifest.fidelity |= {"network_share": 0.3, "label_accuracy": {"input": 0.9, "embedding": 0.5}}
-    assert ["--dim" in text for text in advice(manifest, Settings())] == [True, True]
+    assert ["--dim" in text for text in advice(manifest, Settings())] == [False, True]  # not both lower and higher
     assert ["--dim" in text for text in advice(manifest, Settings(**fixed))] == [False, False]
+
+
+def test_advice_does_not_contradict_itself():
+    manifest = fit(sheet(40), dim=12).manifest
+    manifest.fidelity |= {"network_share": 0.3, "label_accuracy": {"input": 0.9, "embedding": 0.5}}
+    said = " ".join(advice(manifest, Settings()))
+    assert "Lower --dim or --neighbors" in said and "higher --dim" not in said and "more --neighbors" not in said
 
 
 def test_the_report_spells_out_no_methods_name():

@@ -9,20 +9,16 @@ from eigenserve.engines.attachment import GivenRule
 from eigenserve.engines.extensions.median import commonest
 from eigenserve.errors import InputError
 from eigenserve_train.execution.progress import Progress
-from eigenserve_train.graphs.base import members_of
 from eigenserve_train.graphs.thinned import nearest_of
+from eigenserve_train.maps.clouds import whole_clouds
 from eigenserve_train.methods.base import Precedent, Problem
 from eigenserve_train.methods.laplacian import Laplacian
-from eigenserve_train.solvers.louvain import communities, merged, refined
+from eigenserve_train.solvers.louvain import communities, refined
 from eigenserve_train.solvers.sparse import Matrix
 
 RESOLUTION = 1.0
 """Of modularity, as in most tools."""
 
-_CLOSELY_JOINED = 0.06  # of the smaller one's edges lead to the other. Kinds of text or images have fewer between them
-_APART = 3.05  # standard deviations between the halves' means: 2.65 for a Gaussian cloud, and 3.46 for an even one
-_MOST_JOINED = 200  # communities; more are no pieces of a few clouds
-_MEASURED_ROWS = 2000  # of each of two communities
 _NEW_SHARE = (
     1 / 3
 )  # in a refit, a community is new if the old model knows so few of its rows, beside those of the others
@@ -40,7 +36,7 @@ def find_clusters(problem: Problem, count: int | None) -> Array:
         weights = (
             thinned.affinities if isinstance(problem.graph.rule, GivenRule) else (thinned.affinities > 0).astype(float)
         )
-        found = _by_size(_whole_clouds(weights, _communities(weights, problem.seed), problem))
+        found = _by_size(whole_clouds(weights, _communities(weights, problem.seed), problem))
         if old:
             found = _as_before(found, problem, old)
         codes = thinned.completed(found, lambda nearest: commonest(found, nearest))
@@ -58,40 +54,6 @@ def _by_size(codes: Array) -> Array:
 
 def _communities(weights: Matrix, seed: int) -> Array:
     return _by_size(refined(weights, communities(weights, RESOLUTION, seed), RESOLUTION, seed))
-
-
-def _whole_clouds(weights: Matrix, codes: Array, problem: Problem) -> Array:
-    """Modularity cuts a small, single cloud into pieces. Those are joined again, until two clusters are left.
-
-    Two communities are such pieces if many edges join them, and they lie no further apart than a cloud's halves do.
-    """
-    vectors, members = problem.corpus.vectors, members_of(codes)
-    if vectors is None or len(members) > _MOST_JOINED:
-        return codes
-    between, apart = merged(weights, codes).toarray(), set[tuple[int, int]]()
-    for _ in range(len(members) - 2):
-        volumes = between.sum(axis=1)
-        shares = np.triu(between / np.maximum(np.minimum.outer(volumes, volumes), 1), 1)
-        for one, other in sorted(np.argwhere(shares > _CLOSELY_JOINED).tolist(), key=lambda at: -shares[*at]):
-            if (one, other) not in apart:
-                pair = (members[at][:: 1 + len(members[at]) // _MEASURED_ROWS] for at in (one, other))
-                if _separation(*(vectors.points(problem.thinned.ids[rows]) for rows in pair)) < _APART:
-                    break
-                apart.add((one, other))
-        else:
-            break
-        codes[members[other]], members[one] = one, np.append(members[one], members[other])
-        between[one] += between[other]
-        between[:, one] += between[:, other]
-        between[other] = between[:, other] = 0
-        apart = {pair for pair in apart if one not in pair}
-    return codes
-
-
-def _separation(one: Array, other: Array) -> float:
-    """The distance between two sets' means, in their standard deviation along the line that joins those."""
-    line = one.mean(axis=0, dtype=np.float64) - other.mean(axis=0, dtype=np.float64)
-    return float(line @ line / (np.sqrt(((one @ line).var() + (other @ line).var()) / 2) + np.finfo(np.float32).tiny))
 
 
 def _as_before(fresh: Array, problem: Problem, old: Precedent) -> Array:

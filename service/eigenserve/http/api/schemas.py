@@ -82,7 +82,7 @@ class InverseRequest(BaseModel):
     places: SkipValidation[list[list[float]]] = Field(
         description="Each has two values on the map, or `dim` in the embedding."
     )
-    space: Literal["map", "embedding"] = "map"
+    space: Literal["map", "embedding"] = Field(default="map", description="Where the places are.")
 
 
 class SimilarityRequest(BaseModel):

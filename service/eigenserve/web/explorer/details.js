@@ -12,9 +12,9 @@ function showDetails(placed, at) {
     reasons.length > 0 && el("ul", { className: "traits" }, reasons.map(({ text }) => el("li", {}, text))),
     placed.outlier[at] && !reasons.length && el("p", {}, "No single column stands out. Compare it with its nearest rows."),
     placed.values && [el("h3", {}, "Its values"), valueList(names, placed.values[at], reasons.map(({ column }) => column))],
-    el("h3", {}, "Nearest training rows"), nearestRows(placed, at),
+    el("h3", {}, "Nearest training rows"), el("div", { className: "wide" }, nearestRows(placed, at)),
     el("h3", {}, "Coordinates"), el("p", { className: "soft" }, provenance(placed, at)),
-    valueList(values.map(([name]) => name), values.map(([, value]) => number(value))));
+    el("div", { id: "coordinates" }, valueList(values.map(([name]) => name), values.map(([, value]) => number(value)))));
 }
 
 function prediction({ predicted, confidences, low, high, label }, at) {
@@ -31,7 +31,7 @@ function judgement({ outlier, p_value: pValue }, at) {
 }
 
 function provenance({ engines, hasNetwork, hasErrorBars, expected_error: expected }, at) {
-  const error = hasErrorBars ? ` These coordinates may be off by about ${percent(expected[at])} of the training rows' spread.` : "";
+  const error = hasErrorBars ? ` These coordinates may be off by about ${percent(expected[at], expected[at] < 0.1 ? 1 : 0)} of the training rows' spread.` : "";
   const drawn = hasNetwork ? " When the map shows coordinates, a small ring marks the other engine's answer." : "";
   return `Placed by ${ENGINE_NAMES[engines[at]]}.${error}${drawn}`;
 }

@@ -1,5 +1,5 @@
 // What the colours mean. Pressing classes shows them alone.
-const LONGEST_CLASS = 29;
+const LONGEST_CLASS = 61;
 const LISTED_CLASSES = 60; // the others are found by name
 
 class Legend {

@@ -112,7 +112,7 @@ def of_columns(fidelity: dict[str, Any]) -> Finding:
 def of_labels(labels: dict[str, Any]) -> Finding:
     """`labels` has the scores of rows from new groups, and may have those of `single_rows`."""
     classes, graded, reason = "classes" in labels, cast(Grade, scores.grade(labels)), label_wording.verdict(labels)
-    shown = "{:.1%}".format if classes else "R² {:.2f}".format
+    shown = "{:.1%}".format if classes else "R² {:z.2f}".format
     figure, single = shown(labels["score"]), notably_other(labels, "score")
     if single:
         figure = (

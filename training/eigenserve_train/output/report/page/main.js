@@ -2,6 +2,7 @@
 const GRADES = {
   good: ["✓", "Good"], slow: ["i", "Slower"], fair: ["!", "Fair"], unknown: ["?", "Cannot tell"], poor: ["✕", "Poor"],
 };
+const OPEN_CLUSTERS = 6;
 const report = JSON.parse($("data").textContent);
 
 function showVerdict({ grade, title, summary, reasons }) {
@@ -19,6 +20,11 @@ function tile({ title, figure, grade, meaning, target }) {
     el("p", { className: "soft" }, meaning), el("p", { className: "target" }, target && `Good is ${target}`));
 }
 
+function clusterGrid(groups) {
+  const heading = ({ cluster, size }) => el("h3", {}, `Cluster ${cluster}`, el("span", { className: "soft" }, ` · ${counted(size, "row")}`));
+  return el("div", { className: "groups" }, groups.map((group) => el("div", { className: "group" }, heading(group), groupLines(group, report.sample.label))));
+}
+
 const { rows, width, dim } = report.shape;
 fill($("source"), report.source);
 fill($("about"), `${report.date} · ${counted(rows, "row")} · ${counted(width, "column")} → ${counted(dim, "coordinate")}`);
@@ -27,9 +33,9 @@ fill($("findings"), report.verdict.findings.map(tile));
 fill($("withheld"), report.withheld);
 $("advice").append(el("ul", {}, report.advice.map((text) => el("li", {}, withFlags(text)))));
 $("advice").hidden = !report.advice.length;
-fill($("clusters").lastChild, report.clusters.map((group) =>
-  el("div", { className: "group" }, el("h3", {}, `Cluster ${group.cluster}`, el("span", { className: "soft" }, ` · ${counted(group.size, "row")}`)),
-    groupLines(group, report.sample.label))));
+const laterClusters = report.clusters.slice(OPEN_CLUSTERS);
+$("clusters").append(...present([clusterGrid(report.clusters.slice(0, OPEN_CLUSTERS)),
+  laterClusters.length > 0 && el("details", {}, el("summary", {}, counted(laterClusters.length, "smaller cluster")), clusterGrid(laterClusters))]));
 $("clusters").hidden = !report.clusters.length;
 fill($("charts"), report.charts.map(barChart));
 fill($("listings"), report.listings.map(({ title, caption, head, rows }) =>
