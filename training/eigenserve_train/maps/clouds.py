@@ -22,7 +22,7 @@ def whole_clouds(weights: Matrix, pieces: Array, problem: Problem) -> Array:
 
 
 def _joined(weights: Matrix, codes: Array, problem: Problem) -> Array:
-    """At least two are left. Two are one if many edges join them, and they lie no further apart than a cloud's halves do."""
+    """Two are one if many edges join them, and they lie no further apart than a cloud's halves. Two always stay."""
     vectors, members = problem.corpus.vectors, members_of(codes)
     if vectors is None or len(members) > _MOST_JOINED:
         return codes
