@@ -7,10 +7,15 @@ info:
     own columns.
 
 
+    A server of a folder of bundles has each one''s routes under `/models/NAME`. In place of JSON, rows may be sent as
+
+    `application/x-npy`, with the options in the query string.
+
+
     Where the server has a key, send `Authorization: Bearer KEY`. Any body may be sent with `Content-Encoding: gzip`.
 
     '
-  version: 0.3.0
+  version: 0.4.0
 paths:
   /embed:
     post:
@@ -20,9 +25,7 @@ paths:
       description: 'Coordinates for each row, with its engine, expected error, p-value and outlier flag.
 
 
-        Send `Content-Type: application/x-npy` for a binary body, with the options in the query string, and
-
-        `Accept: application/x-npy` for a binary reply, which names the model in `X-Eigenserve-Model`.'
+        Send `Accept: application/x-npy` for a binary reply, which names the model in `X-Eigenserve-Model`.'
       operationId: embed_embed_post
       responses:
         '200':
@@ -43,6 +46,12 @@ paths:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
           description: '`forbidden_host`: a server with no key answers only to localhost.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -152,12 +161,6 @@ paths:
       summary: Predict
       description: Each row's class with its probabilities, or its measurement with an interval, if the model has labels.
       operationId: predict_predict_post
-      requestBody:
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/PredictRequest'
-        required: true
       responses:
         '200':
           description: Successful Response
@@ -177,6 +180,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
         '400':
           description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
@@ -219,26 +228,60 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PredictRequest'
+          application/x-npy:
+            schema:
+              type: string
+              format: binary
+      parameters:
+      - name: fill_missing
+        in: query
+        description: Only with a .npy body. Fill in gaps and absent columns. Without it, only columns that had gaps in training
+          may.
+        schema:
+          title: Fill Missing
+          type: boolean
+      - name: false_alarms
+        in: query
+        description: Only with a .npy body. A row whose `p_value` is at most this is an outlier.
+        schema:
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
+      - name: coverage
+        in: query
+        description: Only with a .npy body. The share of rows whose interval should hold their measurement.
+        schema:
+          exclusiveMaximum: 1
+          exclusiveMinimum: 0
+          title: Coverage
+          type: number
   /compare:
     post:
       tags:
       - Embedding
       summary: Compare
-      description: 'The network and Nyström on the same rows: how far apart they are, and how fast.'
+      description: 'The network and Nyström on the same rows: how far apart they are, and how fast.
+
+
+        With `against`, this model and another: how far the rows move, and which labels, clusters and flags change.'
       operationId: compare_compare_post
-      requestBody:
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/CompareRequest'
-        required: true
       responses:
         '200':
           description: Successful Response
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/CompareReply'
+                anyOf:
+                - $ref: '#/components/schemas/CompareReply'
+                - $ref: '#/components/schemas/AgainstReply'
+                title: Response Compare Compare Post
         '401':
           description: '`unauthorized`: the key is missing or wrong.'
           content:
@@ -251,6 +294,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
         '400':
           description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
@@ -293,19 +342,48 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CompareRequest'
+          application/x-npy:
+            schema:
+              type: string
+              format: binary
+      parameters:
+      - name: fill_missing
+        in: query
+        description: Only with a .npy body. Fill in gaps and absent columns. Without it, only columns that had gaps in training
+          may.
+        schema:
+          title: Fill Missing
+          type: boolean
+      - name: false_alarms
+        in: query
+        description: Only with a .npy body. A row whose `p_value` is at most this is an outlier.
+        schema:
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
+      - name: against
+        in: query
+        description: Only with a .npy body. Another model's name, to compare the two models and not the engines.
+        schema:
+          anyOf:
+          - minLength: 1
+            type: string
+          - type: 'null'
+          title: Against
   /similarity:
     post:
       tags:
       - Embedding
       summary: Similarity
-      description: Distances or cosines between two sets of rows, in the embedding.
+      description: Distances or cosines between two sets of rows, in the embedding. A .npy body holds `a` and then `b`.
       operationId: similarity_similarity_post
-      requestBody:
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/SimilarityRequest'
-        required: true
       responses:
         '200':
           description: Successful Response
@@ -325,6 +403,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
         '400':
           description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
@@ -367,6 +451,33 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SimilarityRequest'
+          application/x-npy:
+            schema:
+              type: string
+              format: binary
+      parameters:
+      - name: metric
+        in: query
+        description: Only with a .npy body. The distance, or the cosine of the angle, between rows.
+        schema:
+          enum:
+          - euclidean
+          - cosine
+          title: Metric
+          type: string
+      - name: fill_missing
+        in: query
+        description: Only with a .npy body. Fill in gaps and absent columns. Without it, only columns that had gaps in training
+          may.
+        schema:
+          title: Fill Missing
+          type: boolean
   /neighbors:
     post:
       tags:
@@ -374,12 +485,6 @@ paths:
       summary: Neighbors
       description: The nearest training rows, each row's label as in `/predict`, and its place on the map and cluster.
       operationId: neighbors_neighbors_post
-      requestBody:
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/NeighborsRequest'
-        required: true
       responses:
         '200':
           description: Successful Response
@@ -399,6 +504,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
         '400':
           description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
@@ -441,6 +552,48 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NeighborsRequest'
+          application/x-npy:
+            schema:
+              type: string
+              format: binary
+      parameters:
+      - name: fill_missing
+        in: query
+        description: Only with a .npy body. Fill in gaps and absent columns. Without it, only columns that had gaps in training
+          may.
+        schema:
+          title: Fill Missing
+          type: boolean
+      - name: false_alarms
+        in: query
+        description: Only with a .npy body. A row whose `p_value` is at most this is an outlier.
+        schema:
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
+      - name: k
+        in: query
+        description: Only with a .npy body. Neighbours for each row; `/info` gives the limit.
+        schema:
+          minimum: 1
+          title: K
+          type: integer
+      - name: space
+        in: query
+        description: Only with a .npy body. Measure distance in the preprocessed input, or in the embedding.
+        schema:
+          enum:
+          - input
+          - embedding
+          title: Space
+          type: string
   /explain:
     post:
       tags:
@@ -448,12 +601,6 @@ paths:
       summary: Explain
       description: The columns that make each row unusual, in their own units, and its nearest training rows.
       operationId: explain_explain_post
-      requestBody:
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/ExplainRequest'
-        required: true
       responses:
         '200':
           description: Successful Response
@@ -473,6 +620,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
         '400':
           description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
@@ -515,6 +668,32 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ExplainRequest'
+          application/x-npy:
+            schema:
+              type: string
+              format: binary
+      parameters:
+      - name: fill_missing
+        in: query
+        description: Only with a .npy body. Fill in gaps and absent columns. Without it, only columns that had gaps in training
+          may.
+        schema:
+          title: Fill Missing
+          type: boolean
+      - name: false_alarms
+        in: query
+        description: Only with a .npy body. A row whose `p_value` is at most this is an outlier.
+        schema:
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
   /inverse:
     post:
       tags:
@@ -522,12 +701,6 @@ paths:
       summary: Inverse
       description: The typical row at each place on the map, or in the embedding.
       operationId: inverse_inverse_post
-      requestBody:
-        content:
-          application/json:
-            schema:
-              $ref: '#/components/schemas/InverseRequest'
-        required: true
       responses:
         '200':
           description: Successful Response
@@ -547,6 +720,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
         '400':
           description: '`malformed`: the body is not JSON, or is badly compressed.'
           content:
@@ -589,6 +768,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InverseRequest'
+          application/x-npy:
+            schema:
+              type: string
+              format: binary
+      parameters:
+      - name: space
+        in: query
+        description: Only with a .npy body. Where the places are.
+        schema:
+          enum:
+          - map
+          - embedding
+          title: Space
+          type: string
   /clusters:
     get:
       tags:
@@ -611,6 +810,12 @@ paths:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
           description: '`forbidden_host`: a server with no key answers only to localhost.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -641,12 +846,50 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+  /models:
+    get:
+      tags:
+      - Operations
+      summary: Models
+      description: The models that are being served.
+      operationId: models_models_get
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelsReply'
+        '401':
+          description: '`unauthorized`: the key is missing or wrong.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '403':
+          description: '`forbidden_host`: a server with no key answers only to localhost.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
   /health/ready:
     get:
       tags:
       - Operations
       summary: Health
-      description: The server answers only once its model is loaded, verified and warm.
+      description: The server answers only once its models are loaded, verified and warm.
       operationId: health_health_ready_get
       responses:
         '200':
@@ -667,13 +910,19 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
       security: []
   /health/live:
     get:
       tags:
       - Operations
       summary: Health
-      description: The server answers only once its model is loaded, verified and warm.
+      description: The server answers only once its models are loaded, verified and warm.
       operationId: health_health_live_get
       responses:
         '200':
@@ -690,6 +939,12 @@ paths:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
           description: '`forbidden_host`: a server with no key answers only to localhost.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -721,6 +976,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
   /docs:
     get:
       tags:
@@ -747,6 +1008,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
   /:
     get:
       tags:
@@ -769,6 +1036,12 @@ paths:
                 $ref: '#/components/schemas/ErrorReply'
         '403':
           description: '`forbidden_host`: a server with no key answers only to localhost.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorReply'
+        '404':
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -806,7 +1079,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: '`not_found`: there is no such version.'
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -840,7 +1113,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: '`not_found`: there is no such version.'
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -875,7 +1148,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: '`not_found`: there is no such version.'
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -893,9 +1166,9 @@ paths:
         required: true
         schema:
           type: string
-          description: A server has one model, which answers to any name.
+          description: The model's name. A single bundle answers to any.
           title: Name
-        description: A server has one model, which answers to any name.
+        description: The model's name. A single bundle answers to any.
       responses:
         '200':
           description: Successful Response
@@ -916,7 +1189,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: '`not_found`: there is no such version.'
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -933,9 +1206,9 @@ paths:
         required: true
         schema:
           type: string
-          description: A server has one model, which answers to any name.
+          description: The model's name. A single bundle answers to any.
           title: Name
-        description: A server has one model, which answers to any name.
+        description: The model's name. A single bundle answers to any.
       - name: version
         in: path
         required: true
@@ -964,7 +1237,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: '`not_found`: there is no such version.'
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -981,9 +1254,9 @@ paths:
         required: true
         schema:
           type: string
-          description: A server has one model, which answers to any name.
+          description: The model's name. A single bundle answers to any.
           title: Name
-        description: A server has one model, which answers to any name.
+        description: The model's name. A single bundle answers to any.
       responses:
         '200':
           description: Successful Response
@@ -1009,7 +1282,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: '`not_found`: there is no such version.'
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -1026,9 +1299,9 @@ paths:
         required: true
         schema:
           type: string
-          description: A server has one model, which answers to any name.
+          description: The model's name. A single bundle answers to any.
           title: Name
-        description: A server has one model, which answers to any name.
+        description: The model's name. A single bundle answers to any.
       - name: version
         in: path
         required: true
@@ -1062,7 +1335,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: '`not_found`: there is no such version.'
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -1072,7 +1345,7 @@ paths:
       tags:
       - Open Inference Protocol
       summary: Model Infer
-      description: As `/embed` and `/predict`, for one input tensor of any name. The options go in `parameters`.
+      description: As `/embed` and `/predict`, for one tensor of rows, or one for each column. The options go in `parameters`.
       operationId: model_infer_v2_models__name__infer_post
       parameters:
       - name: name
@@ -1080,9 +1353,9 @@ paths:
         required: true
         schema:
           type: string
-          description: A server has one model, which answers to any name.
+          description: The model's name. A single bundle answers to any.
           title: Name
-        description: A server has one model, which answers to any name.
+        description: The model's name. A single bundle answers to any.
       responses:
         '200':
           description: Successful Response
@@ -1107,7 +1380,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: '`not_found`: there is no such version.'
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -1172,9 +1445,9 @@ paths:
         required: true
         schema:
           type: string
-          description: A server has one model, which answers to any name.
+          description: The model's name. A single bundle answers to any.
           title: Name
-        description: A server has one model, which answers to any name.
+        description: The model's name. A single bundle answers to any.
       - name: version
         in: path
         required: true
@@ -1207,7 +1480,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/InferenceError'
         '404':
-          description: '`not_found`: there is no such version.'
+          description: '`not_found`: there is no such model or version.'
           content:
             application/json:
               schema:
@@ -1262,6 +1535,71 @@ paths:
               $ref: '#/components/schemas/InferRequest'
 components:
   schemas:
+    AgainstReply:
+      properties:
+        model:
+          type: string
+          title: Model
+          description: An id derived from the bundle's content.
+          examples:
+          - 5d1c0c3f0b7a42e9
+        new:
+          $ref: '#/components/schemas/ModelAnswer'
+          description: From the model that was asked.
+        old:
+          $ref: '#/components/schemas/ModelAnswer'
+          description: From the one named in `against`.
+        same_frame:
+          type: boolean
+          title: Same Frame
+          description: The two are related by --align-to, so their coordinates can be compared.
+        distance:
+          items:
+            type: number
+          type: array
+          title: Distance
+          description: How far each row moved, as a fraction of the old model's spread.
+          default: []
+        nrmse:
+          type: number
+          title: Nrmse
+          description: The root mean square of those.
+          default: 0
+        changed:
+          $ref: '#/components/schemas/Changed'
+      type: object
+      required:
+      - model
+      - new
+      - old
+      - same_frame
+      - changed
+      title: AgainstReply
+    Changed:
+      properties:
+        label:
+          items:
+            type: boolean
+          type: array
+          title: Label
+          description: Another class, or a measurement outside the old model's interval.
+          default: []
+        cluster:
+          items:
+            type: boolean
+          type: array
+          title: Cluster
+          description: In different frames, clusters that share most rows count as one.
+          default: []
+        outlier:
+          items:
+            type: boolean
+          type: array
+          title: Outlier
+      type: object
+      required:
+      - outlier
+      title: Changed
     ClustersReply:
       properties:
         model:
@@ -1713,6 +2051,109 @@ components:
       - model
       - rows
       title: InverseReply
+    ListedModel:
+      properties:
+        name:
+          type: string
+          title: Name
+        path:
+          type: string
+          title: Path
+          description: Where its routes start, relative to this request's address.
+        model:
+          type: string
+          title: Model
+          description: An id derived from the bundle's content.
+          examples:
+          - 5d1c0c3f0b7a42e9
+        rows:
+          type: integer
+          title: Rows
+        width:
+          type: integer
+          title: Width
+        dim:
+          type: integer
+          title: Dim
+        degraded:
+          type: boolean
+          title: Degraded
+      type: object
+      required:
+      - name
+      - path
+      - model
+      - rows
+      - width
+      - dim
+      - degraded
+      title: ListedModel
+    ModelAnswer:
+      properties:
+        model:
+          type: string
+          title: Model
+          description: An id derived from the bundle's content.
+          examples:
+          - 5d1c0c3f0b7a42e9
+        embeddings:
+          items:
+            items:
+              type: number
+            type: array
+          type: array
+          title: Embeddings
+        outlier:
+          items:
+            type: boolean
+          type: array
+          title: Outlier
+          description: The row lies outside the training data. Neither engine is meaningful there.
+        p_value:
+          items:
+            type: number
+          type: array
+          title: P Value
+          description: The share of genuine new rows that are as unusual. If it is absent, retraining adds it.
+          default: []
+        cluster:
+          items:
+            type: integer
+          type: array
+          title: Cluster
+          default: []
+        predicted:
+          items:
+            anyOf:
+            - type: string
+            - type: number
+            - type: 'null'
+          type: array
+          title: Predicted
+          description: A class as text, or a measurement as a number; null for an outlier.
+          default: []
+        low:
+          items:
+            anyOf:
+            - type: number
+            - type: 'null'
+          type: array
+          title: Low
+          default: []
+        high:
+          items:
+            anyOf:
+            - type: number
+            - type: 'null'
+          type: array
+          title: High
+          default: []
+      type: object
+      required:
+      - model
+      - embeddings
+      - outlier
+      title: ModelAnswer
     ModelMetadata:
       properties:
         name:
@@ -1744,6 +2185,24 @@ components:
       - inputs
       - outputs
       title: ModelMetadata
+    ModelsReply:
+      properties:
+        models:
+          items:
+            $ref: '#/components/schemas/ListedModel'
+          type: array
+          title: Models
+        current:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Current
+          description: The model that answers the routes beside this one, if any does.
+      type: object
+      required:
+      - models
+      - current
+      title: ModelsReply
     NeighborsReply:
       properties:
         model:
@@ -2127,19 +2586,30 @@ components:
       - error
       title: ErrorReply
     PredictRequest:
+      additionalProperties: false
+      examples:
+      - inputs:
+        - - 5.1
+          - 3.5
+          - 1.4
+          - 0.2
+        - - 6.7
+          - 3.0
+          - 5.2
+          - 2.3
       properties:
         fill_missing:
-          type: boolean
-          title: Fill Missing
-          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
           default: false
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          title: Fill Missing
+          type: boolean
         false_alarms:
-          type: number
-          maximum: 1.0
-          minimum: 0.0
-          title: False Alarms
-          description: A row whose `p_value` is at most this is an outlier.
           default: 0.01
+          description: A row whose `p_value` is at most this is an outlier.
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
         inputs:
           anyOf:
           - items:
@@ -2162,22 +2632,23 @@ components:
               - type: string
               - type: 'null'
             type: array
-          title: Inputs
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
             ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
             of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
+          title: Inputs
         coverage:
-          type: number
-          exclusiveMaximum: 1.0
-          exclusiveMinimum: 0.0
-          title: Coverage
-          description: The share of rows whose interval should hold their measurement.
           default: 0.9
-      additionalProperties: false
-      type: object
+          description: The share of rows whose interval should hold their measurement.
+          exclusiveMaximum: 1
+          exclusiveMinimum: 0
+          title: Coverage
+          type: number
       required:
       - inputs
       title: PredictRequest
+      type: object
+    CompareRequest:
+      additionalProperties: false
       examples:
       - inputs:
         - - 5.1
@@ -2188,20 +2659,19 @@ components:
           - 3.0
           - 5.2
           - 2.3
-    CompareRequest:
       properties:
         fill_missing:
-          type: boolean
-          title: Fill Missing
-          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
           default: false
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          title: Fill Missing
+          type: boolean
         false_alarms:
-          type: number
-          maximum: 1.0
-          minimum: 0.0
-          title: False Alarms
-          description: A row whose `p_value` is at most this is an outlier.
           default: 0.01
+          description: A row whose `p_value` is at most this is an outlier.
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
         inputs:
           anyOf:
           - items:
@@ -2224,17 +2694,25 @@ components:
               - type: string
               - type: 'null'
             type: array
-          title: Inputs
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
             ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
             of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
-      additionalProperties: false
-      type: object
+          title: Inputs
+        against:
+          anyOf:
+          - minLength: 1
+            type: string
+          - type: 'null'
+          description: Another model's name, to compare the two models and not the engines.
+          title: Against
       required:
       - inputs
       title: CompareRequest
+      type: object
+    SimilarityRequest:
+      additionalProperties: false
       examples:
-      - inputs:
+      - a:
         - - 5.1
           - 3.5
           - 1.4
@@ -2243,7 +2721,12 @@ components:
           - 3.0
           - 5.2
           - 2.3
-    SimilarityRequest:
+        b:
+        - - 5.1
+          - 3.5
+          - 1.4
+          - 0.2
+        metric: cosine
       properties:
         a:
           anyOf:
@@ -2267,10 +2750,10 @@ components:
               - type: string
               - type: 'null'
             type: array
-          title: A
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
             ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
             of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
+          title: A
         b:
           anyOf:
           - items:
@@ -2293,104 +2776,30 @@ components:
               - type: string
               - type: 'null'
             type: array
-          title: B
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
             ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
             of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
+          title: B
         metric:
-          type: string
+          default: euclidean
+          description: The distance, or the cosine of the angle, between rows.
           enum:
           - euclidean
           - cosine
           title: Metric
-          description: The distance, or the cosine of the angle, between rows.
-          default: euclidean
+          type: string
         fill_missing:
-          type: boolean
-          title: Fill Missing
-          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
           default: false
-      additionalProperties: false
-      type: object
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          title: Fill Missing
+          type: boolean
       required:
       - a
       - b
       title: SimilarityRequest
-      examples:
-      - a:
-        - - 5.1
-          - 3.5
-          - 1.4
-          - 0.2
-        - - 6.7
-          - 3.0
-          - 5.2
-          - 2.3
-        b:
-        - - 5.1
-          - 3.5
-          - 1.4
-          - 0.2
-        metric: cosine
-    NeighborsRequest:
-      properties:
-        fill_missing:
-          type: boolean
-          title: Fill Missing
-          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
-          default: false
-        false_alarms:
-          type: number
-          maximum: 1.0
-          minimum: 0.0
-          title: False Alarms
-          description: A row whose `p_value` is at most this is an outlier.
-          default: 0.01
-        inputs:
-          anyOf:
-          - items:
-              additionalProperties: true
-              type: object
-            type: array
-          - items:
-              items:
-                anyOf:
-                - type: number
-                - type: string
-                - type: 'null'
-              type: array
-            type: array
-          - additionalProperties: true
-            type: object
-          - items:
-              anyOf:
-              - type: number
-              - type: string
-              - type: 'null'
-            type: array
-          title: Inputs
-          description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
-            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
-            of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
-        k:
-          type: integer
-          minimum: 1.0
-          title: K
-          description: Neighbours for each row; `/info` gives the limit.
-          default: 10
-        space:
-          type: string
-          enum:
-          - input
-          - embedding
-          title: Space
-          description: Measure distance in the preprocessed input, or in the embedding.
-          default: input
-      additionalProperties: false
       type: object
-      required:
-      - inputs
-      title: NeighborsRequest
+    NeighborsRequest:
+      additionalProperties: false
       examples:
       - inputs:
         - - 5.1
@@ -2402,20 +2811,19 @@ components:
           - 5.2
           - 2.3
         k: 3
-    ExplainRequest:
       properties:
         fill_missing:
-          type: boolean
-          title: Fill Missing
-          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
           default: false
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          title: Fill Missing
+          type: boolean
         false_alarms:
-          type: number
-          maximum: 1.0
-          minimum: 0.0
-          title: False Alarms
-          description: A row whose `p_value` is at most this is an outlier.
           default: 0.01
+          description: A row whose `p_value` is at most this is an outlier.
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
         inputs:
           anyOf:
           - items:
@@ -2438,15 +2846,30 @@ components:
               - type: string
               - type: 'null'
             type: array
-          title: Inputs
           description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
             ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
             of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
-      additionalProperties: false
-      type: object
+          title: Inputs
+        k:
+          default: 10
+          description: Neighbours for each row; `/info` gives the limit.
+          minimum: 1
+          title: K
+          type: integer
+        space:
+          default: input
+          description: Measure distance in the preprocessed input, or in the embedding.
+          enum:
+          - input
+          - embedding
+          title: Space
+          type: string
       required:
       - inputs
-      title: ExplainRequest
+      title: NeighborsRequest
+      type: object
+    ExplainRequest:
+      additionalProperties: false
       examples:
       - inputs:
         - - 5.1
@@ -2457,33 +2880,76 @@ components:
           - 3.0
           - 5.2
           - 2.3
-    InverseRequest:
       properties:
-        places:
-          items:
-            items:
-              type: number
+        fill_missing:
+          default: false
+          description: Fill in gaps and absent columns. Without it, only columns that had gaps in training may.
+          title: Fill Missing
+          type: boolean
+        false_alarms:
+          default: 0.01
+          description: A row whose `p_value` is at most this is an outlier.
+          maximum: 1
+          minimum: 0
+          title: False Alarms
+          type: number
+        inputs:
+          anyOf:
+          - items:
+              additionalProperties: true
+              type: object
             type: array
-          type: array
-          title: Places
-          description: Each has two values on the map, or `dim` in the embedding.
-        space:
-          type: string
-          enum:
-          - map
-          - embedding
-          title: Space
-          description: Where the places are.
-          default: map
-      additionalProperties: false
-      type: object
+          - items:
+              items:
+                anyOf:
+                - type: number
+                - type: string
+                - type: 'null'
+              type: array
+            type: array
+          - additionalProperties: true
+            type: object
+          - items:
+              anyOf:
+              - type: number
+              - type: string
+              - type: 'null'
+            type: array
+          description: One row or a list of rows. A row is a vector, or an object keyed by column name, whose other keys are
+            ignored. A category is text, and a gap is null. For a model of sparse data, name only what is not zero. For one
+            of a graph or of distances, the keys are training rows' ids, and you name only those that you have.
+          title: Inputs
       required:
-      - places
-      title: InverseRequest
+      - inputs
+      title: ExplainRequest
+      type: object
+    InverseRequest:
+      additionalProperties: false
       examples:
       - places:
         - - 0.0
           - 0.0
+      properties:
+        places:
+          description: Each has two values on the map, or `dim` in the embedding.
+          items:
+            items:
+              type: number
+            type: array
+          title: Places
+          type: array
+        space:
+          default: map
+          description: Where the places are.
+          enum:
+          - map
+          - embedding
+          title: Space
+          type: string
+      required:
+      - places
+      title: InverseRequest
+      type: object
     InferenceError:
       properties:
         error:
@@ -2540,7 +3006,8 @@ components:
       properties:
         binary_data_size:
           anyOf:
-          - type: integer
+          - minimum: 0
+            type: integer
           - type: 'null'
           description: Bytes of values that follow the JSON, in place of `data`.
           title: Binary Data Size
@@ -2549,11 +3016,11 @@ components:
     InputTensor:
       properties:
         name:
-          description: Any name.
+          description: Its column's name, or any name for a tensor that holds whole rows.
           title: Name
           type: string
         shape:
-          description: '[rows, columns]'
+          description: '[rows, columns], or for one column [rows] or [rows, 1].'
           items:
             minimum: 0
             type: integer
@@ -2562,7 +3029,7 @@ components:
           title: Shape
           type: array
         datatype:
-          description: One of FP16, FP32, FP64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64.
+          description: One of BYTES, BOOL, FP16, FP32, FP64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64.
           examples:
           - FP32
           title: Datatype
@@ -2570,11 +3037,17 @@ components:
         data:
           anyOf:
           - items:
-              type: number
+              anyOf:
+              - type: number
+              - type: string
+              - type: boolean
             type: array
           - items:
               items:
-                type: number
+                anyOf:
+                - type: number
+                - type: string
+                - type: boolean
               type: array
             type: array
           default: []
@@ -2639,10 +3112,9 @@ components:
           description: Returned in the reply.
           title: Id
         inputs:
-          description: One tensor, which holds the rows.
+          description: One tensor that holds the rows, or one for each column.
           items:
             $ref: '#/components/schemas/InputTensor'
-          maxItems: 1
           minItems: 1
           title: Inputs
           type: array
@@ -2672,3 +3144,11 @@ components:
 security:
 - {}
 - key: []
+servers:
+- url: /
+  description: A single bundle
+- url: /models/{model}
+  description: One of a folder's
+  variables:
+    model:
+      default: NAME

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -26,7 +27,7 @@ function init(args)
   local file = io.open(args[1], "rb")
   for size in function() return file:read("*l") end do
     local headers = {["Content-Type"] = args[2], Accept = args[2]}
-    requests[#requests + 1] = wrk.format("POST", nil, headers, file:read(tonumber(size)))
+    requests[#requests + 1] = wrk.format("POST", file:read("*l"), headers, file:read(tonumber(size)))
   end
 end
 function request() at = at % #requests + 1; return requests[at] end
@@ -111,11 +112,14 @@ def mlserver(onnx: Path) -> Any:
 
 
 def wrk(
-    url: str, bodies: Sequence[bytes], connections: int, seconds: int, media: str = "application/json"
+    url: str | Sequence[str], bodies: Sequence[bytes], connections: int, seconds: int, media: str = "application/json"
 ) -> dict[str, float]:
+    """Several URLs of one server take turns."""
+    urls = [url] if isinstance(url, str) else url
+    paths = cycle(urlsplit(each)._replace(scheme="", netloc="").geturl().encode() for each in urls)
     (CACHE / "wrk.lua").write_text(SCRIPT)
-    (CACHE / "wrk.bodies").write_bytes(b"".join(b"%d\n%s" % (len(body), body) for body in bodies))
+    (CACHE / "wrk.bodies").write_bytes(b"".join(b"%d\n%s\n%s" % (len(body), next(paths), body) for body in bodies))
     command = ["taskset", "-c", str(CLIENT_CORE), "wrk", "-t1", f"-c{connections}", f"-d{seconds}s"]
     command += ["--timeout", f"{REPLY_SECONDS}s"]
-    printed = subprocess.check_output([*command, "-s", CACHE / "wrk.lua", url, "--", CACHE / "wrk.bodies", media])
+    printed = subprocess.check_output([*command, "-s", CACHE / "wrk.lua", urls[0], "--", CACHE / "wrk.bodies", media])
     return json.loads(printed.splitlines()[-1])

@@ -1,16 +1,19 @@
 """The default speech model, served, against the HTTP floor, textbook FastAPI and MLServer. Needs wrk and two cores.
 
-python benchmarks/serving.py [headline] [batches] [overload]
+python benchmarks/serving.py [headline] [batches] [overload] [several]
 """
 
 import io
 import json
 import os
+import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +28,7 @@ from eigenserve import Model
 ROUNDS, SECONDS, CONNECTIONS = 3, 2, 32
 BATCH_ROWS, NPY = 256, "application/x-npy"
 IN_FLIGHT, OVERLOAD_SECONDS, PROBE_SECONDS = 64, 8, 0.1
+MODELS = 20
 DIGITS = 5  # after the point, in a JSON body
 FLOOR, TEXTBOOKS = "floor: bare ASGI", ("textbook FastAPI, def", "textbook FastAPI, async def")
 
@@ -153,6 +157,37 @@ def overload() -> None:
     report("overload", table)
 
 
+def several() -> None:
+    """One-row requests with many models loaded, beside a server of one."""
+    bundle, _, _, test = speech_model()
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        for number in range(MODELS):
+            shutil.copytree(bundle, Path(folder, str(number)))
+        one, many = (stack.enter_context(servers.eigenserve(path, "--watch")) for path in (bundle, Path(folder)))
+        urls = [f"{many.url}/models/{number}/embed" for number in range(MODELS)]
+        runs = {
+            "1 model": (one, f"{one.url}/embed"),
+            f"{MODELS} models, one of them asked": (many, urls[0]),
+            f"{MODELS} models, all asked in turn": (many, urls),
+        }
+        rates = [
+            [faultless(servers.wrk(url, bodies(test), CONNECTIONS, SECONDS))["rate"] for _, url in runs.values()]
+            for _ in range(2 * ROUNDS + 1)
+        ]
+        size, rates = sum(path.stat().st_size for path in bundle.iterdir()), np.array(rates)
+        table = [
+            {
+                "server": name,
+                "requests/s": float(np.median(rate)),
+                "of one model's": f"{np.median(rate / rates[:, 0]):.0%}",
+                "bundles, MB": size * (1 if server is one else MODELS) / 1e6,
+                "memory, MB": psutil.Process(server.pid).memory_info().rss / 1e6,
+            }
+            for (name, (server, _)), rate in zip(runs.items(), rates.T, strict=True)
+        ]
+    report("several", table)
+
+
 def cpu_seconds(process: psutil.Process) -> float:
     return (times := process.cpu_times()).user + times.system
 
@@ -160,4 +195,4 @@ def cpu_seconds(process: psutil.Process) -> float:
 if __name__ == "__main__":
     speech_model()  # on every core, if it is not in the cache
     os.sched_setaffinity(0, {servers.CLIENT_CORE})
-    run_parts(headline, batches, overload)
+    run_parts(headline, batches, overload, several)

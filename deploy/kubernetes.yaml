@@ -1,5 +1,8 @@
 # Needs the image in your registry, a claim `eigenserve-models` with the bundle at model/, and the key:
 #   kubectl create secret generic eigenserve --from-literal=api-key=...
+# All replicas share that one claim, on whichever nodes they run, so its access mode must be ReadOnlyMany or
+# ReadWriteMany. With ReadWriteOnce, a replica on a second node never starts.
+# To serve every bundle on the claim, set EIGENSERVE_MODEL to /models.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -23,7 +26,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: eigenserve
-          image: eigenserve:0.3.0
+          image: eigenserve:0.4.0
           ports:
             - {name: http, containerPort: 8000}
           env:

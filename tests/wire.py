@@ -6,13 +6,15 @@ import threading
 from contextlib import ExitStack, contextmanager
 from http.client import HTTPResponse
 
+HOST = "Host: localhost\r\n"
 NPY_BODY = "Content-Type: application/x-npy\r\n"
 NPY_BOTH_WAYS = NPY_BODY + "Accept: application/x-npy\r\n"
 
 
 def request(body, target="/embed", headers=""):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return f"POST {target} HTTP/1.1\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode() + body
+    host = "" if "Host:" in headers else HOST
+    return f"POST {target} HTTP/1.1\r\n{host}{headers}Content-Length: {len(body)}\r\n\r\n".encode() + body
 
 
 class Wire(socket.socket):

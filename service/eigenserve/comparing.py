@@ -6,7 +6,7 @@ import numpy as np
 
 from eigenserve.arrays import Array, nrmse, spans, squared_norms
 from eigenserve.inputs.preprocessing import unit_length
-from eigenserve.results import Answer, Compared, Embedded, Timed
+from eigenserve.results import Answer, Compared, Embedded, Metric, Timed
 
 _HELD_VALUES = 2**20  # differences, at once
 
@@ -27,11 +27,10 @@ def compared(answer: Answer, centre: Array) -> Compared:
     )
 
 
-def cosines(left: Array, right: Array) -> Array:
-    return np.asarray(np.clip(unit_length(left) @ unit_length(right).T, -1, 1))
-
-
-def distances(left: Array, right: Array) -> Array:
+def pairwise(left: Array, right: Array, metric: Metric) -> Array:
+    left, right = left.astype(np.float64), right.astype(np.float64)
+    if metric == "cosine":
+        return np.asarray(np.clip(unit_length(left) @ unit_length(right).T, -1, 1))
     found = np.empty((len(left), len(right)))
     for part in spans(len(left), max(1, _HELD_VALUES // max(right.size, 1))):
         found[part] = np.sqrt(squared_norms(left[part, None] - right))

@@ -16,8 +16,9 @@ from eigenserve.bundle.catalog import BLANK, SKIPPED
 from eigenserve.bundle.manifest import NETWORK
 from eigenserve.bundle.probes import reproduces
 from eigenserve.bundle.reading import Bundle, read_bundle
-from eigenserve.comparing import compared, cosines, distances
+from eigenserve.comparing import compared, pairwise
 from eigenserve.cpus import available_cpus, in_chunks
+from eigenserve.differences import Differences, checked_by_both, differences
 from eigenserve.errors import BundleError, InputError, naming
 from eigenserve.explaining import Explainer, Plane
 from eigenserve.explanations import Clusters, Explanation, Typical
@@ -149,7 +150,7 @@ class Model:
         return coordinates
 
     def info(self) -> dict[str, Any]:
-        described = self.manifest.model_dump(exclude={"id", "contents", "files"})
+        described = self.manifest.model_dump(exclude={"id", "contents", "files", "frame"})
         engines = ["auto", "dnn", "nystrom"] if self.has_network else ["auto", "nystrom"]
         state = {"calibrated": self.calibrated, "degraded": self.degraded, "damage": self.damage}
         return {"model": self.id, **described, "engines": engines, **state}
@@ -164,6 +165,13 @@ class Model:
         if rows.steps is not self.reference.steps:
             raise InputError("these rows were checked by another model; pass the rows themselves")
         return rows
+
+    def checked_sets(self, a: Any, b: Any, fill_missing: bool) -> tuple[Queries, Queries]:
+        """The two of `similarity`."""
+        with naming("a"):
+            left = self.checked(a, fill_missing)
+        with naming("b"):
+            return left, self.checked(b, fill_missing)
 
     def shift(self, rows: Any, *, fill_missing: bool = False) -> Shift:
         """Whether the rows as a group differ from the reference, and in which columns most. Keep them in order."""
@@ -246,12 +254,19 @@ class Model:
         answer = self.query(rows, ["embedded", "by_engine"], "dnn", MAX_ERROR, false_alarms, fill_missing=fill_missing)
         return _indexed(compared(answer, self.centre), getattr(answer, "index", None))
 
+    def against(
+        self, old: "Model", rows: Any, false_alarms: float = FALSE_ALARMS, *, fill_missing: bool = False
+    ) -> Differences:
+        """How far the rows move from the `old` model to this one, and which labels, clusters and flags change."""
+        queries = checked_by_both(self, old, rows, fill_missing)
+        return _indexed(differences(self, old, queries, false_alarms), queries[0].index)
+
     def similarity(self, a: Any, b: Any, metric: Metric = "euclidean", *, fill_missing: bool = False) -> Array:
         """(len(a), len(b)): distances or cosines between two sets of rows, in the embedding."""
         if metric not in get_args(Metric):
             raise InputError("metric must be euclidean or cosine")
-        left, right = (self._embed_set(name, rows, fill_missing) for name, rows in (("a", a), ("b", b)))
-        return cosines(left, right) if metric == "cosine" else distances(left, right)
+        left, right = (self.embed(queries).embeddings for queries in self.checked_sets(a, b, fill_missing))
+        return pairwise(left, right, metric)
 
     def neighbors(
         self,
@@ -288,10 +303,6 @@ class Model:
 
     def __deepcopy__(self, _: object) -> Self:
         return self
-
-    def _embed_set(self, name: str, rows: Any, fill_missing: bool) -> Array:
-        with naming(name):
-            return self.embed(rows, fill_missing=fill_missing).embeddings.astype(np.float64)
 
     def _by_row(self, of_points: Array, blank: Any, skipped: Any) -> Array:
         values: Array = of_points[self.catalog.points]

@@ -1,7 +1,7 @@
 """The two kinds of training data, as a `Model` needs them: rows of columns, and the user's own distances or graph."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -25,6 +25,12 @@ from eigenserve.tables import Reading, Table
 from eigenserve.tables.table import Origin
 
 
+def _plain_points(contents: RowContents, index: Index, ids: Array) -> Array:
+    """The graph's points as they were before any learnt distance changed them."""
+    plain = contents.plain
+    return index.points(ids) if plain is None else plain.points[plain.of_point[ids]]
+
+
 class RowReference:
     def __init__(self, contents: RowContents, index: Index) -> None:
         self._contents, self.index, self.steps = contents, index, contents.preprocessing
@@ -32,6 +38,7 @@ class RowReference:
         self.judge, self.calibrated = Judge(contents.gate, index), contents.gate.ranks is not None
         self.values = len(self.steps.center)
         """How many a checked row holds."""
+        self.plain_points = partial(_plain_points, contents, index)  # as a method, `columns` would make a cycle of it
 
     def blank(self) -> Queries:
         """A row that is like those which training left out of the graph."""
@@ -44,11 +51,6 @@ class RowReference:
 
     def batches(self, table: Table, fill_missing: bool) -> Iterator[Batch]:
         return table.batches(self._contents.schema, fill_missing=fill_missing)
-
-    def plain_points(self, ids: Array) -> Array:
-        """The graph's points as they were before any learnt distance changed them."""
-        plain = self._contents.plain
-        return self.index.points(ids) if plain is None else plain.points[plain.of_point[ids]]
 
     @cached_property
     def columns(self) -> Columns:

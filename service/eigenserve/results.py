@@ -46,7 +46,7 @@ class Result:
 
 
 def frame_of(values: Any, index: Any) -> Any:
-    with needs_extra("train", "to_frame"):
+    with needs_extra("files", "to_frame"):
         import pandas as pd
     return pd.DataFrame(values, index=index)
 

@@ -51,6 +51,13 @@ def test_the_page_on_graphs_places_its_new_members(tmp_path):
     close(by_columns.filter(like="dim_").loc[by_edges.index], by_edges.filter(like="dim_"), 0.6)
 
 
+def test_the_page_on_models_tries_promotes_and_rolls_back(tmp_path):
+    printed = follow("models.md", tmp_path)
+    assert re.findall(r"wine is now (\w+)", printed) == ["february", "january"] and "moved by" in printed
+    changes = json.loads((tmp_path / "changes.json").read_text())
+    assert changes["same_frame"] and changes["nrmse"] > 0 and sum(changes["changed"]["label"]) < 5
+
+
 def test_the_notebook_runs_and_shows_what_it_says():
     notebook = nbformat.read(ROOT / "docs/penguins.ipynb", 4)
     NotebookClient(notebook, timeout=300).execute()

@@ -98,7 +98,7 @@ def _train(data: Data, settings: Settings, run: Run) -> Manifest:
     drawing = carried_drawing(drawing, nodes, rows) if rows and nodes is not None else drawing
     if isinstance(graph.rule, KnnRule):
         nystrom = Nystrom(nystrom.index, replace(graph.rule, breadth=accuracy.breadth), embedding.extension)
-    factor, aligned_to = accuracy.error_factor, run.old.id if run.old else None
+    factor, aligned_to = accuracy.error_factor, run.old.manifest if run.old else None
     fitted = Fitted(served, source, nystrom, embedding, drawing, gate, labelling, factor, None, aligned_to)
     if settings.network and isinstance(served, Joined) and isinstance(gate, Gate):
         fitted = replace(fitted, extender=_distill(fitted, served, gate, settings, stages, progress))

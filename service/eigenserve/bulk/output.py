@@ -153,7 +153,7 @@ def _text(path: Path, separator: str) -> Iterator[Write]:
 
 @contextmanager
 def _h5ad(path: Path, source: Path) -> Iterator[Write]:
-    with needs_extra("train", "writing .h5ad"):
+    with needs_extra("files", "writing .h5ad"):
         from eigenserve.bulk.h5ad import write_annotated
     chunks: list[Rows] = []
     yield chunks.append
@@ -163,7 +163,7 @@ def _h5ad(path: Path, source: Path) -> Iterator[Write]:
 
 @contextmanager
 def _parquet(path: Path) -> Iterator[Write]:
-    with needs_extra("train", "writing .parquet"):
+    with needs_extra("files", "writing .parquet"):
         import pyarrow as pa
         import pyarrow.parquet as pq
     writer = None

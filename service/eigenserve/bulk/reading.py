@@ -33,6 +33,10 @@ def checked_batches(
         yield batch, queries
 
 
+def sample_size(model: Model, most: int) -> int:
+    return min(most, max(_LEAST_SAMPLE, _SAMPLE_VALUES // model.reference.values))
+
+
 def sample_files(
     model: Model,
     files: Sequence[Path],
@@ -46,7 +50,7 @@ def sample_files(
 
     The rows' `index` has their ids, or their numbers.
     """
-    most = min(most, max(_LEAST_SAMPLE, _SAMPLE_VALUES // model.reference.values))
+    most = sample_size(model, most)
     random = np.random.default_rng(0)
     kept: list[tuple[Queries, Array, Array]] = []
 

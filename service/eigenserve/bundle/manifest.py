@@ -28,6 +28,7 @@ class Manifest(BaseModel, extra="allow"):  # an earlier format's own fields coun
     layer: str | None = None
     column_roles: list[dict[str, Any]] = []
     file_columns: list[str] | None = None  # all of the first training file's, in its order
+    frame: str | None = None  # the first model of the line that this one was aligned to
     settings: dict[str, Any]
     graph: dict[str, Any]
     fidelity: dict[str, Any] = {}
@@ -40,6 +41,9 @@ class Manifest(BaseModel, extra="allow"):  # an earlier format's own fields coun
         decisive = self.model_dump(include={"width", "dim", "rows", "columns", "contents", *(self.model_extra or ())})
         decisive["files"] = {name: digest for name, digest in self.files.items() if name != REPORT}
         return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:16]
+
+    def frame_id(self) -> str:
+        return self.frame or self.settings.get("align_to") or self.id
 
     def write(self, folder: Path) -> None:
         self.id = self.content_id()

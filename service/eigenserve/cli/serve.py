@@ -21,14 +21,14 @@ def _limit(name: str, text: str, least: float = 1) -> Any:
 
 
 def serve(
-    model: Annotated[Path, Argument(metavar="MODEL", envvar="EIGENSERVE_MODEL", help="A bundle folder.")],
+    model: Annotated[Path, Argument(metavar="MODEL", envvar="EIGENSERVE_MODEL", help="A bundle, or a folder of them.")],
     host: Annotated[str, _flag("host", "Beyond loopback, EIGENSERVE_API_KEY must be set.")] = ServerSettings.host,
     port: Annotated[int, _flag("port", "0 picks a free one.", min=0, max=_HIGHEST_PORT)] = ServerSettings.port,
     workers: Annotated[
-        int, _flag("workers", "Processes; they share the bundle's memory.", min=1)
+        int, _flag("workers", "Processes; they share the bundles' memory.", min=1)
     ] = ServerSettings.workers,
     threads: Annotated[int | None, _flag("threads", "For each worker; default: its share of the CPU.", min=1)] = None,
-    watch: Annotated[bool, _flag("watch", "Reload when the bundle is replaced.")] = False,
+    watch: Annotated[bool, _flag("watch", "Follow bundles as they are added, replaced and removed.")] = False,
     allow_anonymous: Annotated[bool, _flag("allow-anonymous", "Serve any host without a key.")] = False,
     access_log: Annotated[bool, _flag("access-log", "Log each request's route, status and time.")] = False,
     drain_seconds: Annotated[int, _flag("drain-seconds", "SIGTERM's deadline.", min=0)] = ServerSettings.drain_seconds,
@@ -40,7 +40,7 @@ def serve(
     held: Annotated[int, _limit("max-in-flight-bytes", "Their bodies and replies.")] = Limits.max_in_flight_bytes,
     transfer: Annotated[float, _limit("transfer-seconds", "For a body or a reply.", 0.1)] = Limits.transfer_seconds,
 ) -> None:
-    """Serve a bundle over HTTP. SIGHUP reloads it."""
+    """Serve a bundle, or every bundle in a folder, over HTTP. SIGHUP reloads."""
     from eigenserve.http.process import server  # FastAPI is slow to import
 
     key = key_from_environment()

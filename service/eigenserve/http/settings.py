@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+SOLE = ""
+"""The name under which a server of a single bundle keeps it. No folder has that name."""
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -19,7 +22,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class ServerSettings:
-    bundle: Path
+    bundle: Path  # or a folder of them
     host: str = "127.0.0.1"
     port: int = 8000
     workers: int = 1

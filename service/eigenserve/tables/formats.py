@@ -45,7 +45,7 @@ def _open(path: Path | Upload, reading: Reading, expected: Schema | None) -> Sou
         raise InputError("an upload must be CSV, JSON, .xlsx or .npy; use `eigenserve embed` for other files")
     if suffix == ".npz":
         return open_npz(path, reading, expected)
-    with needs_extra("train", f"reading {suffix}"):
+    with needs_extra("files", f"reading {suffix}"):
         if suffix in _PARQUET:
             from eigenserve.tables.parquet import Parquet
 

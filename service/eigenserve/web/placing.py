@@ -1,6 +1,7 @@
 """Everything that the explorer shows of some new rows."""
 
 import io
+from collections.abc import Callable
 from dataclasses import asdict
 from itertools import compress
 from typing import Any, cast
@@ -28,8 +29,10 @@ from eigenserve.wording.shift import change_in_words
 SHOWN: tuple[Wanted, ...] = "embedded", "by_engine", "prediction", "place", "neighbors"
 
 
-def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
-    """What `new_rows/placed.js` reads."""
+def placed(
+    model: Model, upload: Upload, fill_missing: bool, count: Callable[[Queries, Array], None] | None = None
+) -> dict[str, Any]:
+    """What `new_rows/placed.js` reads. `count` is shown the rows and their outlier flags."""
     added_lines = 0
     try:
         upload, added_lines = readable(model, upload)
@@ -39,6 +42,8 @@ def placed(model: Model, upload: Upload, fill_missing: bool) -> dict[str, Any]:
         raise for_the_page(error, added_lines) from None
     queries = Queries.joined([queries for _, queries in batches])
     answers, explained = [model.query(each, SHOWN, text_labels=True) for _, each in batches], model.explain(queries)
+    if count:
+        count(queries, explained.outlier)
     ids = [text for batch, _ in batches for text in batch.ids or []]
     valid = np.concatenate([batch.valid for batch, _ in batches])
     own_labels = list(compress((text or None for batch, _ in batches for text in batch.labels or []), valid))

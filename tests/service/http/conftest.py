@@ -6,8 +6,8 @@ import pytest
 import uvicorn
 from starlette.responses import StreamingResponse
 
-from eigenserve.http.api.handlers import Service
 from eigenserve.http.api.routes import create_app
+from eigenserve.http.api.service import Service
 from eigenserve.http.metrics import Metrics
 from eigenserve.http.process.server import listen
 from eigenserve.http.process.worker import server_config
@@ -20,7 +20,8 @@ from support import eventually
 def inside(bundle, model):
     """A server in this process, without uvloop. Its model can be swapped, and `routed` lists what reached FastAPI."""
     settings, routed = ServerSettings(bundle), []
-    app = create_app(service := Service(model, settings.limits, Metrics()))
+    app = create_app(service := Service(settings.limits, Metrics(), model.threads, bundle.name))
+    service.swap(model)
     app.add_route("/pieces", lambda _: StreamingResponse(iter([b"one ", b"two ", b"three"]), media_type="text/x"))
 
     async def watched(scope, receive, send):
@@ -34,7 +35,7 @@ def inside(bundle, model):
         (thread := threading.Thread(target=server.run, args=[[sock]], daemon=True)).start()
         eventually(lambda: server.started)
         with httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client:
-            connections = server.server_state.connections
-            yield SimpleNamespace(port=port, client=client, service=service, routed=routed, connections=connections)
+            inner = {"service": service, "config": config, "connections": server.server_state.connections}
+            yield SimpleNamespace(port=port, client=client, routed=routed, **inner)
         server.should_exit = True
         thread.join()

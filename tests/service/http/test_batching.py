@@ -157,7 +157,7 @@ def test_the_first_search_of_the_embedding_builds_its_index_in_a_thread(inside, 
 
 
 def test_a_reply_may_come_in_any_number_of_messages(inside):
-    with Wire(inside.port, b"GET /pieces HTTP/1.1\r\n\r\n") as wire:
+    with Wire(inside.port, b"GET /pieces HTTP/1.1\r\nHost: localhost\r\n\r\n") as wire:
         assert next(wire) == (200, "text/x; charset=utf-8", b"one two three")
 
 

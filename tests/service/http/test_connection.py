@@ -1,6 +1,4 @@
 import ast
-import hashlib
-import inspect
 import json
 import shutil
 import socket
@@ -9,20 +7,32 @@ import time
 
 import numpy as np
 import pytest
-from uvicorn.protocols.http import flow_control, httptools_impl
 
 from support import ROOT, close, eventually, npy
-from wire import NPY_BODY, Wire, request
+from wire import HOST, NPY_BODY, Wire, request
 
 H2C = "Connection: Upgrade, HTTP2-ServerSettings\r\nUpgrade: h2c\r\nHTTP2-ServerSettings: AAMAAABkAAQCAAAAAAIAAAAA\r\n"
 
 
-def test_uvicorns_private_code_is_what_connection_py_was_written_against():
-    source = "".join(inspect.getsource(module) for module in (httptools_impl, flow_control))
-    digest = hashlib.sha256(source.encode()).hexdigest()[:16]
-    assert digest == "a32ebfc232acd117", (
-        "read uvicorn's changes beside http/transport/connection.py, then put the new digest here"
-    )
+@pytest.mark.parametrize("route", ["/embed", "/compare"])
+def test_a_connection_stays_open_while_it_is_used_and_is_closed_when_idle(inside, unseen, monkeypatch, route):
+    monkeypatch.setattr(inside.config, "timeout_keep_alive", 1)
+    with Wire(inside.port) as wire:
+        for _ in range(15):
+            wire.sendall(request({"inputs": unseen[0].tolist()}, route))
+            assert next(wire)[0] == 200
+            time.sleep(0.1)
+        assert wire.recv(1) == b""
+
+
+@pytest.mark.parametrize(
+    ("version", "hosts", "status"), [("1.1", 1, 200), ("1.1", 0, 400), ("1.1", 2, 400), ("1.0", 0, 200)]
+)
+@pytest.mark.parametrize("line", ["POST /embed", "GET /health/live"])
+def test_http_1_1_needs_one_host(server, line, version, hosts, status):
+    sent = f'{line} HTTP/{version}\r\n{HOST * hosts}Content-Length: 13\r\n\r\n{{"inputs":[]}}'
+    with Wire(server.port, sent.encode()) as wire:
+        assert next(wire)[0] == status
 
 
 def test_no_other_module_reaches_into_uvicorn():
@@ -39,10 +49,10 @@ def test_no_other_module_reaches_into_uvicorn():
 def test_an_offer_of_http2_is_declined_and_the_body_is_kept(server, model, unseen, count):
     body = json.dumps({"inputs": unseen[:count].tolist()}).encode()
     whole = request(body, headers=H2C)
-    chunked = f"POST /embed HTTP/1.1\r\n{H2C}Transfer-Encoding: chunked\r\n\r\n{len(body):x}\r\n".encode()
+    chunked = f"POST /embed HTTP/1.1\r\n{HOST}{H2C}Transfer-Encoding: chunked\r\n\r\n{len(body):x}\r\n".encode()
     with Wire(server.port, whole + chunked + body + b"\r\n0\r\n\r\n" + whole[: -len(body)]) as wire:
         replies = [next(wire), next(wire)]
-        wire.sendall(body + f"GET /info HTTP/1.1\r\n{H2C}\r\n".encode())
+        wire.sendall(body + f"GET /info HTTP/1.1\r\n{HOST}{H2C}\r\n".encode())
         for status, _, reply in [*replies, next(wire)]:
             assert status == 200
             close(json.loads(reply)["embeddings"], model.embed(unseen[:count]).embeddings, 1e-5)

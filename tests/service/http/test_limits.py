@@ -86,7 +86,7 @@ def test_compressed_bodies_count_at_their_full_size(impatient):
         assert next(wire)[0] == 200
 
 
-@pytest.mark.parametrize("spoil", [lambda body: body[:-6], lambda body: body + body, lambda body: body[::-1]])
+@pytest.mark.parametrize("spoil", [lambda body: body[:-6], lambda body: body + body[:9], lambda body: body[::-1]])
 def test_a_broken_compressed_body_is_malformed(server, spoil):
     body = spoil(gzip.compress(b'{"inputs": []}'))
     assert server.post("/embed", content=body, headers={"content-encoding": "gzip"}).status_code == 400

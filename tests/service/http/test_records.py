@@ -57,12 +57,12 @@ def test_a_new_gap_needs_fill_missing(client, route):
     assert (reply.status_code, reply.json().get("filled", [1])) == (200, [1])
 
 
-def test_the_examples_are_records_and_tensors_are_refused(client):
+def test_the_examples_are_records_and_one_tensor_of_numbers_is_refused(client):
     example = client.get("/openapi.json").json()["components"]["schemas"]["EmbedRequest"]["examples"][0]
     assert example["inputs"][0]["island"].lower() in set(TABLE["island"].str.lower())
     assert client.post("/embed", json=example).status_code == 200
     tensor = {"name": "rows", "shape": [1, 4], "datatype": "FP32", "data": [4000, 40, 200, 0]}
-    assert "send records to /embed" in client.post("/v2/models/m/infer", json={"inputs": [tensor]}).json()["error"]
+    assert "one tensor for each" in client.post("/v2/models/m/infer", json={"inputs": [tensor]}).json()["error"]
 
 
 def test_empty_records_cannot_stand_for_more_than_a_body_holds(inside, model):

@@ -9,10 +9,10 @@ import typer
 from typer import Argument, Option
 
 from eigenserve import Model
-from eigenserve.bulk.reading import sample_files
+from eigenserve.bulk.reading import sample_files, sample_size
 from eigenserve.cli import options
 from eigenserve.cli.terminal import console
-from eigenserve.errors import needs_extra
+from eigenserve.errors import naming, needs_extra
 from eigenserve.tables import Reading, data_files
 from eigenserve_train.cli.schema import schema
 from eigenserve_train.cli.train import WithMethodOptions, train
@@ -38,15 +38,25 @@ def evaluate(
     gap: options.Gap = None,
     input: options.InputKind = None,
     labels: options.Labels = None,
+    against: Annotated[
+        Path | None, Option(metavar="OLD_MODEL", help="Also say what changes from this model to MODEL.")
+    ] = None,
 ) -> None:
     """Measure every engine on your own new rows: labels, agreement, calibration, outliers, shift and speed."""
-    from eigenserve_train.output import evaluation
+    from eigenserve_train.output import evaluation, succession
 
-    loaded = Model.load(model)
+    loaded, old, files = Model.load(model), Model.load(against) if against else None, data_files(data)
     reading = Reading(id_column, label, key, decimal, header, layer=layer, gaps=gap or (), input=input, labels=labels)
-    rows, truth = sample_files(loaded, data_files(data), reading, evaluation.EVALUATED_ROWS, fill_missing=fill_missing)
+    most = min(sample_size(each, evaluation.EVALUATED_ROWS) for each in (loaded, old or loaded))
+    rows, truth = sample_files(loaded, files, reading, most, fill_missing=fill_missing)
     report = evaluation.evaluate(loaded, rows, truth)
-    print(json.dumps(report, indent=1) if as_json else evaluation.in_words(report))
+    words = [evaluation.in_words(report)]
+    if old:
+        with naming(f"for {against}"):
+            old_rows, old_truth = sample_files(old, files, reading, most, fill_missing=fill_missing)
+        report["against"] = succession.against(loaded, old, (rows, old_rows), old_truth)
+        words.append(succession.in_words(report["against"]))
+    print(json.dumps(report, indent=1) if as_json else "\n\n".join(words))
 
 
 @app.command()

@@ -69,8 +69,7 @@ def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, 
         for engine, found in errors.items():
             engines[engine] |= error_summary(found)
         report["calibration"] = calibration(answers["dnn"].expected_error[inside], errors["dnn"])
-    if labels is not None and model.has_labels and (known := labels != "").any():
-        report |= _of_labels(model, queries[known], labels[known], cast(Labels, model.catalog.labels))
+    report |= of_labels(model, queries, labels)
     if not model.calibrated or len(queries) < LEAST_ROWS:
         return report | {"shifted": None, "shift": None}
     shift = asdict(model.shift(queries))
@@ -79,7 +78,11 @@ def evaluate(model: Model, rows: Any, labels: Array | None = None) -> dict[str, 
     return report | {"shifted": shift.pop("shifted"), "shift": shift}
 
 
-def _of_labels(model: Model, queries: Queries, given: Array, labels: Labels) -> dict[str, Any]:
+def of_labels(model: Model, queries: Queries, given: Array | None) -> dict[str, Any]:
+    """How well the rows' own labels are predicted, where they have any."""
+    if given is None or not model.has_labels or not (known := given != "").any():
+        return {}
+    queries, given, labels = queries[known], given[known], cast(Labels, model.catalog.labels)
     found = cast(Prediction, model.query(queries, ["prediction"], text_labels=True).prediction)
     if labels.measured:
         values, faults = AS_PARSED.parse(given[:, None])

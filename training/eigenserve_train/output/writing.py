@@ -51,7 +51,7 @@ class Fitted:
     labelling: Labelling | None
     error_factor: float  # of Nyström's error bars
     extender: Extender | None
-    aligned_to: str | None  # a model's id
+    aligned_to: Manifest | None
 
 
 def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder: Path) -> Manifest:
@@ -75,7 +75,8 @@ def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder:
         layer=schema.layer,
         column_roles=dataset.roles if dataset else [],
         file_columns=schema.file_columns,
-        settings=settings.describe() | {"align_to": fitted.aligned_to},
+        frame=fitted.aligned_to.frame_id() if fitted.aligned_to else None,
+        settings=settings.describe() | {"align_to": fitted.aligned_to and fitted.aligned_to.id},
         graph=_describe_graph(fitted),
         notes=progress.notes,
         contents=stored,

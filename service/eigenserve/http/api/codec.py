@@ -14,8 +14,9 @@ from pydantic import BaseModel, ValidationError
 
 from eigenserve.arrays import Array
 from eigenserve.errors import InputError, quoted
-from eigenserve.http.api.schemas import EmbedQuery, EmbedRequest
+from eigenserve.http.api.schemas import EmbedQuery, EmbedRequest, array_fields
 from eigenserve.http.errors import Refusal
+from eigenserve.http.messages import NPY, Request
 from eigenserve.http.settings import Limits
 from eigenserve.model import Model
 from eigenserve.references import GivenReference
@@ -76,9 +77,9 @@ def _parse_in_pieces(body: bytes) -> dict[str, Any] | None:
     return fields | {"inputs": rows} if isinstance(fields, dict) and fields.get("inputs") == mark else None
 
 
-def validated(fields: dict[str, Any], schema: type[Schema]) -> Schema:
+def validated(fields: dict[str, Any], schema: type[Schema], strict: bool | None = None) -> Schema:
     try:
-        checked: Schema = schema.__pydantic_validator__.validate_python(fields)
+        checked: Schema = schema.__pydantic_validator__.validate_python(fields, strict=strict)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         unknown = f"there is no such option; choose from {', '.join(schema.model_fields)}"
@@ -87,9 +88,23 @@ def validated(fields: dict[str, Any], schema: type[Schema]) -> Schema:
     return checked
 
 
+def parsed(request: Request, schema: type[Schema], limits: Limits) -> Schema:
+    """A JSON body, or the arrays of a .npy body with the options of the query string."""
+    if request.media_type != NPY:
+        refuse_query(request.query)
+        return validated(parse_object(request.body, schema, limits), schema)
+    names = array_fields(schema)
+    arrays = dict(zip(names, parse_npy(request.body, len(names)), strict=True))
+    return validated(_options(request.query) | arrays, schema, strict=False)
+
+
 @lru_cache(maxsize=_REMEMBERED)
-def parse_query(query: bytes) -> EmbedQuery:
-    return validated(dict(parse_qsl(query.decode("latin-1"), keep_blank_values=True)), EmbedQuery)
+def embed_query(query: bytes) -> EmbedQuery:
+    return validated(_options(query), EmbedQuery)
+
+
+def _options(query: bytes) -> dict[str, Any]:
+    return dict(parse_qsl(query.decode("latin-1"), keep_blank_values=True))
 
 
 def query_under(body: EmbedRequest, query: EmbedQuery) -> EmbedRequest:
@@ -102,15 +117,17 @@ def query_under(body: EmbedRequest, query: EmbedQuery) -> EmbedRequest:
 def refuse_query(query: bytes) -> None:
     if query:
         name = query.partition(b"=")[0].decode("latin-1")
-        raise InputError(f"{quoted(name)}: this route has no options in the query string; send them in the body")
+        raise InputError(f"{quoted(name)}: with this body, the options go in the body and not in the query string")
 
 
-def as_rows(inputs: Any) -> list[Any]:
-    """A JSON body's `inputs` as a list with one entry for each row. What the rows hold is for the model to check."""
+def as_rows(inputs: Any) -> list[Any] | Array:
+    """A body's `inputs`, with one entry for each row. What the rows hold is for the model to check."""
     if isinstance(inputs, list):
         return inputs if not inputs or isinstance(inputs[0], (list, dict)) else [inputs]
     if isinstance(inputs, dict):
         return [inputs]
+    if isinstance(inputs, np.ndarray):
+        return inputs
     raise InputError("inputs must be a vector, a list of vectors, or a list of objects keyed by column name")
 
 
@@ -123,7 +140,12 @@ def limit_size(rows: list[Any] | Array, model: Model, limits: Limits) -> int:
     _limit_values(len(rows) * model.reference.values, limits.max_body_bytes // len("1,"))
     if not (len(rows) and isinstance(rows[0], dict)) or model.schema.sparse:
         return 0
-    return _limit_values(len(rows) * model.width, limits.max_body_bytes // len('"a":1,'))
+    return limit_records(len(rows), model.width, limits)
+
+
+def limit_records(count: int, width: int, limits: Limits) -> int:
+    limit_rows(count, limits)
+    return _limit_values(count * width, limits.max_body_bytes // len('"a":1,'))
 
 
 def _limit_values(values: int, most: int) -> int:
@@ -137,17 +159,22 @@ def limit_rows(count: int, limits: Limits) -> None:
         raise Refusal("too_large", f"a request takes up to {limits.max_rows} rows; send them in several")
 
 
-def parse_npy(body: bytes) -> Array:
+def parse_npy(body: bytes, wanted: int = 1, start: int = 0) -> list[Array]:
+    """So many arrays, as `numpy.save` writes them one after another to one file."""
     # After the magic string and the version comes the header's length: two bytes in version 1, and four later.
-    length_at = np.lib.format.MAGIC_LEN
+    length_at = start + np.lib.format.MAGIC_LEN
     header_at = length_at + (2 if body[length_at - 2 : length_at - 1] == b"\x01" else 4)
     values_at = header_at + int.from_bytes(body[length_at:header_at], "little")
-    header = _npy_header(body[: min(values_at, _NPY_HEADER_BYTES)])
+    header = _npy_header(body[start : min(values_at, start + _NPY_HEADER_BYTES)])
     count, width = header.matrix_shape()
-    if not width or len(body) - values_at != count * width * header.dtype.itemsize:
+    end = values_at + count * width * header.dtype.itemsize
+    if wanted > 1 and end == len(body):
+        raise InputError("the body must hold two arrays; save a and then b to the same file")
+    if not width or end > len(body) or (wanted == 1 and end < len(body)):
         raise InputError(f"the .npy header promises {count} × {width} values, and the body's length disagrees")
-    values = np.frombuffer(body, header.dtype, offset=values_at)
-    return values.reshape((count, width), order="F" if header.fortran else "C")
+    values = np.frombuffer(body, header.dtype, count * width, values_at)
+    array = values.reshape((count, width), order="F" if header.fortran else "C")
+    return [array] if wanted == 1 else [array, *parse_npy(body, wanted - 1, end)]
 
 
 @lru_cache(maxsize=_REMEMBERED)

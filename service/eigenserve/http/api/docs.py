@@ -6,6 +6,7 @@ from typing import Any
 
 from starlette.staticfiles import StaticFiles
 
+from eigenserve.http.api.input_tensors import described_inputs
 from eigenserve.http.messages import Reply, to_json
 from eigenserve.model import Model
 from eigenserve.references import RowReference
@@ -23,7 +24,7 @@ def page() -> Reply:
     return Reply(html, media_type=b"text/html; charset=utf-8", headers=[(b"content-security-policy", _POLICY)])
 
 
-def with_examples(document: dict[str, Any], model: Model) -> Reply:
+def with_examples(document: dict[str, Any], model: Model, name: str) -> Reply:
     """The OpenAPI document, with made-up rows in the model's own columns as each request's example."""
     first, second = (_named(row, model) for row in example_rows(model, 2))
     examples: dict[str, Any] = {
@@ -38,12 +39,19 @@ def with_examples(document: dict[str, Any], model: Model) -> Reply:
         "SimilarityRequest": {"a": [first], "b": [second]},
     }
     if isinstance(model.reference, RowReference) and not model.schema.categories:
-        values = [first.get(name, 0) for name in model.columns] if model.columns else first
+        values = [first.get(column, 0) for column in model.columns] if model.columns else first
         tensor = {"name": "rows", "shape": [1, model.width], "datatype": "FP64", "data": values}
         examples["InferRequest"] = {"inputs": [tensor]}
+    elif isinstance(model.reference, RowReference) and model.columns:
+        tensors = [each | {"shape": [1], "data": [first.get(each["name"])]} for each in described_inputs(model)]
+        examples["InferRequest"] = {"inputs": tensors}
     document = deepcopy(document)
-    for name, example in examples.items():
-        document["components"]["schemas"][name]["examples"] = [example]
+    for schema, example in examples.items():
+        document["components"]["schemas"][schema]["examples"] = [example]
+    for operation in (operation for path in document["paths"].values() for operation in path.values()):
+        for parameter in operation.get("parameters", ()):
+            if name and parameter["name"] == "name":
+                parameter["example"] = name
     return Reply(to_json(document))
 
 

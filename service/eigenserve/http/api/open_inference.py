@@ -2,33 +2,25 @@
 
 from difflib import get_close_matches
 from functools import partial
-from math import prod
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from eigenserve.arrays import spans
 from eigenserve.errors import InputError, quoted
-from eigenserve.http.api import codec, replies
-from eigenserve.http.api.batching import Rows, Work
-from eigenserve.http.api.handlers import Service
+from eigenserve.http.api import codec, handlers, replies
+from eigenserve.http.api.batching import Work
+from eigenserve.http.api.input_tensors import InputTensor, Strict, described_inputs, rows_of
 from eigenserve.http.api.output_tensors import ON_REQUEST, Described, Output, described, output_values, packed
 from eigenserve.http.api.replies import BatchAnswer
 from eigenserve.http.api.schemas import Coverage, EmbedOptions
 from eigenserve.http.api.served import EMBEDDED_FIELDS, Served
+from eigenserve.http.api.service import Service
 from eigenserve.http.messages import Reply, Request, to_json
-from eigenserve.http.settings import Limits
 from eigenserve.model import Model
 from eigenserve.query import PREDICTED
 from eigenserve.results import COVERAGE
 
 HEADER_LENGTH = b"inference-header-content-length"
-
-_INPUT_TYPES = {"FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
-    f"{name}{bits}": f"<{kind}{bits // 8}" for name, kind in (("INT", "i"), ("UINT", "u")) for bits in (8, 16, 32, 64)
-}
-
 
 _LONGEST_ID, _LENGTH_DIGITS = 1024, 11  # characters
 _ALIKE = 0.8  # difflib's ratio, from which a parameter's name is taken for a typo
@@ -36,34 +28,16 @@ _OPTIONS = *EmbedOptions.model_fields, "coverage"
 _CHECKED_NAMES, _LONGEST_NAME = 16, 64  # bound the time spent on that
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-
-class InputParameters(_Strict):
-    binary_data_size: int | None = Field(
-        default=None, description="Bytes of values that follow the JSON, in place of `data`."
-    )
-
-
-class InputTensor(_Strict):
-    name: str = Field(description="Any name.")
-    shape: list[Annotated[int, Field(ge=0)]] = Field(min_length=1, max_length=2, description="[rows, columns]")
-    datatype: str = Field(description=f"One of {', '.join(_INPUT_TYPES)}.", examples=["FP32"])
-    data: SkipValidation[list[float] | list[list[float]]] = Field([], description="Row by row, flat or nested.")
-    parameters: InputParameters | None = Field(default=None, description="For a binary tensor.")
-
-
-class OutputParameters(_Strict):
+class OutputParameters(Strict):
     binary_data: bool | None = Field(default=None, description="Send this output as a binary tensor.")
 
 
-class RequestedOutput(_Strict):
+class RequestedOutput(Strict):
     name: Output = Field(description="A field of `/embed`'s reply, or of `/predict`'s.")
     parameters: OutputParameters | None = Field(default=None, description="For a binary tensor.")
 
 
-class InferParameters(_Strict, EmbedOptions):
+class InferParameters(Strict, EmbedOptions):
     coverage: Coverage = COVERAGE
     binary_data_output: bool = Field(default=False, description="Send every output as a binary tensor.")
 
@@ -78,9 +52,11 @@ class InferParameters(_Strict, EmbedOptions):
         return given
 
 
-class InferRequest(_Strict):
+class InferRequest(Strict):
     id: str | None = Field(default=None, max_length=_LONGEST_ID, description="Returned in the reply.")
-    inputs: list[InputTensor] = Field(min_length=1, max_length=1, description="One tensor, which holds the rows.")
+    inputs: list[InputTensor] = Field(
+        min_length=1, description="One tensor that holds the rows, or one for each column."
+    )
     outputs: list[RequestedOutput] | None = Field(
         default=None,
         max_length=len(get_args(Output)),
@@ -117,13 +93,13 @@ class InferenceError(BaseModel):
 
 def metadata(model: Model, name: str) -> Reply:
     outputs = [{"name": output, "datatype": kind, "shape": shape} for output, (kind, shape) in described(model).items()]
-    inputs = [{"name": "rows", "datatype": "FP32", "shape": [-1, model.width]}]
+    inputs = described_inputs(model)
     return Reply(
         to_json({"name": name, "versions": [model.id], "platform": "eigenserve", "inputs": inputs, "outputs": outputs})
     )
 
 
-def infer(served: Served, name: str, service: Service, request: Request) -> Work:
+def infer(name: str, service: Service, served: Served, request: Request) -> Work:
     codec.refuse_query(request.query)
     body, length = request.body, request.headers.get(HEADER_LENGTH)
     if length is not None and not (length.isdigit() and len(length) <= _LENGTH_DIGITS):
@@ -135,37 +111,15 @@ def infer(served: Served, name: str, service: Service, request: Request) -> Work
     asked.outputs = asked.outputs or [RequestedOutput(name=output) for output in outputs if output not in ON_REQUEST]
     if lacking := [output.name for output in asked.outputs if output.name not in outputs]:
         raise InputError(f"this model has no output {lacking[0]} (it has {', '.join(outputs)}); retraining may add it")
-    rows = _rows(asked.inputs[0], memoryview(body)[split:], model, service.limits)
+    rows = rows_of(asked.inputs, memoryview(body)[split:], model, service.limits)
     encode = partial(_encode, asked, options, name, outputs)
     if all(output.name in EMBEDDED_FIELDS for output in asked.outputs):
-        return service.embedding(served, rows, options, encode)
+        return handlers.embedding(service.limits, served, rows, options, encode)
     every_class = any(output.name in ON_REQUEST for output in asked.outputs)
     routing, parts = (options.engine, options.max_error), PREDICTED if every_class else ("prediction",)
     arguments = options.fill_missing, parts, *routing, options.false_alarms, options.coverage
-    return Work(served.embed_and_predict, rows, arguments, encode, service.predicts_lightly(model, rows, every_class))
-
-
-def _rows(tensor: InputTensor, binary: memoryview, model: Model, limits: Limits) -> Rows:
-    if model.schema.categories:
-        raise InputError(
-            "this model has columns of categories, which a tensor cannot hold; send records to /embed or /predict"
-        )
-    if tensor.datatype not in _INPUT_TYPES:
-        raise InputError(f"the input's datatype must be one of {', '.join(_INPUT_TYPES)}")
-    if tensor.shape[-1] != model.width:
-        raise InputError(f"the input's shape must be [rows, {model.width}]")
-    inputs: Any = tensor.data
-    kind, count = np.dtype(_INPUT_TYPES[tensor.datatype]), prod(tensor.shape)
-    if tensor.parameters and tensor.parameters.binary_data_size is not None:
-        if not tensor.parameters.binary_data_size == len(binary) == count * kind.itemsize:
-            raise InputError("the binary data's length disagrees with the input's shape and datatype")
-        return np.frombuffer(binary, kind).reshape(-1, model.width)
-    if isinstance(inputs, list) and len(inputs) == count and not any(isinstance(v, list) for v in inputs[:1]):
-        codec.limit_rows(count // model.width, limits)
-        return [inputs[row] for row in spans(count, model.width)]
-    if len(rows := codec.as_rows(inputs)) * model.width != count:
-        raise InputError("the input's data disagrees with its shape")
-    return rows
+    light = handlers.predicts_lightly(service.limits, model, rows, every_class)
+    return Work(served.embed_and_predict, rows, arguments, encode, light)
 
 
 def _encode(

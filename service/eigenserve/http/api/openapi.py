@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from eigenserve.http.api.schemas import array_fields
+
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -11,7 +13,7 @@ _MEANINGS = {
     400: "`malformed`: the body is not JSON, or is badly compressed.",
     401: "`unauthorized`: the key is missing or wrong.",
     403: "`forbidden_host`: a server with no key answers only to localhost.",
-    404: "`not_found`: there is no such version.",
+    404: "`not_found`: there is no such model or version.",
     408: "`too_slow`: the upload stalled.",
     413: "`too_large`: too many bytes or rows; `/info` gives the limits.",
     415: "`unsupported_encoding`: Content-Encoding is not gzip, deflate or identity.",
@@ -26,12 +28,18 @@ def json_body(request: type[BaseModel]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {"application/json": content}}}
 
 
-def query_parameters(options: type[BaseModel]) -> list[dict[str, Any]]:
-    properties = options.model_json_schema()["properties"]
-    return [
-        {"name": name, "in": "query", "description": schema.pop("description"), "schema": schema}
-        for name, schema in properties.items()
-    ]
+def rows_body(request: type[BaseModel], query: type[BaseModel] | None) -> dict[str, Any]:
+    """JSON, or .npy. With no `query` that always holds, the options are in the query string only beside .npy."""
+    body, note = json_body(request), "" if query else "Only with a .npy body. "
+    body["requestBody"]["content"]["application/x-npy"] = BINARY
+    parameters = []
+    for name, schema in (query or request).model_json_schema()["properties"].items():
+        if name not in array_fields(request):
+            if not query:
+                del schema["default"]  # Swagger UI would send it beside JSON too
+            description = note + schema.pop("description")
+            parameters.append({"name": name, "in": "query", "description": description, "schema": schema})
+    return body | {"parameters": parameters}
 
 
 def errors(shape: type[BaseModel], *statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -55,4 +63,8 @@ def describe(document: dict[str, Any]) -> dict[str, Any]:
     components["securitySchemes"] = {
         "key": {"type": "http", "scheme": "bearer", "description": "Needed where EIGENSERVE_API_KEY is set."}
     }
-    return document | {"security": [{}, {"key": []}]}
+    named = {"url": "/models/{model}", "description": "One of a folder's", "variables": {"model": {"default": "NAME"}}}
+    return document | {
+        "security": [{}, {"key": []}],
+        "servers": [{"url": "/", "description": "A single bundle"}, named],
+    }

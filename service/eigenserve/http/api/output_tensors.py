@@ -17,7 +17,7 @@ Described = dict[Output, tuple[str, list[int]]]
 ON_REQUEST = "classes", "probabilities"
 """They can be far larger than all the others, so they are sent only where they are named."""
 
-_TEXT_LENGTH_BYTES = 4  # before each element of a binary BYTES tensor
+TEXT_LENGTH_BYTES = 4  # before each element of a binary BYTES tensor
 
 
 def described(model: Model) -> Described:
@@ -52,4 +52,4 @@ def packed(values: Array, datatype: str) -> bytes:
     if datatype != "BYTES":
         return values.tobytes()
     encoded = (text.encode() for text in values.tolist())
-    return b"".join(len(text).to_bytes(_TEXT_LENGTH_BYTES, "little") + text for text in encoded)
+    return b"".join(len(text).to_bytes(TEXT_LENGTH_BYTES, "little") + text for text in encoded)

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from eigenserve.errors import InputError
 from eigenserve.http.api.replies import whole
+from eigenserve.http.api.served import Served
 from eigenserve.http.messages import Reply, Request, to_json
-from eigenserve.model import Model
 from eigenserve.tables import Upload
 from eigenserve.web import assemble, inspecting
 from eigenserve.web.placing import placed
@@ -28,8 +28,8 @@ def page_reply() -> Reply:
     return Reply(html.encode(), media_type=b"text/html; charset=utf-8", headers=[(b"x-frame-options", b"DENY")])
 
 
-def _map(model: Model, request: Request) -> Reply:
-    listed = inspecting.listed_columns(model)
+def _map(served: Served, request: Request) -> Reply:
+    listed = inspecting.listed_columns(model := served.model)
     more = {
         "colour_columns": inspecting.colour_columns(model),
         "listed_columns": listed and list(map(listed.title, range(model.width))),
@@ -37,11 +37,11 @@ def _map(model: Model, request: Request) -> Reply:
     return Reply(to_json({**map_sample(model), "examples": example_rows(model), "suffixes": SUFFIXES, **more}))
 
 
-def _rows(model: Model, request: Request) -> Reply:
+def _rows(served: Served, request: Request) -> Reply:
     """The body is a file's bytes. The query string gives its `suffix`, and `fill_missing`."""
     query = dict(parse_qsl(request.query.decode("latin-1")))
     upload = Upload(query.get("suffix", ".txt"), request.body)
-    return Reply(to_json(placed(model, upload, query.get("fill_missing") == "true")))
+    return Reply(to_json(placed(served.model, upload, query.get("fill_missing") == "true", served.count)))
 
 
 class _Asked(BaseModel, extra="forbid"):
@@ -53,7 +53,8 @@ class _Asked(BaseModel, extra="forbid"):
     cluster: int | None = None
 
 
-def _training(model: Model, request: Request) -> Reply:
+def _training(served: Served, request: Request) -> Reply:
+    model = served.model
     try:
         asked = _Asked.model_validate_json(request.body)
     except ValidationError:
@@ -65,7 +66,7 @@ def _training(model: Model, request: Request) -> Reply:
     return whole(model, inspecting.group(model, None if asked.rows is None else np.array(asked.rows), asked.cluster))
 
 
-DATA: dict[tuple[str, str], Callable[[Model, Request], Reply]] = {
+DATA: dict[tuple[str, str], Callable[[Served, Request], Reply]] = {
     ("GET", "map"): _map,
     ("POST", "rows"): _rows,
     ("POST", "training"): _training,

@@ -57,4 +57,10 @@ def listed(values: Array) -> Any:
 
 def whole(model: Model, fields: dict[str, Any]) -> Reply:
     """A reply that is no slice of a batch."""
-    return Reply(to_json({"model": model.id} | {name: value for name, value in fields.items() if value is not None}))
+    return Reply(to_json({"model": model.id} | present(fields)))
+
+
+def present(fields: dict[str, Any]) -> dict[str, Any]:
+    """Those that are not None, in a form that orjson writes."""
+    kept = ((name, value) for name, value in fields.items() if value is not None)
+    return {name: listed(value) if isinstance(value, np.ndarray) else value for name, value in kept}

@@ -71,6 +71,48 @@ class CompareReply(BaseModel):
     speedup: float = Field(description="Nyström's time over the network's.")
 
 
+class ModelAnswer(BaseModel):
+    model: ModelId
+    embeddings: list[list[float]]
+    outlier: Outliers
+    p_value: PValues = []
+    cluster: list[int] = []
+    predicted: Predicted = []
+    low: list[float | None] = []
+    high: list[float | None] = []
+
+
+class Changed(BaseModel):
+    label: list[bool] = Field([], description="Another class, or a measurement outside the old model's interval.")
+    cluster: list[bool] = Field([], description="In different frames, clusters that share most rows count as one.")
+    outlier: list[bool]
+
+
+class AgainstReply(BaseModel):
+    model: ModelId
+    new: ModelAnswer = Field(description="From the model that was asked.")
+    old: ModelAnswer = Field(description="From the one named in `against`.")
+    same_frame: bool = Field(description="The two are related by --align-to, so their coordinates can be compared.")
+    distance: list[float] = Field([], description="How far each row moved, as a fraction of the old model's spread.")
+    nrmse: float = Field(0, description="The root mean square of those.")
+    changed: Changed
+
+
+class ListedModel(BaseModel):
+    name: str
+    path: str = Field(description="Where its routes start, relative to this request's address.")
+    model: ModelId
+    rows: int
+    width: int
+    dim: int
+    degraded: bool
+
+
+class ModelsReply(BaseModel):
+    models: list[ListedModel]
+    current: str | None = Field(description="The model that answers the routes beside this one, if any does.")
+
+
 class SimilarityReply(BaseModel):
     model: ModelId
     matrix: list[list[float]] = Field(description="One row for each of `a`, one column for each of `b`.")

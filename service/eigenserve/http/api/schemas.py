@@ -37,6 +37,11 @@ def _request(example: dict[str, Any]) -> ConfigDict:
     return ConfigDict(strict=True, extra="forbid", json_schema_extra={"examples": [example]})
 
 
+def array_fields(request: type[BaseModel]) -> list[str]:
+    """Those that a .npy body stands for. The others are options."""
+    return [name for name, field in request.model_fields.items() if field.is_required()]
+
+
 class RowOptions(BaseModel):
     fill_missing: FillMissing = False
     false_alarms: FalseAlarms = FALSE_ALARMS
@@ -70,6 +75,9 @@ class PredictRequest(RowOptions):
 class CompareRequest(RowOptions):
     model_config = _request({"inputs": _ROWS})
     inputs: Inputs
+    against: str | None = Field(
+        default=None, min_length=1, description="Another model's name, to compare the two models and not the engines."
+    )
 
 
 class ExplainRequest(RowOptions):

@@ -8,16 +8,18 @@ from typing import cast
 import numpy as np
 
 from eigenserve.arrays import Array
+from eigenserve.comparing import pairwise
+from eigenserve.differences import checked_by_both, differences
 from eigenserve.http.api.batching import Rows
-from eigenserve.http.api.replies import BatchAnswer, whole
+from eigenserve.http.api.replies import BatchAnswer, present, whole
 from eigenserve.http.api.schemas import EmbedOptions
 from eigenserve.http.messages import Reply
-from eigenserve.http.metrics import Metrics
+from eigenserve.http.metrics import ModelMetrics
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.outliers.shift import Watch
 from eigenserve.query import PREDICTED
-from eigenserve.results import MAX_ERROR, Answer, Embedded, EngineChoice, Prediction, Space, Wanted
+from eigenserve.results import MAX_ERROR, Answer, Embedded, EngineChoice, Metric, Neighbors, Prediction, Space, Wanted
 
 EMBEDDED_FIELDS = ("embeddings", "engines", "expected_error", "outlier", "p_value", "filled")
 """What `/embed` says of each row, in every format."""
@@ -34,14 +36,14 @@ log = logging.getLogger(__name__)
 
 
 class Served:
-    def __init__(self, model: Model, metrics: Metrics) -> None:
+    def __init__(self, model: Model, metrics: ModelMetrics) -> None:
         self.model, self._metrics = model, metrics
         self._watch = Watch(model.shift, model.reference.values) if model.calibrated else None
         self._counting = threading.Lock()
         self._nystrom_share = 0.0
         self.indexed: set[Space] = {"input"}  # the other index is built on first use, which is slow
         self.has_explained = False  # the first time is slow too
-        metrics.show_model(model)
+        metrics.show(model)
 
     def embed(
         self, rows: Rows, fill_missing: bool, engine: EngineChoice, max_error: float, false_alarms: float
@@ -53,6 +55,7 @@ class Served:
     def predict(self, rows: Rows, fill_missing: bool, coverage: float, false_alarms: float) -> BatchAnswer:
         queries = self.model.checked(rows, fill_missing)
         answer = self.model.query(queries, PREDICTED, false_alarms=false_alarms, coverage=coverage, text_labels=True)
+        self.count(queries, cast(Prediction, answer.prediction).outlier)
         return self._with_prediction({}, answer)
 
     def embed_and_predict(
@@ -72,16 +75,42 @@ class Served:
     def neighbors(self, rows: Rows, fill_missing: bool, k: int, space: Space, false_alarms: float) -> BatchAnswer:
         queries = self.model.checked(rows, fill_missing)
         result = self.model.query(queries, ["neighbors"], "auto", MAX_ERROR, false_alarms, k, space, text_labels=True)
+        self.count(queries, cast(Neighbors, result.neighbors).outlier)
         if len(rows):
             self.indexed.add(space)
         return BatchAnswer(self.model, vars(result.neighbors) | {"rows": None})
 
     def explain(self, rows: Rows, fill_missing: bool, false_alarms: float) -> BatchAnswer:
-        found = self.model.explain(rows, false_alarms, fill_missing=fill_missing)
+        found = self.model.explain(queries := self.model.checked(rows, fill_missing), false_alarms)
+        self.count(queries, found.outlier)
         self.has_explained = True
         columns = np.fromiter(found.columns, object, len(found.columns))
         fields = {name: getattr(found, name) for name in ("reason", "nearest", "outlier", "p_value")}
         return BatchAnswer(self.model, {"columns": columns} | fields)
+
+    def compare(self, rows: Rows, fill_missing: bool, false_alarms: float) -> Reply:
+        compared = self.model.compare(queries := self.model.checked(rows, fill_missing), false_alarms)
+        self.count(queries, compared.outlier)
+        return whole(self.model, vars(compared))
+
+    def against(self, old: "Served", rows: Rows, fill_missing: bool, false_alarms: float) -> Reply:
+        queries = checked_by_both(self.model, old.model, rows, fill_missing)
+        found = differences(self.model, old.model, queries, false_alarms)
+        self.count(queries[0], found.new.outlier)
+        if old is not self:
+            old.count(queries[1], found.old.outlier)
+        return whole(self.model, vars(found) | {"new": present(vars(found.new)), "old": present(vars(found.old))})
+
+    def similarity(self, a: Rows, b: Rows, metric: Metric, fill_missing: bool) -> Reply:
+        sets = self.model.checked_sets(a, b, fill_missing)
+        left, right = (self._counted(queries, self.model.embed(queries), "auto")["embeddings"] for queries in sets)
+        return whole(self.model, {"matrix": pairwise(cast(Array, left), cast(Array, right), metric)})
+
+    def count(self, queries: Queries, outlier: Array) -> None:
+        """Every route that takes rows shows them here, or to `_counted`, for the outlier share and the shift."""
+        with self._counting:
+            self._metrics.count_judged(outlier)
+            self._look_for_shift(queries)
 
     @cached_property
     def clusters(self) -> Reply:
@@ -89,7 +118,7 @@ class Served:
 
     def _counted(self, queries: Queries, result: Embedded, engine: EngineChoice) -> dict[str, Array | None]:
         with self._counting:
-            self._metrics.count_rows(result)
+            self._metrics.count_embedded(result)
             self._look_for_shift(queries)
             if engine == "auto":
                 surprise = result.count("nystrom") - len(queries) * self._nystrom_share

@@ -11,8 +11,7 @@ from pathlib import Path
 from eigenserve.errors import InputError
 from eigenserve.http.metrics import Metrics
 from eigenserve.http.process.logs import log_as_json
-from eigenserve.http.process.reloading import Watcher
-from eigenserve.http.process.snapshots import Snapshots
+from eigenserve.http.process.reloading import Source
 from eigenserve.http.process.supervisor import Supervisor
 from eigenserve.http.process.worker import Worker
 from eigenserve.http.settings import ServerSettings
@@ -29,21 +28,20 @@ def serve(settings: ServerSettings, on_ready: Callable[[str], None] = lambda url
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a model to reload
     elif settings.workers > 1:
         raise InputError("--workers needs SIGHUP, which this system lacks; run several servers with one worker each")
+    source = Source.at(settings.bundle, may_be_empty=settings.watch)
     with listen(settings.host, settings.port) as sock:
         host, port = sock.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         log_as_json()
         if settings.workers == 1:
-            worker = Worker(settings, Metrics())
+            worker = Worker(settings, source, Metrics())
             log.info("listening", extra={"fields": {"url": url}})
             worker.run(sock, partial(on_ready, url))
             return
         with tempfile.TemporaryDirectory(prefix="eigenserve-") as scratch:
-            watcher = Watcher(settings.bundle) if settings.watch else None
-            snapshots = Snapshots(settings.bundle, Path(scratch))
-            snapshots.take()
+            supervisor = Supervisor(settings, source, sock, Path(scratch))
             log.info("listening", extra={"fields": {"url": url}})
-            Supervisor(settings, sock, snapshots, watcher).run()
+            supervisor.run()
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -1,58 +1,77 @@
-"""Verified private copies of the bundle for workers to map. A `cp` over the user's own files would crash them."""
+"""Verified private copies of the bundles for workers to map. A `cp` over the user's own files would crash them."""
 
+import os
 import shutil
 import tempfile
+from collections import defaultdict
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from eigenserve.bundle.manifest import MANIFEST, read_manifest
 from eigenserve.bundle.reading import MAP_FROM_BYTES, size_on_disk
 from eigenserve.errors import BundleError, InputError
+from eigenserve.http.process.reloading import Source, no_worse
 from eigenserve.model import Model
 
 _KEPT = 2  # a worker may still be reading the copy before the current one
 
 
 class Snapshots:
-    """`current` is a link in `scratch` to the newest copy that could be loaded."""
+    """`current` is shaped like `source`, with a link to the newest copy of each bundle that could be loaded."""
 
-    def __init__(self, bundle: Path, scratch: Path) -> None:
-        self._bundle, self._scratch = bundle, scratch
-        self.current = scratch / "current"
-        self._copies: list[Path] = []
-        self.degraded = False
+    def __init__(self, source: Source, scratch: Path) -> None:
+        self._source, self._scratch = source, scratch
+        self.current = replace(source, path=scratch / "current")
+        self._copies: dict[str, list[ExitStack]] = defaultdict(list)  # closing one removes it
+        self._sound: dict[str, bool] = {}
         try:
-            self.current.symlink_to(scratch)
+            (scratch / "next").symlink_to(scratch)
         except (OSError, NotImplementedError):
             raise InputError(
                 f"--workers needs symlinks, and none can be made in {scratch.parent}; "
                 "set TMPDIR to another folder, or run several servers with one worker each"
             ) from None
+        (scratch / "next").unlink()
+        if not source.sole_name:
+            self.current.path.mkdir()
 
-    def take(self) -> Model:
-        copy = Path(tempfile.mkdtemp(dir=self._scratch))
-        try:
-            self._fill(copy)
-            model = Model.load(copy, threads=1, mmap=True)
-            if model.damage and self._copies and not self.degraded:
-                raise BundleError(model.damage)
-            (self._scratch / "next").symlink_to(copy)
-        except Exception as error:
-            shutil.rmtree(copy)
-            raise BundleError(str(error).replace(str(copy), str(self._bundle))) from error
-        (self._scratch / "next").replace(self.current)
-        self._copies.append(copy)
-        if len(self._copies) > _KEPT:
-            shutil.rmtree(self._copies.pop(0))
-        self.degraded = model.degraded
+    def __contains__(self, name: str) -> bool:
+        return name in self._sound
+
+    def take(self, name: str) -> Model:
+        bundle = self._source.path / name
+        with ExitStack() as held:
+            held.callback(shutil.rmtree, copy := Path(tempfile.mkdtemp(dir=self._scratch)), ignore_errors=True)
+            try:
+                self._fill(bundle.resolve(), copy, held)
+                model = no_worse(Model.load(copy, threads=1, mmap=True), replaces_sound=self._sound.get(name, False))
+                (self._scratch / "next").symlink_to(copy)
+            except Exception as error:
+                raise BundleError(str(error).replace(str(copy), str(bundle))) from error
+            (self._scratch / "next").replace(self.current.path / name)
+            self._copies[name].append(held.pop_all())
+        if len(self._copies[name]) > _KEPT:
+            self._copies[name].pop(0).close()
+        self._sound[name] = not model.degraded
         return model
 
-    def _fill(self, copy: Path) -> None:
-        source = self._bundle.resolve()
-        manifest = read_manifest(source)
-        in_place = size_on_disk(source, manifest) > MAP_FROM_BYTES
+    def drop(self, name: str) -> None:
+        (self.current.path / name).unlink(missing_ok=True)
+        self._sound.pop(name, None)
+        for copy in self._copies.pop(name, []):
+            copy.close()
+
+    def _fill(self, source: Path, copy: Path, held: ExitStack) -> None:
+        """A huge bundle is not copied where Linux can link to an open file. That link holds if the file is replaced."""
+        manifest, open_files = read_manifest(source), Path(f"/proc/{os.getpid()}/fd")
+        in_place = size_on_disk(source, manifest) > MAP_FROM_BYTES and open_files.is_dir()
         for name in (name for name in (MANIFEST, *manifest.files) if (source / name).exists()):
             try:
-                (copy / name).symlink_to(source / name) if in_place else shutil.copyfile(source / name, copy / name)
+                if in_place:
+                    (copy / name).symlink_to(open_files / str(held.enter_context((source / name).open("rb")).fileno()))
+                else:
+                    shutil.copyfile(source / name, copy / name)
             except OSError as error:
                 raise BundleError(
                     f"cannot copy {source / name} to the temporary folder {self._scratch.parent} ({error.strerror}); "

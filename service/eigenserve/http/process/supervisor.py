@@ -1,4 +1,4 @@
-"""Several workers on one socket, sharing one memory-mapped copy of the bundle and one table of metrics."""
+"""Several workers on one socket, sharing one memory-mapped copy of each bundle and one table of metrics."""
 
 import logging
 import multiprocessing
@@ -6,12 +6,13 @@ import signal
 import socket
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from eigenserve.errors import EigenserveError
 from eigenserve.http.metrics import Metrics, shared_table
-from eigenserve.http.process.reloading import WATCH_SECONDS, Watcher, replacement
+from eigenserve.http.process.reloading import WATCH_SECONDS, Source, Watcher
 from eigenserve.http.process.snapshots import Snapshots
 from eigenserve.http.process.worker import Tether, run_supervised
 from eigenserve.http.settings import ServerSettings
@@ -25,23 +26,27 @@ log = logging.getLogger(__name__)
 
 
 class _Worker:
-    def __init__(self, settings: ServerSettings, sock: socket.socket, table: Any, number: int) -> None:
+    def __init__(self, settings: ServerSettings, source: Source, sock: socket.socket, table: Any, number: int) -> None:
         theirs, self.orders = _SPAWN.Pipe(duplex=False)
         self.silence = _SPAWN.RawValue("d", _STARTING)
-        arguments = settings, sock, table, number, Tether(theirs, self.silence)
+        arguments = settings, source, sock, table, number, Tether(theirs, self.silence)
         self.process = _SPAWN.Process(target=run_supervised, args=arguments)
         self.process.start()
         theirs.close()
 
 
 class Supervisor:
-    def __init__(
-        self, settings: ServerSettings, sock: socket.socket, snapshots: Snapshots, watcher: Watcher | None
-    ) -> None:
-        self._settings = replace(settings, bundle=snapshots.current, watch=False)
-        self._sock, self._snapshots, self._watcher = sock, snapshots, watcher
-        self._table = shared_table(settings.workers)
+    """Copies and verifies the bundles when it is made."""
+
+    def __init__(self, settings: ServerSettings, source: Source, sock: socket.socket, scratch: Path) -> None:
+        self._settings, self._sock = settings, sock
+        self._snapshots, self._watcher = Snapshots(source, scratch), Watcher(source)
+        self._table = shared_table(settings.workers + 1)
+        self._metrics = Metrics(self._table, settings.workers)
         self._workers: list[_Worker] = []
+        for name, model in self._watcher.at_start(self._snapshots.take, may_be_empty=settings.watch):
+            if not model:
+                self._metrics.of_model(name).count_reload(succeeded=False)
 
     def run(self) -> None:
         """Until SIGTERM or SIGINT, reload at SIGHUP and replace any worker that dies."""
@@ -54,21 +59,30 @@ class Supervisor:
                 try:
                     if signals.get(timeout=WATCH_SECONDS) != signal.SIGHUP:
                         return
-                    self._reload()
+                    self._reload(asked=True)
                 except Empty:
                     self._replace_the_dead()
-                    if self._watcher and self._watcher.changed():
-                        self._reload()
+                    if self._settings.watch:
+                        self._reload(asked=False)
         finally:
             self._stop()
 
     def _start(self, number: int) -> _Worker:
-        return _Worker(self._settings, self._sock, self._table, number)
+        return _Worker(replace(self._settings, watch=False), self._snapshots.current, self._sock, self._table, number)
 
-    def _reload(self) -> None:
-        model = replacement(self._snapshots.take, degraded=self._snapshots.degraded)
-        Metrics(self._table).count_reload(succeeded=model is not None)
-        for worker in self._workers if model else ():
+    def _reload(self, *, asked: bool) -> None:
+        changed, gone = self._watcher.changes(asked=asked)
+        for name in gone:
+            self._snapshots.drop(name)
+            self._tell_workers()
+        for name in changed:
+            model = self._watcher.attempt(self._snapshots.take, name, replacing=name in self._snapshots)
+            self._metrics.of_model(name).count_reload(succeeded=model is not None)
+            if model:
+                self._tell_workers()
+
+    def _tell_workers(self) -> None:
+        for worker in self._workers:
             with suppress(BrokenPipeError):  # its replacement will load the new copy
                 worker.orders.send_bytes(b"reload")
 

@@ -20,12 +20,12 @@ from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
 from eigenserve.cpus import available_cpus
-from eigenserve.http.api.handlers import Service
 from eigenserve.http.api.routes import create_app
+from eigenserve.http.api.service import Service
 from eigenserve.http.metrics import Metrics
 from eigenserve.http.process.logs import log_as_json
-from eigenserve.http.process.reloading import WATCH_SECONDS, Watcher, replacement
-from eigenserve.http.settings import ServerSettings
+from eigenserve.http.process.reloading import WATCH_SECONDS, Source, Watcher, name_field, no_worse
+from eigenserve.http.settings import SOLE, ServerSettings
 from eigenserve.http.transport.accepting import BACKLOG, Backlog
 from eigenserve.http.transport.connection import ShortCut
 from eigenserve.http.transport.gateway import Gateway
@@ -46,14 +46,21 @@ class Tether:
 
 
 class Worker:
-    """Loads the bundle when it is made. Under a supervisor, that is the supervisor's snapshot."""
+    """Loads the bundles when it is made. Under a supervisor, those are the supervisor's snapshots."""
 
-    def __init__(self, settings: ServerSettings, metrics: Metrics, tether: Tether | None = None) -> None:
+    def __init__(
+        self, settings: ServerSettings, source: Source, metrics: Metrics, tether: Tether | None = None
+    ) -> None:
         threadpool_limits(1, "blas")
-        self._settings, self._tether = settings, tether
-        self._watcher = Watcher(settings.bundle) if settings.watch else None
-        self._service = Service(self._load(), settings.limits, metrics)
+        self._settings, self._source, self._tether, self._watcher = settings, source, tether, Watcher(source)
+        self._threads = settings.threads or max(1, available_cpus() // settings.workers)
+        self._service = Service(settings.limits, metrics, self._threads, source.sole_name)
         self._reload_asked = asyncio.Event()
+        for name, model in self._watcher.at_start(self._load, may_be_empty=settings.watch or bool(tether)):
+            if model:
+                self._service.swap(model, name)
+            else:
+                self._count_reload(name, model)
 
     def run(self, sock: socket.socket, on_ready: Callable[[], None] = lambda: None) -> None:
         """Serve until SIGTERM or SIGINT."""
@@ -62,10 +69,10 @@ class Worker:
         signal.signal(signal.SIGTERM, _leave)  # uvicorn raises the signal again once it has drained
         uvicorn.Server(config).run([sock])
 
-    def _load(self) -> Model:
-        settings = self._settings
-        threads = settings.threads or max(1, available_cpus() // settings.workers)
-        return Model.load(settings.bundle.resolve(), threads=threads, mmap=True if self._tether else None)
+    def _load(self, name: str) -> Model:
+        folder, old = (self._source.path / name).resolve(), self._service.models.get(name)
+        model = Model.load(folder, threads=self._threads, mmap=True if self._tether else None)
+        return no_worse(model, replaces_sound=old is not None and not old.model.degraded)
 
     @asynccontextmanager
     async def _lifespan(self, on_ready: Callable[[], None], _: FastAPI) -> AsyncIterator[None]:
@@ -77,7 +84,10 @@ class Worker:
         elif hasattr(signal, "SIGHUP"):
             loop.add_signal_handler(signal.SIGHUP, self._reload_asked.set)
         gc.freeze()  # full collections over start-up's objects would otherwise set the tail latency
-        _announce("ready", self._service.model)
+        for name in self._service.models:  # no local may hold a model, which would then never be freed
+            _announce("ready" if name == SOLE else "loaded", name, self._service.models[name].model)
+        if not self._source.sole_name:
+            log.info("ready", extra={"fields": {"models": len(self._service.models)}})
         on_ready()
         yield
         for task in tasks:
@@ -90,22 +100,33 @@ class Worker:
         except EOFError:
             log.error("the supervisor has died; stopping")
             asyncio.get_running_loop().remove_reader(orders.fileno())
-            shutil.rmtree(self._settings.bundle.parent, ignore_errors=True)  # its copies of the bundle
+            shutil.rmtree(self._source.path.parent, ignore_errors=True)  # its copies of the bundles
             signal.raise_signal(signal.SIGTERM)
 
     async def _keep_reloading(self) -> None:
-        service, asked = self._service, self._reload_asked
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(asked.wait(), WATCH_SECONDS)
-            if (self._watcher and self._watcher.changed()) or asked.is_set():
-                asked.clear()
-                model = await asyncio.to_thread(replacement, self._load, degraded=service.model.degraded)
-                if not self._tether:
-                    service.metrics.count_reload(succeeded=model is not None)
-                if model:
-                    service.swap(model)
-                    _announce("reloaded", model)
+                await asyncio.wait_for(self._reload_asked.wait(), WATCH_SECONDS)
+            if (asked := self._reload_asked.is_set()) or self._settings.watch:
+                self._reload_asked.clear()
+                changed, gone = await asyncio.to_thread(self._watcher.changes, asked=asked)
+                for name in self._service.models.keys() & gone:
+                    self._service.remove(name)
+                    log.info("removed", extra={"fields": name_field(name)})
+                for name in changed:
+                    await self._reload(name)
+
+    async def _reload(self, name: str) -> None:
+        replacing = name in self._service.models
+        model = await asyncio.to_thread(self._watcher.attempt, self._load, name, replacing=replacing)
+        self._count_reload(name, model)
+        if model:
+            self._service.swap(model, name)
+            _announce("reloaded" if replacing else "loaded", name, model)
+
+    def _count_reload(self, name: str, model: Model | None) -> None:
+        if not self._tether:  # the supervisor counts for all its workers
+            self._service.metrics.of_model(name).count_reload(succeeded=model is not None)
 
 
 def server_config(gateway: Gateway, sock: socket.socket, settings: ServerSettings) -> uvicorn.Config:
@@ -125,12 +146,14 @@ def server_config(gateway: Gateway, sock: socket.socket, settings: ServerSetting
     )
 
 
-def run_supervised(settings: ServerSettings, sock: socket.socket, table: Any, number: int, tether: Tether) -> None:
+def run_supervised(
+    settings: ServerSettings, source: Source, sock: socket.socket, table: Any, number: int, tether: Tether
+) -> None:
     """The whole life of one of several workers."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # one sent to the whole process group is for the supervisor
     log_as_json()
     with suppress(KeyboardInterrupt):
-        Worker(settings, Metrics(table, number), tether).run(sock)
+        Worker(settings, source, Metrics(table, number), tether).run(sock)
 
 
 async def _show_life(tether: Tether) -> None:
@@ -146,5 +169,6 @@ def _leave(*_: object) -> None:
     raise SystemExit(0)
 
 
-def _announce(event: str, model: Model) -> None:
-    log.info(event, extra={"fields": {"model": model.id, "degraded": model.degraded, "threads": model.threads}})
+def _announce(event: str, name: str, model: Model) -> None:
+    fields = {"model": model.id, "degraded": model.degraded, "threads": model.threads}
+    log.info(event, extra={"fields": fields | name_field(name)})

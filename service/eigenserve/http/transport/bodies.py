@@ -22,7 +22,7 @@ def declared_length(headers: dict[bytes, bytes], limits: Limits) -> int:
 
 async def read_body(headers: dict[bytes, bytes], receive: Receive, claim: Claim, limits: Limits) -> bytes:
     encoding, pieces, body = headers.get(b"content-encoding", b"identity").lower(), _pieces(receive), io.BytesIO()
-    if encoding in (b"gzip", b"deflate"):
+    if encoding in (b"gzip", b"x-gzip", b"deflate"):
         pieces = _decompressed(pieces)
     elif encoding != b"identity":
         raise Refusal("unsupported_encoding", "Content-Encoding must be gzip, deflate or identity")
@@ -51,16 +51,18 @@ async def _pieces(receive: Receive) -> AsyncIterator[bytes]:
 
 
 async def _decompressed(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A gzip file may be several streams in a row, as `cat a.gz b.gz` and pigz make."""
     stream = zlib.decompressobj(_GZIP_OR_ZLIB)
-    malformed = Refusal("malformed", "the body is not one whole stream, compressed as Content-Encoding says")
+    malformed = Refusal("malformed", "the body is not whole, or not compressed as Content-Encoding says")
     try:
         async for piece in pieces:
-            while not stream.unused_data and (plain := stream.decompress(piece, SMALL_BYTES)):
-                yield plain
-                piece = stream.unconsumed_tail
+            plain = b""
+            while piece or (plain and not stream.eof):
+                if stream.eof:
+                    stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+                yield (plain := stream.decompress(piece, SMALL_BYTES))
+                piece = stream.unused_data if stream.eof else stream.unconsumed_tail
                 await asyncio.sleep(0)  # a few kilobytes may hold megabytes, and other requests must get their turn
-            if stream.unused_data:
-                raise malformed
     except zlib.error:
         raise malformed from None
     if not stream.eof:

@@ -1,4 +1,4 @@
-"""One client's connection. This is the only module that uses uvicorn's private names; a test pins them.
+"""One client's connection. This is the only module that uses uvicorn's private names, so its version is pinned.
 
 `Connection` mends what uvicorn's protocol gets wrong for this server, and `ShortCut` makes it faster.
 """
@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 from time import perf_counter
 from typing import Any
+from urllib.parse import unquote
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
@@ -20,7 +21,7 @@ from eigenserve.http.api.batching import Work
 from eigenserve.http.errors import error_reply
 from eigenserve.http.messages import SMALL_BYTES, Reply, Request
 from eigenserve.http.transport.accepting import Backlog
-from eigenserve.http.transport.gateway import DECODED, Gateway
+from eigenserve.http.transport.gateway import DECODED, SHORT_ROUTES, Gateway, split_path
 
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)  # SO_LINGER for no time: the kernel too forgets what is unsent
 _HANG_UP_SECONDS = 0.05  # between looks at a client that has stopped sending and is still owed a reply
@@ -156,7 +157,7 @@ class Connection(HttpToolsProtocol):
 
 
 class ShortCut(Connection):
-    """Answers a small request to one of the gateway's `short_routes` with no task and in one write.
+    """Answers a small request to one of the `SHORT_ROUTES` with no task and in one write.
 
     ASGI and FastAPI would cost several times what the network does. The checks and the handler are the same either way.
     """
@@ -165,7 +166,7 @@ class ShortCut(Connection):
         super().__init__(backlog, **options)
         self._held: Request | None = None  # parsed so far, and not yet shown to uvicorn
         self._waiting: asyncio.TimerHandle | None = None  # for the rest of its body
-        self._path, self._start, self._keep_alive, self._owed = "", 0.0, True, False
+        self._name, self._path, self._start, self._keep_alive, self._owed = "", "", 0.0, True, False
         self._defaults: Sequence[tuple[bytes, bytes]] = ()
         self._default_lines = b""
 
@@ -180,9 +181,12 @@ class ShortCut(Connection):
 
     def on_headers_complete(self) -> None:
         path, _, query = self.url.partition(b"?")
-        parser, headers, self._path = self.parser, dict(self.headers), path.decode("latin-1")
+        parser, headers = self.parser, dict(self.headers)
+        self._name, self._path = split_path(unquote(path.decode("latin-1")))
         if (
-            self._path in self._gateway.short_routes
+            self._path in SHORT_ROUTES
+            and b"host" in headers
+            and len(headers) == len(self.headers)
             and parser.get_method() == b"POST"
             and (self.cycle is None or self.cycle.response_complete)
             and not (self.flow.write_paused or self.expect_100_continue or parser.should_upgrade())
@@ -204,7 +208,7 @@ class ShortCut(Connection):
     def on_message_complete(self) -> None:
         if self._held:
             self._owed = True
-            outcome = self._gateway.short_cut(self._path, self._held, self._deliver)
+            outcome = self._gateway.short_cut(self._name, self._path, self._held, self._deliver)
             if outcome is True:
                 self._release()
                 return
@@ -252,7 +256,7 @@ class ShortCut(Connection):
     def _deliver(self, outcome: Reply | Exception) -> None:
         self._owed = False
         reply = error_reply(outcome, self._path) if isinstance(outcome, Exception) else outcome
-        self._gateway.record(self._path, reply.status, self._start)
+        self._gateway.record(self._name, self._path, reply.status, self._start)
         if self.transport.is_closing():
             return
         if self._defaults is not self.server_state.default_headers:  # uvicorn makes a new list for each new date

@@ -5,12 +5,13 @@ class KeyNeeded extends Error {}
 
 class Client {
   key = "";
+  base = ""; // where the chosen model's routes start
 
-  async ask(path, { body, signal } = {}) {
+  async ask(path, { body, signal, base = this.base } = {}) {
     const timeout = AbortSignal.timeout(1000 * PATIENCE_SECONDS), headers = this.headers();
     let reply, text;
     try {
-      reply = await fetch(path, { method: body ? "POST" : "GET", body, headers, signal: AbortSignal.any(present([timeout, signal])) });
+      reply = await fetch(base + path, { method: body ? "POST" : "GET", body, headers, signal: AbortSignal.any(present([timeout, signal])) });
       text = await reply.text();
     } catch {
       throw new Error(timeout.aborted

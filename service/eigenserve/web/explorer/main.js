@@ -7,13 +7,25 @@ let map = null;
 async function start() {
   showNotice("loading");
   try {
+    await chooseModel();
     await load();
     showNotice(null);
   } catch (error) {
     if (error instanceof KeyNeeded) return askForKey();
     fill($("failure"), error.message);
+    $("work").hidden = $("find").hidden = true;
     showNotice("failed");
   }
+}
+
+async function chooseModel() {
+  const { models, current } = await client.ask("models", { base: "" }), list = $("models");
+  const chosen = list.selectedOptions[0]?.label ?? current;
+  if (!models.length) throw new Error("The server has no model yet.");
+  list.replaceChildren(...models.map(({ name, path }) => new Option(name, name === current ? "" : path, false, name === chosen)));
+  list.hidden = models.every(({ name }) => name === current);
+  client.base = list.value;
+  $("api").href = `${client.base}docs`;
 }
 
 function showNotice(id) {
@@ -28,11 +40,11 @@ function askForKey() {
 
 async function load(signal) {
   const [info, sample] = await Promise.all(["info", "explorer/map"].map((path) => client.ask(path, { signal })));
+  $("work").hidden = $("find").hidden = false;
   if (sample.model === map?.sample.model) return;
   fill($("about"), `${counted(info.rows, "training row")} · ${counted(info.width, "column")} → ${counted(info.dim, "coordinate")} · model ${info.model}`);
   fill($("degraded"), info.degraded && `The network is out of use, so rows are placed more slowly, from their neighbours: ${info.damage}`);
   form.describe(info, sample);
-  $("work").hidden = $("find").hidden = false;
   map = new MapPanel($("map"), sample, {
     column: (column) => trainingRows.answer({ column }),
     group: (...chosen) => trainingRows.showGroup(...chosen),
@@ -85,6 +97,11 @@ function clear() {
 }
 
 $("retry").onclick = start;
+$("models").onchange = () => {
+  form.stop();
+  fill($("problem"));
+  start();
+};
 $("clear").onclick = clear;
 $("unlock").onsubmit = (event) => {
   event.preventDefault();
