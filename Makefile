@@ -1,7 +1,8 @@
 PYTHON ?= python3
 PYTHONS := 3.11 3.12 3.13 3.14
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock
+unexport PYTHONDONTWRITEBYTECODE  # the tests start Python hundreds of times
 
 .PHONY: demo test lint install-check wheels-check newest-check lowest-check lock openapi bundle-docs image bench bench-headline bench-http
 
@@ -9,7 +10,6 @@ demo: .venv/train
 	$(BIN)/eigenserve demo
 
 test: .venv/dev
-	$(BIN)/python -m compileall -q service training
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev
@@ -26,8 +26,8 @@ wheels-check: $(BIN)/uv
 
 # The readers and writers, whose libraries differ most from one Python to the next.
 newest-check: $(BIN)/uv
-	scripts/check-python $(lastword $(PYTHONS)) tests/service/tables tests/service/inputs tests/service/bulk \
-		tests/service/test_terminal.py tests/training/data
+	scripts/check-python $(lastword $(PYTHONS)) tests/service/tables tests/service/inputs \
+		tests/service/bulk/test_h5ad.py
 
 lowest-check: .venv/dev
 	scripts/check-lowest -n auto --maxprocesses 4 --dist loadfile

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import servers
-from data import CACHE, fashion
-from harness import DOCS, EIGENSERVE, measured
+from data import fashion
+from harness import DOCS, EIGENSERVE, measured, results_of
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from eigenserve import Model
@@ -19,7 +19,7 @@ from eigenserve.web.sample import map_sample, packed
 
 KINDS = ["T-shirt", "trousers", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"]
 TRAINED, NEW, SCRAMBLED = 60_000, 40, 3
-FOLDER, IMAGES = CACHE / "pictured", DOCS / "images"
+FOLDER, IMAGES = results_of() / "pictured", DOCS / "images"
 DRAWN = "canvas[aria-busy=false]"
 MAP_ALONE = """sample => {
   document.body.replaceChildren(el("div", { id: "alone" }));

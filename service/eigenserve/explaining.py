@@ -33,7 +33,9 @@ class Explainer:
     def __init__(self, contents: Contents, reference: Reference, space: Space, neighborhoods: Neighborhoods) -> None:
         self._contents, self._reference, self._space, self._neighborhoods = contents, reference, space, neighborhoods
 
-    def explain(self, queries: Queries, false_alarms: float, threads: int) -> Explanation:
+    def explain(self, queries: Queries, false_alarms: float | None, threads: int) -> Explanation:
+        """With no `false_alarms`, the rows are known to be outliers, and are not judged again."""
+
         def chunk(part: slice) -> Explanation:
             return self._explain(queries[part], false_alarms)
 
@@ -46,15 +48,18 @@ class Explainer:
         whole: Explanation = joined(parts, kept)
         return whole
 
-    def _explain(self, queries: Queries, false_alarms: float) -> Explanation:
-        catalog, judged = self._contents.catalog, self._reference.judge.verdict(queries, false_alarms, None, None)
+    def _explain(self, queries: Queries, false_alarms: float | None) -> Explanation:
+        catalog, outlier, p_value = self._contents.catalog, np.ones(len(queries), bool), None
+        if false_alarms is not None:
+            judged = self._reference.judge.verdict(queries, false_alarms, None, None)
+            outlier, p_value = judged.outlier, judged.p_value
         if self._reasoner:
             reasons, found = self._reasoner(queries)
             rows = self._first_rows.take(found.ids[:, :_NEAREST])
-            return Explanation(judged.outlier, judged.p_value, catalog.names(rows), reasons)
+            return Explanation(outlier, p_value, catalog.names(rows), reasons)
         nearest = catalog.rows(self._space.search(queries.points, _NEAREST), min(_NEAREST, catalog.in_graph))
         names = np.where(nearest.distances < NOWHERE, catalog.names(nearest.ids), np.array(None))
-        return Explanation(judged.outlier, judged.p_value, names, None)
+        return Explanation(outlier, p_value, names, None)
 
     def clusters(self) -> Clusters:
         if (codes := self._contents.clusters) is None:

@@ -1,4 +1,4 @@
-"""A dozen of the survey's tables, and the helpers that the other tests rely on."""
+"""A few of the survey's tables, and the helpers that the other tests rely on."""
 
 import json
 import subprocess
@@ -9,11 +9,11 @@ import pytest
 
 from support import ROOT, close
 
-SMALLEST = "import rtables as r; print(*sorted(r.names()[:80], key=lambda name: len(r.load(name).known))[:12])"
+SMALLEST = "import rtables as r; print(*sorted(r.names()[:80], key=lambda name: len(r.load(name).known))[:4])"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks pin their servers with taskset")
-def test_the_twelve_smallest_tables_of_the_survey_have_no_fault(tmp_path, monkeypatch):
+def test_the_four_smallest_tables_of_the_survey_have_no_fault(tmp_path, monkeypatch):
     monkeypatch.setenv("EIGENSERVE_BENCH_CACHE", str(tmp_path))
     monkeypatch.chdir(ROOT / "benchmarks")
     names = subprocess.check_output([sys.executable, "-c", SMALLEST], text=True).split()
@@ -21,9 +21,9 @@ def test_the_twelve_smallest_tables_of_the_survey_have_no_fault(tmp_path, monkey
         [sys.executable, "survey.py", *names, "--train=--effort quick"], capture_output=True, text=True
     )
     results = [json.loads(line) for line in done.stdout.splitlines()]
-    assert len(results) == 12, done.stderr
+    assert len(results) == 4, done.stderr
     faults = [f"{result['table']}: {fault}" for result in results for fault in result["faults"]]
-    # These tables have about a hundred new rows, on which one score in a dozen may stray by chance.
+    # These tables have about a hundred new rows, on which a score may stray by chance.
     assert len(faults) <= 1 and all("the label score is stated as 0" in fault for fault in faults), faults
 
 

@@ -16,6 +16,7 @@ from eigenserve.outliers.judge import Judge
 from eigenserve.outliers.screen import Screen
 from eigenserve.search.index import Index
 from eigenserve.tables import Upload
+from eigenserve.web import placing
 from eigenserve.web.placing import placed
 from eigenserve_train.methods.tsne import Tsne
 from support import close, fit, sheet
@@ -53,13 +54,15 @@ def test_embed_predict_judges_and_searches_a_row_once(model, rows, tmp_path, ste
     rows.to_csv(tmp_path / "rows.csv", index=False)
     counts = embed_files(model, [tmp_path / "rows.csv"], tmp_path / "out.csv", Job(predict=True))
     assert 5 <= counts["nystrom"] < 100
-    assert steps == {"place": 100, "verdict": 100, "search": 100, "candidates": counts["nystrom"]}
+    explained = pd.read_csv(tmp_path / "out.csv")["outlier"].sum()
+    assert steps == {"place": 100, "verdict": 100, "search": 100 + explained, "candidates": counts["nystrom"]}
 
 
-def test_the_explorer_takes_each_step_once_and_writes_what_embed_does(model, rows, tmp_path, steps):
+def test_the_explorer_takes_each_step_once_and_writes_what_embed_does(model, rows, tmp_path, steps, monkeypatch):
+    monkeypatch.setattr(placing, "LEAST_ROWS", 999)  # the test for shift is a step of its own
     rows.to_csv(tmp_path / "rows.csv", index=False)
     shown = placed(model, Upload(".csv", (tmp_path / "rows.csv").read_bytes()), False)
-    assert steps == {"place": 100, "verdict": 100, "search": 100, "candidates": 100}
+    assert steps == {"place": 100, "verdict": 100, "search": 100 + shown["outlier"].sum(), "candidates": 100}
     embed_files(model, [tmp_path / "rows.csv"], tmp_path / "out.csv", Job(predict=True))
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(shown["csv"])), pd.read_csv(tmp_path / "out.csv"))
 

@@ -136,17 +136,15 @@ def _embed(
     result = cast(Embedded, answer.embedded)
     counts.update(rows=len(batch), skipped=len(batch.faults.keys() - batch.blank), outliers=int(result.outlier.sum()))
     counts.update({engine: result.count(engine) for engine in ENGINES}, filled=int(np.count_nonzero(result.filled)))
-    reasons = reasons_for(model, queries, result.outlier) if job.predict else None
+    reasons = _reasons(model, queries, result.outlier) if job.predict else None
     return output_rows(first, batch, answer, reasons, first_row, skip_invalid=job.skip_invalid)
 
 
-def reasons_for(model: Model, queries: Queries, outlier: Array) -> Array:
+def _reasons(model: Model, queries: Queries, outlier: Array) -> Array:
     """In words for each flagged row, and None for the others."""
     reasons = np.full(len(queries), None, object)
     if outlier.any():
-        explained = model.explain(queries[outlier])
-        explained.outlier[:] = True  # by the caller's own false_alarms
-        reasons[outlier] = explained.reason
+        reasons[outlier] = model.explainer.explain(queries[outlier], None, model.threads).reason
     return reasons
 
 

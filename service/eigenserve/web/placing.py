@@ -4,12 +4,12 @@ import io
 from collections.abc import Callable
 from dataclasses import asdict
 from itertools import compress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.bulk.embedding import output_rows, reasons_for, without_blank_rows
+from eigenserve.bulk.embedding import output_rows, without_blank_rows
 from eigenserve.bulk.output import text_writer
 from eigenserve.bulk.reading import checked_batches
 from eigenserve.errors import InputError
@@ -17,7 +17,7 @@ from eigenserve.explanations import Explanation, title_of
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.outliers.shift import LEAST_ROWS
-from eigenserve.results import Answer, Embedded, Wanted, joined
+from eigenserve.results import Answer, Wanted, joined
 from eigenserve.schema.cells import Batch
 from eigenserve.tables import Table, Upload
 from eigenserve.web.inspecting import listed_columns
@@ -41,26 +41,30 @@ def placed(
     except InputError as error:
         raise for_the_page(error, added_lines) from None
     queries = Queries.joined([queries for _, queries in batches])
-    answers, explained = [model.query(each, SHOWN, text_labels=True) for _, each in batches], model.explain(queries)
+    answers = [model.query(each, SHOWN, text_labels=True) for _, each in batches]
+    outlier = (whole := joined(answers)).embedded.outlier
+    explained, reasons = model.explainer.explain(queries[outlier], None, model.threads), np.full(len(queries), None)
+    reasons[outlier] = explained.reason
     if count:
-        count(queries, explained.outlier)
+        count(queries, outlier)
     ids = [text for batch, _ in batches for text in batch.ids or []]
     valid = np.concatenate([batch.valid for batch, _ in batches])
     own_labels = list(compress((text or None for batch, _ in batches for text in batch.labels or []), valid))
     columns = listed_columns(model)
-    return drawn_rows(model, np.array(ids or range(len(valid)), object)[valid], joined(answers), explained) | {
+    return drawn_rows(model, np.array(ids or range(len(valid)), object)[valid], whole, explained) | {
         "own_labels": own_labels if any(own_labels) else None,
         "values": columns and columns.own(queries, np.tile(np.arange(model.width), (len(queries), 1))).tolist(),
         "shift": _shift(model, queries),
-        "csv": _as_embed_writes(model, table, batches, answers),
+        "csv": _as_embed_writes(table, batches, answers, reasons),
     }
 
 
 def drawn_rows(model: Model, names: Array, whole: Any, explained: Explanation) -> dict[str, Any]:
-    """What the map needs of an answer that has the `SHOWN` parts."""
+    """What the map needs of an answer that has the `SHOWN` parts, and of its outliers' explanation."""
     answer, found, said = whole.embedded, whole.neighbors, whole.prediction
     neighbours, positions = np.unique(found.rows.clip(0), return_inverse=True)  # an unknown one has no distance
     by_engine = model.has_network and {name: packed(each.embeddings) for name, each in whole.by_engine.items()}
+    reasons = ([{"column": title_of(each.column), "text": str(each)} for each in row] for row in explained.columns)
     return {
         "model": model.id,
         "points": points(names, answer.embeddings, found.predicted, found.map, found.cluster),
@@ -70,10 +74,7 @@ def drawn_rows(model: Model, names: Array, whole: Any, explained: Explanation) -
         "engines": answer.engines.tolist(),
         "expected_error": answer.expected_error,
         "outlier": answer.outlier,
-        "reasons": [
-            [{"column": title_of(each.column), "text": str(each)} for each in reasons] if flagged else []
-            for reasons, flagged in zip(explained.columns, answer.outlier.tolist(), strict=True)
-        ],
+        "reasons": [next(reasons) if flagged else [] for flagged in answer.outlier.tolist()],
         "p_value": answer.p_value,
         "filled": answer.filled,
         "by_engine": by_engine or None,
@@ -105,10 +106,10 @@ def _batches(model: Model, table: Table, fill_missing: bool) -> list[tuple[Batch
     return batches
 
 
-def _as_embed_writes(model: Model, table: Table, batches: list[tuple[Batch, Queries]], answers: list[Answer]) -> str:
+def _as_embed_writes(table: Table, batches: list[tuple[Batch, Queries]], answers: list[Answer], reasons: Array) -> str:
     write, start = text_writer(text := io.StringIO(), ","), 0
     for (batch, queries), answer in zip(batches, answers, strict=True):
-        reasons = reasons_for(model, queries, cast(Embedded, answer.embedded).outlier)
-        write(output_rows(table, batch, answer, reasons, start, skip_invalid=False))
+        own, reasons = np.split(reasons, [len(queries)])
+        write(output_rows(table, batch, answer, own, start, skip_invalid=False))
         start += len(batch)
     return text.getvalue()

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from eigenserve.files import user_output
 from eigenserve.model import Model
+from eigenserve.results import Embedded
 from eigenserve.web import assemble
 from eigenserve.web.placing import SHOWN, drawn_rows
 from eigenserve.web.sample import map_sample
@@ -43,7 +44,7 @@ def plot(model: Model, rows: Any, fill_missing: bool) -> Plot:
     if rows is not None and len(queries := model.checked(rows, fill_missing)):
         chosen = np.sort(np.random.default_rng(0).permutation(len(queries))[:_NEW_ROWS])
         names = chosen if queries.index is None else np.array([str(queries.index[at]) for at in chosen], object)
-        some = queries[chosen]
-        placed = drawn_rows(model, names, model.query(some, SHOWN, text_labels=True), model.explain(some))
-        data |= {"rows": len(queries), "placed": placed}
+        answer = model.query(some := queries[chosen], SHOWN, text_labels=True)
+        explained = model.explainer.explain(some[cast(Embedded, answer.embedded).outlier], None, model.threads)
+        data |= {"rows": len(queries), "placed": drawn_rows(model, names, answer, explained)}
     return Plot(assemble(files("eigenserve.web") / "plot", "eigenserve map", data, "new_rows"))

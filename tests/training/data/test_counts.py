@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import anndata
 import numpy as np
 import pytest
-from eigenserve.inputs.decoding import decoded
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
@@ -68,7 +67,7 @@ def test_a_cell_gets_one_answer_in_any_form(atlas):
     records = [{gene: int(count) for gene, count in zip(NEW.var_names, row, strict=True) if count} for row in counts]
     for rows in NEW[:, ::-1], NEW.X.tocsc(), counts, NEW.to_df(), records, 3 * counts:
         close(atlas.embed(rows).embeddings, wanted, 1e-4)
-    examples = decoded(atlas.encoder, atlas.checked(NEW[:20]).rows)
+    examples = np.rint(atlas.by_columns.columns.of_encoded(atlas.checked(NEW[:20]).rows))
     assert accuracy(atlas, NEW[:20], examples) > 0.9
 
 

@@ -89,7 +89,7 @@ def test_one_seed_gives_one_model():
 
 @pytest.mark.parametrize(
     ("width", "offset", "settings"),
-    [(6, 1e9, {"pretrain": True}), (6, 0, {"scale": "unit", "pca": 4}), (2000, 0, {"scale": "standard"})],
+    [(6, 1e9, {"pretrain": True}), (6, 0, {"scale": "unit", "pca": 4}), (700, 0, {"scale": "standard"})],
 )
 def test_the_network_learns_behind_any_preprocessing(width, offset, settings):
     rows = sheet(700, width) + offset

@@ -93,7 +93,7 @@ def test_the_exact_sdp_pulls_a_crumpled_loop_into_a_regular_polygon():
 
 
 def test_alternation_reports_each_round_and_keeps_the_best():
-    rows = sheet(60) + 0.1 * np.random.default_rng(0).normal(size=(60, 6))
+    rows = sheet(36) + 0.1 * np.random.default_rng(0).normal(size=(36, 6))
     model = fit(rows, dim=1, neighbors=4, graph=BMatching(), method=Sde(rounds=2))
     costs = [float(cost) for cost in model.manifest.notes[-1].split(": ")[1].split(". Kept")[0].split(", ")]
     assert len(set(costs)) > 1

@@ -134,7 +134,7 @@ def _outlier_groups(model: Model, queries: Queries, outlier: Array) -> list[dict
     rows = flagged[:: 1 + len(flagged) // GROUPED_ROWS]
     if not len(rows):
         return []
-    (explained := model.explain(some := queries[rows])).outlier[:] = True
+    explained = model.explainer.explain(some := queries[rows], None, model.threads)
     points = some.points if isinstance(model.reference, RowReference) else None
     groups = group_outliers(explained, points, model.nystrom.index.search(some.points, 1).distances[:, 0])
     names = rows if queries.index is None else np.asarray(queries.index, object)[rows]
