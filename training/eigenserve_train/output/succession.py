@@ -35,9 +35,8 @@ def against(new: Model, old: Model, rows: tuple[Queries, Queries], old_labels: A
 def _changes(found: Differences, name: str, ids: Array) -> dict[str, Any]:
     rows = found.changed[name]
     before, now = (getattr(side, _FIELDS[name])[rows] for side in (found.old, found.new))
-    moves = (
-        [] if now.dtype.kind == "f" else Counter(zip(before.tolist(), now.tolist(), strict=True)).most_common(_SHOWN)
-    )
+    listed = now.dtype.kind != "f" and (found.same_frame or name != "cluster")  # elsewhere, values cannot be paired
+    moves = Counter(zip(before.tolist(), now.tolist(), strict=True)).most_common(_SHOWN) if listed else []
     return {
         "rows": len(now),
         "share": float(rows.mean()),
@@ -63,10 +62,10 @@ def _changes_in_words(changes: dict[str, Any]) -> str:
         return "none changed"
     moves = [f"; {_value(each['old'])} → {_value(each['new'])}: {each['rows']:,}" for each in changes["commonest"]]
     examples = ", ".join(map(quoted, changes["examples"]))
-    return f"{changes['rows']:,} changed ({changes['share']:.1%}), such as {examples}{''.join(moves)}"
+    return f"{changes['rows']:,} changed ({changes['share']:.1%}), such as rows {examples}{''.join(moves)}"
 
 
 def _value(value: str | int | bool) -> str:
     if isinstance(value, bool):
         return "flagged" if value else "not flagged"
-    return quoted(value)
+    return quoted(value) if isinstance(value, str) else str(value)
