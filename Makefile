@@ -47,7 +47,7 @@ image:
 
 bench: .venv/bench
 	for name in serving fidelity error_bars refits shift verdicts survey predictions fitting headline paper peers methods maps \
-			raw_data job cluster gallery pages; do \
+			graphs explaining raw_data job cluster gallery pages; do \
 		$(BIN)/python benchmarks/$$name.py || exit 1; done
 	$(BIN)/python benchmarks/survey.py --supervised
 
