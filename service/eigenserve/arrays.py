@@ -41,3 +41,8 @@ def nrmse(estimate: Array, truth: Array) -> float:
     """‖estimate − truth‖ / ‖truth‖, in the Frobenius norm."""
     size = np.linalg.norm(truth.astype(np.float64))
     return float(np.linalg.norm(estimate.astype(np.float64) - truth) / (size or 1.0))
+
+
+def along(values: Array, columns: Array) -> Array:
+    """`np.take_along_axis` for rows, at a fraction of its cost."""
+    return values.take(columns + np.arange(0, values.size, values.shape[1])[:, None])

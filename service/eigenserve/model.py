@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, get_args
 
 import numpy as np
 
+from eigenserve.answering.query import CHUNK, PREDICTED, Answerer, Question
 from eigenserve.arrays import Array
 from eigenserve.batch_shift import BatchShift, find_shift
 from eigenserve.bundle.catalog import BLANK, SKIPPED
 from eigenserve.bundle.manifest import NETWORK
 from eigenserve.bundle.probes import reproduces
 from eigenserve.bundle.reading import Bundle, read_bundle
-from eigenserve.comparing import compared, pairwise
+from eigenserve.comparing.coordinates import compared, pairwise
+from eigenserve.comparing.models import Differences, checked_by_both, differences
 from eigenserve.cpus import available_cpus, in_chunks
-from eigenserve.differences import Differences, checked_by_both, differences
 from eigenserve.errors import BundleError, InputError, naming
-from eigenserve.explaining import Explainer, Plane
-from eigenserve.explanations import Clusters, Explanation, Typical
+from eigenserve.explaining.explainer import Explainer, Plane
+from eigenserve.explaining.results import Clusters, Explanation, Typical
 from eigenserve.inputs.checking import Encoder
 from eigenserve.inputs.containers.frames import index_of
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.queries import Queries
 from eigenserve.prediction.vote import ValueVote
-from eigenserve.query import CHUNK, PREDICTED, Answerer, Question
 from eigenserve.references import RowReference, reference_of
 from eigenserve.results import (
     COVERAGE,

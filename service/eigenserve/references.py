@@ -9,10 +9,10 @@ import numpy as np
 from eigenserve.arrays import Array
 from eigenserve.bundle.contents import GivenContents, RowContents
 from eigenserve.bundle.reading import Bundle
-from eigenserve.describing.columns import Columns
 from eigenserve.errors import InputError
 from eigenserve.given.linker import Linker
 from eigenserve.inputs.checking import Encoder
+from eigenserve.inputs.decoding import Decoder
 from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.changes import Features
 from eigenserve.outliers.judge import Judge
@@ -53,8 +53,8 @@ class RowReference:
         return table.batches(self._contents.schema, fill_missing=fill_missing)
 
     @cached_property
-    def columns(self) -> Columns:
-        return Columns(self.intake, self.steps, self.plain_points, self.index.size)
+    def columns(self) -> Decoder:
+        return Decoder(self.intake, self.steps, self.plain_points, self.index.size)
 
     def shift(self, queries: Queries) -> Shift:
         return self._shift_test(queries)

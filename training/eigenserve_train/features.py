@@ -14,7 +14,7 @@ from eigenserve_train.execution.progress import Progress
 from eigenserve_train.linking import Nodes
 from eigenserve_train.maps.drawing import Drawing
 from eigenserve_train.methods.base import Embedding
-from eigenserve_train.methods.given import point_means
+from eigenserve_train.methods.imported import point_means
 
 _SHARPNESS = 2.0  # a neighbour's weight falls with this power of its distance, so a training row keeps its place
 

@@ -21,8 +21,8 @@ from eigenserve.search.given import Given
 from eigenserve.tables import Reading
 from eigenserve.tables.source import Input
 from eigenserve_train.data.dataset import Data, Files, InMemory, sample_rows, texts_for
-from eigenserve_train.data.given import Supplied, read_supplied
-from eigenserve_train.data.pairs import Pairs, pairs_of
+from eigenserve_train.data.given.pairs import KnownPairs, pairs_of
+from eigenserve_train.data.given.reading import Supplied, read_supplied
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.graphs.base import Graph
 from eigenserve_train.outliers.groups import ONE_BY_ONE, Groups, find_groups, given_groups
@@ -39,7 +39,7 @@ _PAIRED_ROWS = 3000  # whose labels are compared with their nearest row's, to te
 class Nodes:
     """The rows that were given, and how they are linked."""
 
-    pairs: Pairs
+    pairs: KnownPairs
     schema: Schema
     names: list[str] | None
     labels: Labels | None
@@ -148,7 +148,7 @@ def _with_label_file(supplied: Supplied, reading: Reading, progress: Progress) -
     return replace(supplied, labels=found.labels, groups=found.groups, text_labels=found.typed_text, columns=columns)
 
 
-def _coded(supplied: Supplied, reading: Reading, pairs: Pairs) -> tuple[Labels, ColumnType]:
+def _coded(supplied: Supplied, reading: Reading, pairs: KnownPairs) -> tuple[Labels, ColumnType]:
     texts, column = supplied.labels or [], folded(supplied.columns.get("label_column") or "")
     said = UNDECLARED
     for declared in Declared(type="category"), Declared(type="number"):

@@ -33,12 +33,12 @@ from eigenserve_train.maps.drawing import Drawing, draw
 from eigenserve_train.methods import alignment
 from eigenserve_train.methods.base import Embedding, Problem
 from eigenserve_train.methods.fitting import fit_embedding
-from eigenserve_train.methods.given import interpolating
+from eigenserve_train.methods.imported import interpolating
 from eigenserve_train.outliers.fitting import fit_gate
 from eigenserve_train.outliers.links import fit_link_gate
 from eigenserve_train.output.breadth import Accuracy, choose_breadth
 from eigenserve_train.output.refit_trial import error_factor
-from eigenserve_train.output.report.verdict import Source
+from eigenserve_train.output.report.verdict import LaidOut
 from eigenserve_train.output.writing import Fitted, write_bundle
 from eigenserve_train.prediction.labelling import Labelling, label_on_graph
 from eigenserve_train.prediction.supervision import suggest
@@ -94,7 +94,7 @@ def _train(data: Data, settings: Settings, run: Run) -> Manifest:
             labelling = stages.run("labels", Labelling, lambda: _labelling(served, nystrom, embedding, progress))
         drawing = drawn()
     del problem, drawn  # with the map's own graph
-    source = Source(prepared.embedded, exact.coordinates, drawing.map.values if drawing.map else None)
+    source = LaidOut(prepared.embedded, exact.coordinates, drawing.map.values if drawing.map else None)
     drawing = carried_drawing(drawing, nodes, rows) if rows and nodes is not None else drawing
     if isinstance(graph.rule, KnnRule):
         nystrom = Nystrom(nystrom.index, replace(graph.rule, breadth=accuracy.breadth), embedding.extension)

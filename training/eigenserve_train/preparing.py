@@ -13,7 +13,7 @@ from eigenserve.schema import Schema
 from eigenserve_train.config import Settings
 from eigenserve_train.data.coordinates import read_coordinates
 from eigenserve_train.data.dataset import Data, InMemory
-from eigenserve_train.data.given import row_names
+from eigenserve_train.data.given.reading import row_names
 from eigenserve_train.data.inheriting import has_distance_for, inherited
 from eigenserve_train.data.points import fit_preprocessing, prepare
 from eigenserve_train.data.reading import Shaping, read_dataset

@@ -8,7 +8,6 @@ from typer import Argument, Option
 from eigenserve.cli import options
 from eigenserve.errors import InputError, inert, quoted
 from eigenserve.model import Model
-from eigenserve.wording.groups import group_in_words
 
 
 def clusters(model: options.ModelPath, as_json: options.AsJson = False) -> None:
@@ -18,7 +17,7 @@ def clusters(model: options.ModelPath, as_json: options.AsJson = False) -> None:
         print(orjson.dumps(list(found), option=orjson.OPT_INDENT_2).decode())
         return
     for group in found:
-        words = group_in_words(group)
+        words = group.in_words()
         print(f"Cluster {group.cluster}: {group.size:,} rows ({group.size / loaded.catalog.in_graph:.1%})")
         lines = [
             (loaded.schema.label_column or "labels", ", ".join(words["labels"])),

@@ -6,12 +6,11 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from eigenserve.arrays import Array, ragged_ranges
+from eigenserve.arrays import Array, along, ragged_ranges
 from eigenserve.inputs.links import as_links
 from eigenserve.search.building import EXHAUSTIVE_ROWS
 from eigenserve.search.given import Given
 from eigenserve.search.index import Found
-from eigenserve.search.products import along
 from eigenserve.search.space import NOWHERE, Space, up_to_known
 
 _WIDE = 128  # rows of more columns have more hubs, and radii that differ more

@@ -8,10 +8,9 @@ from typing import cast
 
 import numpy as np
 
-from eigenserve.arrays import Array
+from eigenserve.arrays import Array, along
 from eigenserve.prediction.tally import Tally, ValueTally
 from eigenserve.search.index import Found
-from eigenserve.search.products import along
 from eigenserve.search.space import NOWHERE, up_to_known
 
 _MARGIN = 1.05  # of the edge's squared distance, so that rows that all tie there still have a vote

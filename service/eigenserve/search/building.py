@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans
+from eigenserve.arrays import Array, along, spans
 from eigenserve.search.index import Index
 from eigenserve.search.lists import InvertedLists, fit_centres, nearest_centres, occupied
-from eigenserve.search.products import along, exhaustive
+from eigenserve.search.products import exhaustive
 
 RECALL = 0.993
 """The probed lists hold this share of a sample's true neighbours."""

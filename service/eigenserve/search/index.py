@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans, squared_norms
+from eigenserve.arrays import Array, along, spans, squared_norms
 from eigenserve.search import products, scanner
 from eigenserve.search.fast_scan import FastScan
 from eigenserve.search.lists import InvertedLists
-from eigenserve.search.products import along
 from eigenserve.search.sketch import CANDIDATE_COST, Sketch, values_read
 
 REVERSE_PULL = 0.5

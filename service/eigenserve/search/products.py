@@ -6,7 +6,7 @@ distances from that origin, so it is chosen near the queries.
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans, squared_norms
+from eigenserve.arrays import Array, along, spans, squared_norms
 from eigenserve.search.lists import InvertedLists, groups
 from eigenserve.search.scanner import distances
 
@@ -66,11 +66,6 @@ def nominate(lists: InvertedLists, queries: Array, homes: Array, count: int, pro
 def enough(order: Array, sizes: Array, points: float) -> Array:
     """The first of the lists in `order` that hold so many points between them."""
     return order[: 1 + np.searchsorted(np.cumsum(sizes[order]), points)]
-
-
-def along(values: Array, columns: Array) -> Array:
-    """`np.take_along_axis` for rows, at a fraction of its cost."""
-    return values.take(columns + np.arange(0, values.size, values.shape[1])[:, None])
 
 
 def _improved(

@@ -5,19 +5,18 @@ from typing import Any
 import numpy as np
 
 from eigenserve.arrays import Array, spans
-from eigenserve.describing.columns import Columns
 from eigenserve.errors import InputError, quoted
+from eigenserve.inputs.decoding import Decoder
 from eigenserve.model import Model
 from eigenserve.references import RowReference
 from eigenserve.web.sample import drawn_rows_of, measurement_key, training_points
-from eigenserve.wording.groups import group_in_words
 
 _LISTED_COLUMNS = 128  # a wider row's own values are not shown
 _OFFERED_COLUMNS = 5000
 _HELD_VALUES = 2**20
 
 
-def listed_columns(model: Model) -> Columns | None:
+def listed_columns(model: Model) -> Decoder | None:
     """Where a row's values are few enough to read."""
     columns = _named(model)
     return columns if columns and not columns.encoding.projection and model.width <= _LISTED_COLUMNS else None
@@ -52,7 +51,7 @@ def group(model: Model, rows: Array | None, cluster: int | None) -> dict[str, An
         rows = np.flatnonzero(False if model.clusters is None or cluster is None else model.clusters == cluster)
     if not len(rows) or rows.min() < 0 or rows.max() >= model.manifest.rows or model.catalog.points[rows].min() < 0:
         raise InputError("these are no rows of the map")
-    return {"size": len(rows := np.unique(rows)), **group_in_words(model.explainer.describe(rows))}
+    return {"size": len(rows := np.unique(rows)), **model.explainer.describe(rows).in_words()}
 
 
 def training_row(model: Model, name: str) -> dict[str, Any]:
@@ -68,6 +67,6 @@ def training_row(model: Model, name: str) -> dict[str, Any]:
     return found
 
 
-def _named(model: Model) -> Columns | None:
+def _named(model: Model) -> Decoder | None:
     reference = model.reference
     return reference.columns if isinstance(reference, RowReference) and reference.columns.meaningful else None

@@ -13,7 +13,7 @@ from eigenserve.bulk.embedding import output_rows, without_blank_rows
 from eigenserve.bulk.output import text_writer
 from eigenserve.bulk.reading import checked_batches
 from eigenserve.errors import InputError
-from eigenserve.explanations import Explanation, title_of
+from eigenserve.explaining.results import Explanation
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.outliers.shift import LEAST_ROWS
@@ -25,6 +25,7 @@ from eigenserve.web.sample import packed, points, training_points
 from eigenserve.web.uploads import MOST_ROWS, TOO_MANY, open_upload, readable
 from eigenserve.web.wording import for_the_page
 from eigenserve.wording.shift import change_in_words
+from eigenserve.wording.values import title_of
 
 SHOWN: tuple[Wanted, ...] = "embedded", "by_engine", "prediction", "place", "neighbors"
 

@@ -17,7 +17,7 @@ import support
 from eigenserve import Model
 from eigenserve.http import metrics
 from eigenserve.http.api.exposition import Exposition
-from eigenserve.http.process.reloading import Source, Watcher
+from eigenserve.http.process.reloading import Bundles, Watcher
 from support import cli, close, eventually, fit, serving, sheet
 
 ROWS = sheet(3, seed=9)
@@ -145,8 +145,8 @@ def test_a_worker_that_restarts_serves_the_same_huge_bundle_as_the_others(folder
 
 
 def test_a_watched_folder_may_start_empty_and_a_bundle_may_be_briefly_absent(versions, tmp_path):
-    assert Source.at(tmp_path, may_be_empty=False).sole_name
-    watcher = Watcher(Source.at(tmp_path, may_be_empty=True))
+    assert Bundles.at(tmp_path, may_be_empty=False).sole_name
+    watcher = Watcher(Bundles.at(tmp_path, may_be_empty=True))
     (link := tmp_path / "m").symlink_to(versions / "a")
     assert watcher.changes(asked=False) == (["m"], [])
     link.unlink()

@@ -32,8 +32,8 @@ from eigenserve_train.data.encoding import (
     with_indicator,
     with_scales,
 )
-from eigenserve_train.data.given import row_names
-from eigenserve_train.data.hints import note_edge_list, note_square
+from eigenserve_train.data.given.hints import note_edge_list, note_square
+from eigenserve_train.data.given.reading import row_names
 from eigenserve_train.data.staging import Staged, Written, in_sequence, join_files, stage_file, write_part
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers

@@ -10,8 +10,8 @@ from eigenserve.errors import InputError
 from eigenserve.inputs.rows import as_rows
 from eigenserve.matrices import is_sparse, with_values
 from eigenserve.tables import Reading
-from eigenserve_train.data.given import read_supplied
-from eigenserve_train.data.pairs import symmetric
+from eigenserve_train.data.given.pairs import symmetric
+from eigenserve_train.data.given.reading import read_supplied
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.solvers.matching.costs import Costs
 from eigenserve_train.solvers.matching.solving import Matching, match

@@ -11,13 +11,12 @@ from typing import Self
 
 import numpy as np
 
-from eigenserve.arrays import Array, rms, squared_norms
+from eigenserve.arrays import Array, along, rms, squared_norms
 from eigenserve.cpus import available_cpus, in_chunks
 from eigenserve.engines.attachment import Breadth, KnnRule
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.search.building import EXHAUSTIVE_ROWS, MAX_SCANNED
 from eigenserve.search.index import SKETCHED, Found, Index
-from eigenserve.search.products import along
 from eigenserve.search.space import NOWHERE, Space
 from eigenserve_train.outliers.groups import Groups
 

@@ -9,9 +9,8 @@ import numpy as np
 from eigenserve import Model
 from eigenserve.arrays import Array, rms
 from eigenserve.bundle.catalog import Labels
-from eigenserve.describing.outlier_groups import GROUPED_ROWS, group_outliers
 from eigenserve.errors import InputError, inert, quoted
-from eigenserve.explanations import title_of
+from eigenserve.explaining.outlier_groups import GROUPED_ROWS, group_outliers
 from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.shift import LEAST_ROWS
 from eigenserve.prediction.vote import Said
@@ -20,6 +19,7 @@ from eigenserve.results import Embedded, Prediction
 from eigenserve.schema.labels import AS_PARSED
 from eigenserve.wording.shift import change_in_words
 from eigenserve.wording.summary import aligned, errors_in_words
+from eigenserve.wording.values import title_of
 from eigenserve_train.output import label_wording
 from eigenserve_train.prediction.scores import grade, scores_of
 

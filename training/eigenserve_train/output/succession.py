@@ -7,7 +7,7 @@ import numpy as np
 
 from eigenserve import Model
 from eigenserve.arrays import Array
-from eigenserve.differences import Differences, differences
+from eigenserve.comparing.models import Differences, differences
 from eigenserve.errors import quoted
 from eigenserve.inputs.queries import Queries
 from eigenserve.results import FALSE_ALARMS

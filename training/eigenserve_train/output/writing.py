@@ -31,7 +31,7 @@ from eigenserve_train.maps.drawing import Drawing
 from eigenserve_train.methods.base import Embedding
 from eigenserve_train.output.fidelity import from_columns, measure
 from eigenserve_train.output.report import write_report
-from eigenserve_train.output.report.verdict import Source
+from eigenserve_train.output.report.verdict import LaidOut
 from eigenserve_train.prediction.labelling import Labelling
 
 _PROBES = 9  # rows that each load replays
@@ -43,7 +43,7 @@ _WORST_RETURN = 0.5
 @dataclass(frozen=True)
 class Fitted:
     joined: Joined | Linked
-    source: Source
+    source: LaidOut
     nystrom: Nystrom
     embedding: Embedding
     drawing: Drawing

@@ -6,7 +6,7 @@ from typing import Any
 
 from starlette.staticfiles import StaticFiles
 
-from eigenserve.http.api.input_tensors import described_inputs
+from eigenserve.http.api.v2.inputs import described_inputs
 from eigenserve.http.messages import Reply, to_json
 from eigenserve.model import Model
 from eigenserve.references import RowReference

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from eigenserve.explanations import Group, Reason
+from eigenserve.explaining.results import Group, Reason
 from eigenserve.results import EngineChoice
 
 PValues = Annotated[

@@ -12,11 +12,12 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from eigenserve.errors import EigenserveError
-from eigenserve.http.api import docs, handlers, open_inference, pages, reply_schemas, schemas
+from eigenserve.http.api import docs, handlers, pages, reply_schemas, schemas
 from eigenserve.http.api.exposition import Exposition
 from eigenserve.http.api.openapi import BINARY, describe, errors, json_body, rows_body
 from eigenserve.http.api.served import Served
 from eigenserve.http.api.service import CALL, Call, Service
+from eigenserve.http.api.v2 import inference
 from eigenserve.http.errors import Refusal, error_reply
 from eigenserve.http.messages import Reply, to_json
 from eigenserve.http.settings import SOLE
@@ -40,7 +41,7 @@ _REFUSED_BODIES = 400, 408, 413, 415, 422, 429, 503
 _OPEN: dict[str, Any] = {"security": []}
 native = APIRouter(responses=errors(reply_schemas.ErrorReply, 401, 403, 404))
 v2 = APIRouter(
-    prefix="/v2", tags=["Open Inference Protocol"], responses=errors(open_inference.InferenceError, 401, 403, 404)
+    prefix="/v2", tags=["Open Inference Protocol"], responses=errors(inference.InferenceError, 401, 403, 404)
 )
 
 
@@ -77,9 +78,9 @@ _EMBED = _post(schemas.EmbedRequest, reply_schemas.EmbedReply, schemas.EmbedQuer
 _EMBED["responses"][200] = {"content": {"application/x-npy": BINARY}}
 _COMPARE = _post(schemas.CompareRequest, reply_schemas.CompareReply | reply_schemas.AgainstReply)
 _INFER: dict[str, Any] = {
-    "response_model": open_inference.InferReply,
-    "responses": errors(open_inference.InferenceError, *_REFUSED_BODIES),
-    "openapi_extra": json_body(open_inference.InferRequest),
+    "response_model": inference.InferReply,
+    "responses": errors(inference.InferenceError, *_REFUSED_BODIES),
+    "openapi_extra": json_body(inference.InferRequest),
 }
 _INFER["responses"][200] = {"content": {"application/octet-stream": BINARY}}
 
@@ -215,14 +216,14 @@ def _versioned(raw: RawRequest, name: str, wanted: str = "1") -> Served:
     return served
 
 
-@v2.get("/models/{name}", response_model=open_inference.ModelMetadata)
+@v2.get("/models/{name}", response_model=inference.ModelMetadata)
 async def model_metadata(raw: RawRequest, name: Name) -> Response:
-    return _respond(open_inference.metadata(_versioned(raw, name).model, name))
+    return _respond(inference.metadata(_versioned(raw, name).model, name))
 
 
-@v2.get("/models/{name}/versions/{version}", response_model=open_inference.ModelMetadata)
+@v2.get("/models/{name}/versions/{version}", response_model=inference.ModelMetadata)
 async def version_metadata(raw: RawRequest, name: Name, version: Version) -> Response:
-    return _respond(open_inference.metadata(_versioned(raw, name, version).model, name))
+    return _respond(inference.metadata(_versioned(raw, name, version).model, name))
 
 
 @v2.get("/models/{name}/ready")
@@ -239,12 +240,12 @@ async def version_ready(raw: RawRequest, name: Name, version: Version) -> dict[s
 @v2.post("/models/{name}/infer", **_INFER)
 async def model_infer(raw: RawRequest, name: Name) -> Response:
     """As `/embed` and `/predict`, for one tensor of rows, or one for each column. The options go in `parameters`."""
-    return await _answer(raw, partial(open_inference.infer, name), _versioned(raw, name))
+    return await _answer(raw, partial(inference.infer, name), _versioned(raw, name))
 
 
 @v2.post("/models/{name}/versions/{version}/infer", **_INFER)
 async def version_infer(raw: RawRequest, name: Name, version: Version) -> Response:
-    return await _answer(raw, partial(open_inference.infer, name), _versioned(raw, name, version))
+    return await _answer(raw, partial(inference.infer, name), _versioned(raw, name, version))
 
 
 async def _refuse(raw: RawRequest, error: Exception) -> Response:

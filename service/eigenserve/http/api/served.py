@@ -7,9 +7,10 @@ from typing import cast
 
 import numpy as np
 
+from eigenserve.answering.query import PREDICTED
 from eigenserve.arrays import Array
-from eigenserve.comparing import pairwise
-from eigenserve.differences import checked_by_both, differences
+from eigenserve.comparing.coordinates import pairwise
+from eigenserve.comparing.models import checked_by_both, differences
 from eigenserve.http.api.batching import Rows
 from eigenserve.http.api.replies import BatchAnswer, present, whole
 from eigenserve.http.api.schemas import EmbedOptions
@@ -18,7 +19,6 @@ from eigenserve.http.metrics import ModelMetrics
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.outliers.shift import Watch
-from eigenserve.query import PREDICTED
 from eigenserve.results import MAX_ERROR, Answer, Embedded, EngineChoice, Metric, Neighbors, Prediction, Space, Wanted
 
 EMBEDDED_FIELDS = ("embeddings", "engines", "expected_error", "outlier", "p_value", "filled")

@@ -19,14 +19,14 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Source:
+class Bundles:
     """One bundle, which has a `sole_name`, or a folder of them."""
 
     path: Path
     sole_name: str | None
 
     @classmethod
-    def at(cls, path: Path, *, may_be_empty: bool) -> "Source":
+    def at(cls, path: Path, *, may_be_empty: bool) -> "Bundles":
         """Whatever holds no bundle is taken for one, so that loading it says what is wrong."""
         if path.is_dir() and not (path / MANIFEST).exists():
             entries = list((several := cls(path, None)).folders().values())
@@ -44,7 +44,7 @@ class Source:
 class Watcher:
     """Notices any change to the bundles' files. It polls, which also works on mounted volumes and through symlinks."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Bundles) -> None:
         self._source = source
         self._seen: dict[str, Listing] = {}
         self._absent: set[str] = set()

@@ -11,7 +11,7 @@ from pathlib import Path
 from eigenserve.errors import InputError
 from eigenserve.http.metrics import Metrics
 from eigenserve.http.process.logs import log_as_json
-from eigenserve.http.process.reloading import Source
+from eigenserve.http.process.reloading import Bundles
 from eigenserve.http.process.supervisor import Supervisor
 from eigenserve.http.process.worker import Worker
 from eigenserve.http.settings import ServerSettings
@@ -28,7 +28,7 @@ def serve(settings: ServerSettings, on_ready: Callable[[str], None] = lambda url
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a model to reload
     elif settings.workers > 1:
         raise InputError("--workers needs SIGHUP, which this system lacks; run several servers with one worker each")
-    source = Source.at(settings.bundle, may_be_empty=settings.watch)
+    source = Bundles.at(settings.bundle, may_be_empty=settings.watch)
     with listen(settings.host, settings.port) as sock:
         host, port = sock.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

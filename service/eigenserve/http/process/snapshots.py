@@ -11,7 +11,7 @@ from pathlib import Path
 from eigenserve.bundle.manifest import MANIFEST, read_manifest
 from eigenserve.bundle.reading import MAP_FROM_BYTES, size_on_disk
 from eigenserve.errors import BundleError, InputError
-from eigenserve.http.process.reloading import Source, no_worse
+from eigenserve.http.process.reloading import Bundles, no_worse
 from eigenserve.model import Model
 
 _KEPT = 2  # a worker may still be reading the copy before the current one
@@ -20,7 +20,7 @@ _KEPT = 2  # a worker may still be reading the copy before the current one
 class Snapshots:
     """`current` is shaped like `source`, with a link to the newest copy of each bundle that could be loaded."""
 
-    def __init__(self, source: Source, scratch: Path) -> None:
+    def __init__(self, source: Bundles, scratch: Path) -> None:
         self._source, self._scratch = source, scratch
         self.current = replace(source, path=scratch / "current")
         self._copies: dict[str, list[ExitStack]] = defaultdict(list)  # closing one removes it

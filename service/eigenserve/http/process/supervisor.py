@@ -12,7 +12,7 @@ from typing import Any
 
 from eigenserve.errors import EigenserveError
 from eigenserve.http.metrics import Metrics, shared_table
-from eigenserve.http.process.reloading import WATCH_SECONDS, Source, Watcher
+from eigenserve.http.process.reloading import WATCH_SECONDS, Bundles, Watcher
 from eigenserve.http.process.snapshots import Snapshots
 from eigenserve.http.process.worker import Tether, run_supervised
 from eigenserve.http.settings import ServerSettings
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 class _Worker:
-    def __init__(self, settings: ServerSettings, source: Source, sock: socket.socket, table: Any, number: int) -> None:
+    def __init__(self, settings: ServerSettings, source: Bundles, sock: socket.socket, table: Any, number: int) -> None:
         theirs, self.orders = _SPAWN.Pipe(duplex=False)
         self.silence = _SPAWN.RawValue("d", _STARTING)
         arguments = settings, source, sock, table, number, Tether(theirs, self.silence)
@@ -38,7 +38,7 @@ class _Worker:
 class Supervisor:
     """Copies and verifies the bundles when it is made."""
 
-    def __init__(self, settings: ServerSettings, source: Source, sock: socket.socket, scratch: Path) -> None:
+    def __init__(self, settings: ServerSettings, source: Bundles, sock: socket.socket, scratch: Path) -> None:
         self._settings, self._sock = settings, sock
         self._snapshots, self._watcher = Snapshots(source, scratch), Watcher(source)
         self._table = shared_table(settings.workers + 1)

@@ -24,7 +24,7 @@ from eigenserve.http.api.routes import create_app
 from eigenserve.http.api.service import Service
 from eigenserve.http.metrics import Metrics
 from eigenserve.http.process.logs import log_as_json
-from eigenserve.http.process.reloading import WATCH_SECONDS, Source, Watcher, name_field, no_worse
+from eigenserve.http.process.reloading import WATCH_SECONDS, Bundles, Watcher, name_field, no_worse
 from eigenserve.http.settings import SOLE, ServerSettings
 from eigenserve.http.transport.accepting import BACKLOG, Backlog
 from eigenserve.http.transport.connection import ShortCut
@@ -49,7 +49,7 @@ class Worker:
     """Loads the bundles when it is made. Under a supervisor, those are the supervisor's snapshots."""
 
     def __init__(
-        self, settings: ServerSettings, source: Source, metrics: Metrics, tether: Tether | None = None
+        self, settings: ServerSettings, source: Bundles, metrics: Metrics, tether: Tether | None = None
     ) -> None:
         threadpool_limits(1, "blas")
         self._settings, self._source, self._tether, self._watcher = settings, source, tether, Watcher(source)
@@ -147,7 +147,7 @@ def server_config(gateway: Gateway, sock: socket.socket, settings: ServerSetting
 
 
 def run_supervised(
-    settings: ServerSettings, source: Source, sock: socket.socket, table: Any, number: int, tether: Tether
+    settings: ServerSettings, source: Bundles, sock: socket.socket, table: Any, number: int, tether: Tether
 ) -> None:
     """The whole life of one of several workers."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # one sent to the whole process group is for the supervisor

@@ -13,7 +13,6 @@ from eigenserve.arrays import Array
 from eigenserve.bundle.manifest import Manifest
 from eigenserve.web import assemble
 from eigenserve.web.sample import map_sample
-from eigenserve.wording.groups import group_in_words
 from eigenserve.wording.roles import role_lines
 from eigenserve.wording.summary import distance_in_words
 from eigenserve_train.config import Settings
@@ -22,13 +21,13 @@ from eigenserve_train.linking import Linked
 from eigenserve_train.output.label_wording import listings
 from eigenserve_train.output.report import charts
 from eigenserve_train.output.report.advice import advice, with_dim_caveat
-from eigenserve_train.output.report.verdict import Source, judge
+from eigenserve_train.output.report.verdict import LaidOut, judge
 
 _NAMED_FILES, _NAMED_PARTS, _LISTED_CLUSTERS = 3, 6, 60
 
 
 def write_report(
-    model: Model, manifest: Manifest, settings: Settings, dataset: Dataset | None, embedded: Source, path: Path
+    model: Model, manifest: Manifest, settings: Settings, dataset: Dataset | None, embedded: LaidOut, path: Path
 ) -> None:
     linked, degrees = embedded.embedded, np.diff(embedded.embedded.graph.weights.indptr)
     file_names = dataset.file_names if dataset else linked.nodes.file_names if isinstance(linked, Linked) else []
@@ -53,7 +52,7 @@ def write_report(
 def _clusters(model: Model) -> list[dict[str, Any]]:
     """The largest ones."""
     found = sorted([] if model.clusters is None else model.describe_clusters(), key=lambda group: -group.size)
-    return [{"cluster": each.cluster, "size": each.size, **group_in_words(each)} for each in found[:_LISTED_CLUSTERS]]
+    return [{"cluster": each.cluster, "size": each.size, **each.in_words()} for each in found[:_LISTED_CLUSTERS]]
 
 
 def _source(names: list[str]) -> str:

@@ -49,7 +49,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Source:
+class LaidOut:
     """The graph that was embedded, with its points' own coordinates and places on the map."""
 
     embedded: Joined | Linked
@@ -57,7 +57,7 @@ class Source:
     map: Array | None
 
 
-def judge(model: Model, manifest: Manifest, dataset: Dataset | None, source: Source) -> Verdict:
+def judge(model: Model, manifest: Manifest, dataset: Dataset | None, source: LaidOut) -> Verdict:
     fidelity, labels, related, kept = manifest.fidelity, None, None, None
     if manifest.distinct_rows < measures.LEAST_ROWS:
         pass
@@ -102,6 +102,6 @@ def _kept(model: Model, sample: Array) -> Finding:
     return findings.of_neighbours(measures.neighbours_kept(points, model.coordinates_of(sample)), on_map)
 
 
-def _kept_of_links(space: Space, source: Source) -> Finding:
+def _kept_of_links(space: Space, source: LaidOut) -> Finding:
     on_map = None if source.map is None else measures.links_kept(space, source.map)
     return findings.of_neighbours(measures.links_kept(space, source.coordinates), on_map)

@@ -4,8 +4,8 @@ import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
 from eigenserve.bundle.catalog import Catalog
-from eigenserve.describing.columns import Columns
-from eigenserve.explanations import Group, Trait
+from eigenserve.explaining.results import Group, Trait
+from eigenserve.inputs.decoding import Decoder
 
 _LABELS, _TYPICAL, _TRAITS = 3, 3, 5  # that are listed
 _LEAST_EFFECT = 0.4  # standard deviations; a smaller difference sets nothing apart
@@ -13,7 +13,7 @@ _SAMPLE_ROWS, _SAMPLE_VALUES = (100, 4000), 2**20  # of a group, and of the rest
 
 
 class Describer:
-    def __init__(self, catalog: Catalog, coordinates: Array, columns: Columns | None) -> None:
+    def __init__(self, catalog: Catalog, coordinates: Array, columns: Decoder | None) -> None:
         """`coordinates` are the points'. A model of a given graph has no `columns`."""
         self._catalog, self._coordinates, self._columns = catalog, coordinates, columns
         width = len(columns.steps.center) if columns else coordinates.shape[1]
@@ -52,7 +52,7 @@ class Describer:
         return dict(zip(labels.text(commonest).tolist(), (counts[commonest] / len(rows)).tolist(), strict=True))
 
 
-def _traits(columns: Columns, own: Array, rest: Array) -> list[Trait]:
+def _traits(columns: Decoder, own: Array, rest: Array) -> list[Trait]:
     """By the difference of the means, in the standard deviation of the two together."""
     encoding, means = columns.encoding, np.stack([own.mean(axis=0, dtype=float), rest.mean(axis=0, dtype=float)])
     lead, variances = means[0] - means[1], (own.var(axis=0, dtype=float) + rest.var(axis=0, dtype=float)) / 2

@@ -10,7 +10,7 @@ from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError, naming, quoted
 from eigenserve.http.api import codec
 from eigenserve.http.api.batching import Rows
-from eigenserve.http.api.output_tensors import TEXT_LENGTH_BYTES
+from eigenserve.http.api.v2.outputs import TEXT_LENGTH_BYTES
 from eigenserve.http.settings import Limits
 from eigenserve.model import Model
 

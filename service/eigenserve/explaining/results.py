@@ -8,6 +8,7 @@ import numpy as np
 
 from eigenserve.arrays import Array
 from eigenserve.results import Result, frame_of
+from eigenserve.wording.values import shown, title_of
 
 Kind = Literal["value", "category", "new category", "gap"]
 UNLISTED, NEW_CATEGORY, GAP = -1, 2, 3
@@ -120,6 +121,14 @@ class Group:
     columns: list[Trait]  # that set it apart, the strongest first
     measured: bool  # the label is a measurement
 
+    def in_words(self) -> dict[str, list[str]]:
+        """Its `labels`, its `typical` rows and the `columns` that set it apart, each as a list of phrases."""
+        labels = [f"{name} {share:.0%}" for name, share in self.labels.items()]
+        if self.measured and self.labels:
+            low, median, high = map(shown, self.labels.values())
+            labels = [f"median {median}", f"most from {low} to {high}"]
+        return {"labels": labels, "typical": list(map(str, self.typical)), "columns": list(map(str, self.columns))}
+
 
 class Clusters(list[Group]):
     def to_frame(self) -> Any:
@@ -157,14 +166,3 @@ class Typical(Result):
     def to_frame(self) -> Any:
         frame = frame_of(self.rows, getattr(self, "index", None)).infer_objects()
         return frame.set_axis(self.columns, axis=1) if self.columns else frame
-
-
-def shown(value: Any) -> str:
-    """A number with four significant digits, or all of its whole part."""
-    if not isinstance(value, float):
-        return str(value)
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
-def title_of(column: str | int) -> str:
-    return column if isinstance(column, str) else f"column {column}"

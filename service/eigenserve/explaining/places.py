@@ -3,8 +3,8 @@
 import numpy as np
 
 from eigenserve.arrays import spans
-from eigenserve.describing.columns import Columns
-from eigenserve.explanations import Typical
+from eigenserve.explaining.results import Typical
+from eigenserve.inputs.decoding import Decoder
 from eigenserve.search.index import Found
 
 AVERAGED = 16
@@ -14,7 +14,7 @@ _HELD_VALUES = 2**18
 _MARGIN = 1.05  # of the farthest one's squared distance, so that points which all tie still count
 
 
-def typical_rows(columns: Columns, found: Found) -> Typical:
+def typical_rows(columns: Decoder, found: Found) -> Typical:
     squares = np.square(found.distances, dtype=np.float64)
     weights = 1 - squares / (_MARGIN * squares[:, -1:] + np.finfo(float).tiny)
     weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -4,13 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from eigenserve.arrays import Array, spans, squared_norms
-from eigenserve.describing.columns import Columns
-from eigenserve.explanations import GAP, NEW_CATEGORY, UNLISTED, Reasons
+from eigenserve.arrays import Array, along, spans, squared_norms
+from eigenserve.explaining.results import GAP, NEW_CATEGORY, UNLISTED, Reasons
+from eigenserve.inputs.decoding import Decoder
 from eigenserve.inputs.queries import Queries
 from eigenserve.results import joined
 from eigenserve.search.index import Found, Index
-from eigenserve.search.products import along
 
 LISTED = 3
 """The most columns that are named for a row."""
@@ -24,7 +23,7 @@ _HELD_VALUES = 2**17
 
 
 class Reasoner:
-    def __init__(self, columns: Columns, index: Index) -> None:
+    def __init__(self, columns: Decoder, index: Index) -> None:
         """`index` holds the plain points."""
         self._columns, self._index, self._encoding = columns, index, columns.encoding
         self._numbers = len(self._encoding.numbers)

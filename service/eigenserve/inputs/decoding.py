@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from eigenserve.arrays import Array
-from eigenserve.explanations import title_of
+from eigenserve.arrays import Array, along
 from eigenserve.inputs.checking import Encoder
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.projection import TOTAL_COUNT, Projection
 from eigenserve.inputs.queries import Queries
 from eigenserve.schema.names import vector_of
-from eigenserve.search.products import along
+from eigenserve.wording.values import title_of
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = (200, 20_000), 2**22  # that show each column's range
 _DIGITS = 3  # that are kept of a value, counted from its column's standard deviation
@@ -20,7 +19,7 @@ _WHOLE = 0.02  # how far float32 may leave a whole number from itself
 _FEW_COLUMNS = 32  # so many mean something to their user even without names
 
 
-class Columns:
+class Decoder:
     """A *scaled* row is an encoded one after the preprocessing, but for its last steps: axes, and a learnt distance."""
 
     def __init__(self, encoder: Encoder, steps: Preprocessing, points: Callable[[Array], Array], size: int) -> None:

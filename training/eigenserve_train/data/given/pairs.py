@@ -12,7 +12,7 @@ from eigenserve.errors import InputError, quoted
 from eigenserve.given.edge_lists import undirected
 from eigenserve.inputs.links import FARTHEST, Linking
 from eigenserve.matrices import Matrix, Sparse, dense, entries_where, is_sparse, sparse, with_values
-from eigenserve_train.data.given import Supplied
+from eigenserve_train.data.given.reading import Supplied
 from eigenserve_train.execution.progress import Progress
 
 _SAMPLE_ROWS, _BLOCK_ROWS = 256, 512
@@ -25,7 +25,7 @@ _AS_DISTANCES = 'use --input distances, or metric="precomputed" in Python'
 
 
 @dataclass(frozen=True)
-class Pairs:
+class KnownPairs:
     linking: Linking
     distances: Matrix  # (points, points) float32: an array if all are known, and otherwise with no diagonal
     of_row: Array  # each row's point, or BLANK if it knows no other
@@ -39,7 +39,7 @@ def symmetric(supplied: Supplied, progress: Progress) -> tuple[Linking, Matrix]:
     return (_of_sparse if is_sparse(supplied.values) else _of_dense)(supplied.values, progress)
 
 
-def pairs_of(supplied: Supplied, progress: Progress) -> Pairs:
+def pairs_of(supplied: Supplied, progress: Progress) -> KnownPairs:
     linking, distances = symmetric(supplied, progress)
     of_row, distances = _without_copies(distances, supplied.names)
     if is_sparse(distances):
@@ -55,7 +55,7 @@ def pairs_of(supplied: Supplied, progress: Progress) -> Pairs:
             f"{len(alone):,} isolated node(s), such as {_name(supplied.names, alone[0])}, have no edge or distance to "
             "any other, and are in no row's neighbourhood."
         )
-    return Pairs(linking, distances, of_row.astype(np.int32))
+    return KnownPairs(linking, distances, of_row.astype(np.int32))
 
 
 def _of_affinities(values: Matrix, progress: Progress) -> tuple[Linking, Sparse]:

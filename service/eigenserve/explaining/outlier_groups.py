@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigenserve.arrays import Array, squared_norms
-from eigenserve.explanations import Explanation
+from eigenserve.explaining.results import Explanation
 
 GROUPED_ROWS = 2000
 """The most flagged rows that are compared with each other."""

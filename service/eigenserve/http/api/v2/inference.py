@@ -6,18 +6,18 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, Field, model_validator
 
+from eigenserve.answering.query import PREDICTED
 from eigenserve.errors import InputError, quoted
 from eigenserve.http.api import codec, handlers, replies
 from eigenserve.http.api.batching import Work
-from eigenserve.http.api.input_tensors import InputTensor, Strict, described_inputs, rows_of
-from eigenserve.http.api.output_tensors import ON_REQUEST, Described, Output, described, output_values, packed
 from eigenserve.http.api.replies import BatchAnswer
 from eigenserve.http.api.schemas import Coverage, EmbedOptions
 from eigenserve.http.api.served import EMBEDDED_FIELDS, Served
 from eigenserve.http.api.service import Service
+from eigenserve.http.api.v2.inputs import InputTensor, Strict, described_inputs, rows_of
+from eigenserve.http.api.v2.outputs import ON_REQUEST, Described, Output, described, output_values, packed
 from eigenserve.http.messages import Reply, Request, to_json
 from eigenserve.model import Model
-from eigenserve.query import PREDICTED
 from eigenserve.results import COVERAGE
 
 HEADER_LENGTH = b"inference-header-content-length"

@@ -1,22 +1,22 @@
-"""`Model.explain`, `describe_clusters` and `inverse`, from the parts in `describing`."""
+"""`Model.explain`, `describe_clusters` and `inverse`."""
 
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
+from eigenserve.answering.neighbors import Neighborhoods
 from eigenserve.arrays import Array
 from eigenserve.bundle.contents import Contents
 from eigenserve.cpus import in_chunks
-from eigenserve.describing.groups import Describer
-from eigenserve.describing.places import AVERAGED, typical_rows
-from eigenserve.describing.reasons import Reasoner
 from eigenserve.errors import InputError
-from eigenserve.explanations import Clusters, Explanation, Typical
+from eigenserve.explaining.groups import Describer
+from eigenserve.explaining.places import AVERAGED, typical_rows
+from eigenserve.explaining.reasons import Reasoner
+from eigenserve.explaining.results import Clusters, Explanation, Typical
 from eigenserve.inputs.preprocessing import LIMIT
 from eigenserve.inputs.queries import Queries
 from eigenserve.inputs.rows import as_rows
-from eigenserve.neighbors import Neighborhoods
 from eigenserve.references import Reference, RowReference
 from eigenserve.results import joined
 from eigenserve.search.building import build_index

@@ -7,6 +7,8 @@ from typing import cast, get_args
 
 import numpy as np
 
+from eigenserve.answering.neighbors import Neighborhoods
+from eigenserve.answering.predictor import Ballot, predictor_of
 from eigenserve.arrays import spans
 from eigenserve.bundle.contents import Contents, RowContents
 from eigenserve.cpus import in_chunks
@@ -15,9 +17,7 @@ from eigenserve.engines.nystrom import Nystrom
 from eigenserve.engines.routing import Router
 from eigenserve.errors import InputError, UnavailableError
 from eigenserve.inputs.queries import Queries
-from eigenserve.neighbors import Neighborhoods
 from eigenserve.outliers.judge import Judged, Judging
-from eigenserve.predictor import Ballot, predictor_of
 from eigenserve.results import (
     NEIGHBORS,
     Answer,

@@ -1,0 +1,1 @@
+"""Comparing two engines, two models, or two sets of rows."""

@@ -1,0 +1,1 @@
+"""The Open Inference Protocol, which is served under `/v2`."""
