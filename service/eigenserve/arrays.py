@@ -46,3 +46,8 @@ def nrmse(estimate: Array, truth: Array) -> float:
 def along(values: Array, columns: Array) -> Array:
     """`np.take_along_axis` for rows, at a fraction of its cost."""
     return values.take(columns + np.arange(0, values.size, values.shape[1])[:, None])
+
+
+def row_errors(estimate: Array, truth: Array, spread: float) -> Array:
+    """Each row's error, as a fraction of the embedding's spread."""
+    return np.asarray(np.linalg.norm(estimate.astype(np.float64) - truth, axis=1) / spread)

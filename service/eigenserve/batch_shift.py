@@ -24,12 +24,8 @@ Points = Callable[[Array], Array]
 SAMPLE_ROWS = 10_000
 """Of the reference, and of the batch: the most that the shift is estimated from."""
 
-_LABELLED_ROWS, _UNLABELLED_ROWS, _MOST_REGIONS = (
-    100,
-    30,
-    100,
-)  # rows in a region: without labels, only size keeps it pure
-_MOST_LABELS = 200
+_LABELLED_ROWS, _UNLABELLED_ROWS = 100, 30  # in a region. Without labels, only a small size keeps it pure
+_MOST_REGIONS, _MOST_LABELS = 100, 200
 _COMMON_ROUNDS, _REGION_ROUNDS = 30, 3  # of EM: with one offset for all regions, then with one for each
 _RIDGE_ROWS = 20  # a region with so many rows gets half its own offset, so that a few odd rows cannot pull it to them
 _LEAST_VARIANCE = 1e-3  # of the mean over the axes, so that a constant column cannot decide the regions

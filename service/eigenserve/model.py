@@ -70,11 +70,8 @@ class Model:
         self.manifest, self._contents, self.nystrom = bundle.manifest, bundle.contents, bundle.nystrom
         self.id, self.width, self.dim = self.manifest.id, self.manifest.width, self.manifest.dim
         self.columns, self.threads = self.manifest.columns, threads or available_cpus()
-        self.schema, self.catalog, self.reference = (
-            bundle.contents.schema,
-            bundle.contents.catalog,
-            reference_of(bundle),
-        )
+        self.schema, self.catalog = bundle.contents.schema, bundle.contents.catalog
+        self.reference = reference_of(bundle)
         self.centre, self.spread = bundle.contents.centre, bundle.contents.spread
         self._network, self.damage = bundle.network, bundle.damage
         self._replay_probes()
@@ -293,7 +290,7 @@ class Model:
 
     def inverse(self, places: Any, space: Plane = "map") -> Typical:
         """The typical row at each place on the map, or in the embedding, in the user's columns."""
-        return _indexed(self.explainer.inverse(self.by_columns, places, space), index_of(places))
+        return _indexed(self.explainer.inverse(self.by_columns.decoder, places, space), index_of(places))
 
     def plot(self, rows: Any = None, *, fill_missing: bool = False) -> "Plot":
         """The map, with any new rows on it. A notebook shows it inline, and its `save` writes it as a page."""

@@ -20,6 +20,7 @@ from eigenserve.outliers.links import LinkJudge
 from eigenserve.outliers.shift import TESTED_ROWS, ShiftTest
 from eigenserve.results import Shift
 from eigenserve.schema.cells import Batch
+from eigenserve.search.building import build_index
 from eigenserve.search.index import Index
 from eigenserve.tables import Reading, Table
 from eigenserve.tables.table import Origin
@@ -32,13 +33,15 @@ def _plain_points(contents: RowContents, index: Index, ids: Array) -> Array:
 
 
 class RowReference:
+    has_columns = True
+
     def __init__(self, contents: RowContents, index: Index) -> None:
         self._contents, self.index, self.steps = contents, index, contents.preprocessing
         self.intake = Encoder(contents.schema, contents.encoding, self.steps)
         self.judge, self.calibrated = Judge(contents.gate, index), contents.gate.ranks is not None
         self.values = len(self.steps.center)
         """How many a checked row holds."""
-        self.plain_points = partial(_plain_points, contents, index)  # as a method, `columns` would make a cycle of it
+        self.plain_points = partial(_plain_points, contents, index)  # as a method, `decoder` would make a cycle of it
 
     def blank(self) -> Queries:
         """A row that is like those which training left out of the graph."""
@@ -53,8 +56,15 @@ class RowReference:
         return table.batches(self._contents.schema, fill_missing=fill_missing)
 
     @cached_property
-    def columns(self) -> Decoder:
+    def decoder(self) -> Decoder:
         return Decoder(self.intake, self.steps, self.plain_points, self.index.size)
+
+    @cached_property
+    def column_index(self) -> Index | None:
+        """Of the plain points. None where those are only the rows' principal axes."""
+        if self.intake.encoding.projection:
+            return None
+        return build_index(self.plain_points(np.arange(self.index.size))) if self.steps.learnt else self.index
 
     def shift(self, queries: Queries) -> Shift:
         return self._shift_test(queries)
@@ -69,7 +79,7 @@ class RowReference:
 
 
 class GivenReference:
-    calibrated = True
+    has_columns, calibrated, decoder, column_index = False, True, None, None
 
     def __init__(self, contents: GivenContents) -> None:
         catalog, self.steps = contents.catalog, contents.linking

@@ -3,19 +3,17 @@
 from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from eigenserve import Model
 from eigenserve.bundle.manifest import read_manifest
 from eigenserve.errors import InputError, quoted
 from eigenserve.tables.source import Input
-from eigenserve_train.data.dataset import Scale
+from eigenserve_train.choices import Effort, Scale
 from eigenserve_train.graphs import GRAPHS, GraphKind
 from eigenserve_train.graphs.given import GivenGraph
 from eigenserve_train.methods import METHODS
 from eigenserve_train.methods.base import Method
-
-Effort = Literal["quick", "normal", "high"]
 
 DEFAULT_GRAPH, DEFAULT_METHOD = next(iter(GRAPHS)), next(iter(METHODS))
 

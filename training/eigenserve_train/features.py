@@ -9,9 +9,9 @@ from eigenserve.engines.extensions import Kernel
 from eigenserve.errors import InputError, quoted
 from eigenserve.schema.names import numbered
 from eigenserve_train.data.dataset import Dataset
+from eigenserve_train.data.given.nodes import Nodes
 from eigenserve_train.data.points import Points
 from eigenserve_train.execution.progress import Progress
-from eigenserve_train.linking import Nodes
 from eigenserve_train.maps.drawing import Drawing
 from eigenserve_train.methods.base import Embedding
 from eigenserve_train.methods.imported import point_means
@@ -42,9 +42,8 @@ def matched(dataset: Dataset, ids: list[str] | None, nodes: Nodes, progress: Pro
             f"{len(alone):,} isolated row(s), such as {quoted(ids[alone[0]])}, have no edge, so they are left out and "
             "have no coordinates. eigenserve embed places them by their columns."
         )
-    return replace(
-        dataset, skipped=np.union1d(dataset.skipped, alone), blank=np.setdiff1d(dataset.blank, alone)
-    ), points
+    skipped, blank = np.union1d(dataset.skipped, alone), np.setdiff1d(dataset.blank, alone)
+    return replace(dataset, skipped=skipped, blank=blank), points
 
 
 def carried_embedding(embedding: Embedding, nodes: Array, points: Points) -> Embedding:

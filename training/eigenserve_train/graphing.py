@@ -1,24 +1,38 @@
 """From the encoded rows to their graph, in the plain distance or in one that is learnt from the labels."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, cast
+
+import numpy as np
 
 from eigenserve import Model
+from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Catalog, Texts
-from eigenserve.bundle.contents import PlainPoints
+from eigenserve.bundle.contents import PlainPoints, RowContents
+from eigenserve.bundle.probes import Probes
+from eigenserve.engines.attachment import KnnRule, MatchingRule
+from eigenserve.engines.network import Network
+from eigenserve.engines.nystrom import Nystrom
 from eigenserve.inputs.learnt import Learnt
+from eigenserve.outliers.gate import Gate
 from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Dataset, Partition
 from eigenserve_train.data.inheriting import new_to
 from eigenserve_train.data.points import Points, prepare, sample_size
+from eigenserve_train.data.reading import as_old_model_takes
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.execution.workers import Workers
 from eigenserve_train.execution.workspace import Stages, Workspace
 from eigenserve_train.graphs import GraphKind
 from eigenserve_train.graphs.base import Graph
 from eigenserve_train.graphs.knn import Knn
+from eigenserve_train.methods import alignment
+from eigenserve_train.methods.base import Embedding, Precedent
+from eigenserve_train.outliers.fitting import fit_gate
 from eigenserve_train.outliers.groups import Groups, choose_groups
 from eigenserve_train.prediction import supervision
+from eigenserve_train.prediction.labelling import Labelling, label_on_graph
 from eigenserve_train.prediction.supervision import Supervision
 from eigenserve_train.search.indexing import Indexed, index_points
 from eigenserve_train.search.vector_corpus import VectorCorpus
@@ -26,7 +40,7 @@ from eigenserve_train.search.vector_corpus import VectorCorpus
 
 @dataclass(frozen=True)
 class Joined:
-    """The distinct points, with their index and their graph."""
+    """The distinct points, with their index and their graph. `Linked` has the same methods, for given ones."""
 
     dataset: Dataset
     points: Points
@@ -55,10 +69,50 @@ class Joined:
         return Catalog(self.points.of_row, None if ids is None else Texts.of(ids), labels, sizes)
 
     @property
-    def plain(self) -> PlainPoints | None:
-        if (before := self.before) is None:
-            return None
-        return PlainPoints(before.corpus.index.lists.points, before.points.of_row[self.points.first_row])
+    def file_names(self) -> list[str]:
+        return self.dataset.file_names
+
+    def precedent(self, old: Model) -> Precedent:
+        count = sample_size(self.dataset, self.corpus.workers, alignment.SAMPLE_ROWS, alignment.SAMPLE_VALUES)
+        sample = self.dataset.sample(count, self.seed)
+        return alignment.precedent(old, as_old_model_takes(self.dataset, sample, old), self.points.of_row[sample])
+
+    def gate(self, stages: Stages) -> Gate:
+        spacing = cast(KnnRule | MatchingRule, self.graph.rule).surroundings.spacing
+        fit = partial(fit_gate, self.dataset, self.points, self.groups, spacing, self.seed, self.corpus.workers)
+        return stages.run("gate", Gate, fit)
+
+    def labelling(self, nystrom: Nystrom, embedding: Embedding) -> Labelling:
+        catalog, rows = self.catalog, self.catalog.labelled
+        if (found := self.supervision) is None:
+            supervision.suggest(catalog, self.corpus.index, self.groups, self.seed, self.corpus.progress)
+        elif found.labelling:
+            return found.labelling
+        elif found.unseen is not None:
+            rows = found.unseen
+        return label_on_graph(catalog, rows, nystrom, embedding, self.groups, self.seed)
+
+    def own_rows(self, count: int, seed: int, embedding: Embedding) -> tuple[Array, Array]:
+        """Some rows' numbers, and those rows as `Queries` hold them."""
+        return (numbers := self.dataset.sample(count, seed)), self.dataset.take(numbers)
+
+    def contents(
+        self, probes: Array, nystrom: Nystrom, network: Network | None, embedding: Embedding, **common: Any
+    ) -> RowContents:
+        """What the bundle stores. `probes` are some of `own_rows`."""
+        steps, rows, plain = self.points.preprocessing, probes.astype(np.float64), None
+        if before := self.before:
+            plain = PlainPoints(before.corpus.index.lists.points, before.points.of_row[self.points.first_row])
+        return RowContents(
+            schema=self.dataset.schema,
+            encoding=self.dataset.encoding,
+            preprocessing=steps,
+            lists=self.corpus.index.lists,
+            probes=Probes(rows, nystrom(steps.project(steps.standardize(rows))), network(rows)[0] if network else None),
+            plain=plain,
+            network_first=embedding.carried or None,
+            **common,
+        )
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from eigenserve import Model
 from eigenserve.bundle.manifest import Manifest
-from eigenserve.engines.attachment import GivenRule, KnnRule
+from eigenserve.engines.attachment import KnnRule
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import needs_extra
 from eigenserve.outliers.gate import Gate
-from eigenserve.outliers.links import LinkGate
 from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Data
-from eigenserve_train.data.points import sample_size
-from eigenserve_train.data.reading import as_old_model_takes
 from eigenserve_train.distill.recipe import choose_folds, choose_recipe
 from eigenserve_train.distill.teacher import Teacher
 from eigenserve_train.distill.weights import Extender
@@ -28,20 +25,15 @@ from eigenserve_train.features import carried_drawing, carried_embedding
 from eigenserve_train.graphing import Joined
 from eigenserve_train.graphs.base import note_components
 from eigenserve_train.graphs.far_groups import find_far_groups
-from eigenserve_train.linking import Linked
 from eigenserve_train.maps.drawing import Drawing, draw
-from eigenserve_train.methods import alignment
 from eigenserve_train.methods.base import Embedding, Problem
 from eigenserve_train.methods.fitting import fit_embedding
 from eigenserve_train.methods.imported import interpolating
-from eigenserve_train.outliers.fitting import fit_gate
-from eigenserve_train.outliers.links import fit_link_gate
 from eigenserve_train.output.breadth import Accuracy, choose_breadth
 from eigenserve_train.output.refit_trial import error_factor
 from eigenserve_train.output.report.verdict import LaidOut
 from eigenserve_train.output.writing import Fitted, write_bundle
-from eigenserve_train.prediction.labelling import Labelling, label_on_graph
-from eigenserve_train.prediction.supervision import suggest
+from eigenserve_train.prediction.labelling import Labelling
 from eigenserve_train.preparing import Prepared, Run, prepared_for
 
 _UNITS = 1e12  # coordinates this large, or small, can still be squared in float32
@@ -78,7 +70,7 @@ def _train(data: Data, settings: Settings, run: Run) -> Manifest:
         exact = stages.run("embedding", Embedding, partial(fit_embedding, settings.method, problem))
     else:
         exact = interpolating(prepared.coordinates, served.catalog.points, graph)
-    rows = served.points if isinstance(served, Joined) else None
+    rows = served.points
     embedding = carried_embedding(exact, nodes, rows) if rows and nodes is not None else exact
     nystrom = Nystrom(served.corpus.index, graph.rule, embedding.extension)
 
@@ -87,19 +79,19 @@ def _train(data: Data, settings: Settings, run: Run) -> Manifest:
         return choose_breadth(nystrom, factor, embedding.spread, served.groups, seed)
 
     with stages.beside("map", Drawing, partial(draw, problem, exact, settings)) as drawn:  # it keeps one core busy
-        gate = _gate(served, stages)
+        gate = served.gate(stages)
         accuracy = stages.run("refits", Accuracy, measure_accuracy)
         labelling = None
         if len(served.catalog.labelled):
-            labelling = stages.run("labels", Labelling, lambda: _labelling(served, nystrom, embedding, progress))
+            labelling = stages.run("labels", Labelling, partial(served.labelling, nystrom, embedding))
         drawing = drawn()
     del problem, drawn  # with the map's own graph
-    source = LaidOut(prepared.embedded, exact.coordinates, drawing.map.values if drawing.map else None)
+    laid_out = LaidOut(prepared.embedded, exact.coordinates, drawing.map.values if drawing.map else None)
     drawing = carried_drawing(drawing, nodes, rows) if rows and nodes is not None else drawing
     if isinstance(graph.rule, KnnRule):
         nystrom = Nystrom(nystrom.index, replace(graph.rule, breadth=accuracy.breadth), embedding.extension)
     factor, aligned_to = accuracy.error_factor, run.old.manifest if run.old else None
-    fitted = Fitted(served, source, nystrom, embedding, drawing, gate, labelling, factor, None, aligned_to)
+    fitted = Fitted(served, laid_out, nystrom, embedding, drawing, gate, labelling, factor, None, aligned_to)
     if settings.network and isinstance(served, Joined) and isinstance(gate, Gate):
         fitted = replace(fitted, extender=_distill(fitted, served, gate, settings, stages, progress))
 
@@ -111,42 +103,12 @@ def _train(data: Data, settings: Settings, run: Run) -> Manifest:
 
 
 def _problem(prepared: Prepared, old: Model | None) -> Problem:
-    settings, embedded, precedent = prepared.settings, prepared.embedded, None
-    graph, corpus = embedded.graph, embedded.corpus
-    if old and isinstance(embedded, Linked):
-        precedent = alignment.precedent_by_id(old, embedded.nodes.ids, embedded.nodes.pairs.of_row)
-    elif old and isinstance(embedded, Joined):
-        dataset = embedded.dataset
-        count = sample_size(dataset, corpus.workers, alignment.SAMPLE_ROWS, alignment.SAMPLE_VALUES)
-        sample = dataset.sample(count, settings.seed)
-        precedent = alignment.precedent(old, as_old_model_takes(dataset, sample, old), embedded.points.of_row[sample])
+    settings, embedded = prepared.settings, prepared.embedded
+    graph, corpus, precedent = embedded.graph, embedded.corpus, embedded.precedent(old) if old else None
     # Methods that keep distances answer in the user's units, where float32 can hold those.
     length = embedded.length if 1 / _UNITS < embedded.length < _UNITS else 1.0
     far = find_far_groups(graph, corpus)
     return Problem(graph, corpus, settings.dimensions, settings.seed, length, far, precedent, settings.textbook)
-
-
-def _gate(served: Joined | Linked, stages: Stages) -> Gate | LinkGate:
-    groups, seed, rule = served.groups, served.seed, served.graph.rule
-    if isinstance(served, Linked):
-        fit = partial(fit_link_gate, served.corpus.index, groups, seed, of_graph=isinstance(rule, GivenRule))
-        return stages.run("gate", LinkGate, fit)
-    assert not isinstance(rule, GivenRule)
-    spacing, workers = rule.surroundings.spacing, served.corpus.workers
-    return stages.run("gate", Gate, partial(fit_gate, served.dataset, served.points, groups, spacing, seed, workers))
-
-
-def _labelling(joined: Joined | Linked, nystrom: Nystrom, embedding: Embedding, progress: Progress) -> Labelling:
-    catalog, rows = joined.catalog, joined.catalog.labelled
-    if isinstance(joined, Linked):
-        pass
-    elif (found := joined.supervision) is None:
-        suggest(catalog, joined.corpus.index, joined.groups, joined.seed, progress)
-    elif found.labelling:
-        return found.labelling
-    elif found.unseen is not None:
-        rows = found.unseen
-    return label_on_graph(catalog, rows, nystrom, embedding, joined.groups, joined.seed)
 
 
 def _distill(

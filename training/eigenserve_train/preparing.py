@@ -13,6 +13,7 @@ from eigenserve.schema import Schema
 from eigenserve_train.config import Settings
 from eigenserve_train.data.coordinates import read_coordinates
 from eigenserve_train.data.dataset import Data, InMemory
+from eigenserve_train.data.given.nodes import Nodes, read_edges_beside, read_nodes
 from eigenserve_train.data.given.reading import row_names
 from eigenserve_train.data.inheriting import has_distance_for, inherited
 from eigenserve_train.data.points import fit_preprocessing, prepare
@@ -24,7 +25,7 @@ from eigenserve_train.features import matched
 from eigenserve_train.graphing import Joined, Joiner
 from eigenserve_train.graphs.base import Graph
 from eigenserve_train.graphs.knn import Knn
-from eigenserve_train.linking import Linked, Nodes, read_edges_beside, read_nodes
+from eigenserve_train.linking import Linked
 from eigenserve_train.methods.laplacian import Laplacian
 from eigenserve_train.methods.tsne import Tsne
 from eigenserve_train.search.given_corpus import GivenCorpus

@@ -136,16 +136,8 @@ def _embed(
     result = cast(Embedded, answer.embedded)
     counts.update(rows=len(batch), skipped=len(batch.faults.keys() - batch.blank), outliers=int(result.outlier.sum()))
     counts.update({engine: result.count(engine) for engine in ENGINES}, filled=int(np.count_nonzero(result.filled)))
-    reasons = _reasons(model, queries, result.outlier) if job.predict else None
+    reasons = model.explainer.of_outliers(queries, result.outlier, model.threads)[0] if job.predict else None
     return output_rows(first, batch, answer, reasons, first_row, skip_invalid=job.skip_invalid)
-
-
-def _reasons(model: Model, queries: Queries, outlier: Array) -> Array:
-    """In words for each flagged row, and None for the others."""
-    reasons = np.full(len(queries), None, object)
-    if outlier.any():
-        reasons[outlier] = model.explainer.explain(queries[outlier], None, model.threads).reason
-    return reasons
 
 
 def output_rows(

@@ -101,6 +101,12 @@ def _or_none(values: Array) -> Array:
     return np.append(values.astype(object), np.array([None]))
 
 
+def first_rows(points: Array) -> Array:
+    """From each row's point to each point's first row."""
+    distinct, first = np.unique(points, return_index=True)
+    return np.asarray(first[distinct >= 0])
+
+
 @dataclass(frozen=True)
 class Catalog:
     points: Array  # (rows,) each row's position in the index; equal rows share one. Or BLANK, or SKIPPED

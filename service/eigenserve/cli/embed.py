@@ -16,6 +16,7 @@ from eigenserve.errors import needs_extra
 from eigenserve.model import Model
 from eigenserve.results import COVERAGE, FALSE_ALARMS, MAX_ERROR, EngineChoice
 from eigenserve.tables import Reading, data_files
+from eigenserve.tables.source import collect_garbage_rarely
 
 _COUNTED = {
     "dnn": "by the network",
@@ -58,6 +59,7 @@ def embed(
     reading = Reading(id_column, label, key, decimal, header, layer=layer, gaps=gap or (), input=input)
     job = Job(reading, engine, max_error, skip_invalid, predict, fill_missing, match_batch, false_alarms, coverage)
     files = data_files(data)
+    collect_garbage_rarely()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the unfinished output is removed
     with progress_bar() as bars:
         if scheduler:

@@ -1,6 +1,5 @@
 """The `eigenserve` command. Training adds its own subcommands through an entry point."""
 
-import gc
 import json
 from functools import cache
 from importlib.metadata import entry_points, version
@@ -24,8 +23,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-_YOUNG_OBJECTS = 100_000  # a file's rows are lists that hold no cycle, and collecting among them takes most of a read
 
 
 def _show_version(asked: bool) -> None:
@@ -67,7 +64,6 @@ def application() -> typer.Typer:
 
 def main() -> None:
     escape_unprintable()
-    gc.set_threshold(_YOUNG_OBJECTS)
     try:
         application()(prog_name="eigenserve")
     except (EigenserveError, OSError) as error:

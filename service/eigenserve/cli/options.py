@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from eigenserve.tables.source import Input
+
 _FILES = "Reading DATA"
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A bundle folder.", show_default=False)]
@@ -53,7 +55,7 @@ Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether a CSV has one, if ambiguous.", rich_help_panel=_FILES)
 ]
 InputKind = Annotated[
-    Literal["rows", "edges", "distances", "affinities"] | None,
+    Input | None,
     Option("--input", help="DATA is an edge list, or a matrix of distances or affinities.", rich_help_panel=_FILES),
 ]
 Labels = Annotated[

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from eigenserve.arrays import Array, rms
+from eigenserve.arrays import Array, rms, row_errors
 from eigenserve.bundle.manifest import Manifest
 from eigenserve.errors import InputError, naming
 from eigenserve.inputs.queries import Queries
@@ -68,7 +68,7 @@ def differences(new: "Model", old: "Model", rows: tuple[Queries, Queries], false
     now, before = _side(new, rows[0], false_alarms), _side(old, rows[1], false_alarms)
     found = Differences(now, before, new.dim == old.dim and bool(_kin(new.manifest) & _kin(old.manifest)))
     if found.same_frame:
-        found.distance = np.linalg.norm(now.embeddings.astype(np.float64) - before.embeddings, axis=1) / old.spread
+        found.distance = row_errors(now.embeddings, before.embeddings, old.spread)
         found.nrmse = rms(found.distance) if len(found.distance) else 0.0
     if new.has_labels and old.has_labels and bool(new.catalog.classes) == bool(old.catalog.classes):
         found.changed["label"] = _relabelled(now, before) & ~(now.outlier | before.outlier)

@@ -45,9 +45,7 @@ class Router:
     ) -> Embedded:
         """`nearest` is the rows' search and `known` every engine's answer, where the caller has those already."""
         placed = known[self._first.name][np.arange(len(queries))] if known else self._first.place(queries, nearest)
-        max_error = (
-            LIMIT if self._trusting and max_error else min(max_error, LIMIT)
-        )  # a larger bound would overflow float32
+        max_error = LIMIT if self._trusting and max_error else min(max_error, LIMIT)  # more would overflow float32
         if len(placed.embeddings) == 1 and not known:
             answer = self._ordinary(queries, placed, choice, max_error, false_alarms, nearest)
             if answer:

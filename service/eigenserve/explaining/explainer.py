@@ -1,5 +1,6 @@
 """`Model.explain`, `describe_clusters` and `inverse`."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -7,17 +8,19 @@ import numpy as np
 
 from eigenserve.answering.neighbors import Neighborhoods
 from eigenserve.arrays import Array
+from eigenserve.bundle.catalog import first_rows
 from eigenserve.bundle.contents import Contents
 from eigenserve.cpus import in_chunks
 from eigenserve.errors import InputError
 from eigenserve.explaining.groups import Describer
 from eigenserve.explaining.places import AVERAGED, typical_rows
 from eigenserve.explaining.reasons import Reasoner
-from eigenserve.explaining.results import Clusters, Explanation, Typical
+from eigenserve.explaining.results import Clusters, Explanation, Reason, Typical
+from eigenserve.inputs.decoding import Decoder
 from eigenserve.inputs.preprocessing import LIMIT
 from eigenserve.inputs.queries import Queries
 from eigenserve.inputs.rows import as_rows
-from eigenserve.references import Reference, RowReference
+from eigenserve.references import Reference
 from eigenserve.results import joined
 from eigenserve.search.building import build_index
 from eigenserve.search.index import Index
@@ -48,6 +51,16 @@ class Explainer:
         whole: Explanation = joined(parts, kept)
         return whole
 
+    def of_outliers(self, queries: Queries, outlier: Array, threads: int) -> tuple[Array, list[Sequence[Reason]]]:
+        """Each row's `reason` and `columns`. Only the rows of the mask are looked into, and the others have none."""
+        words, columns = np.full(len(queries), None, object), list[Sequence[Reason]]([()]) * len(queries)
+        if outlier.any():
+            explained = self.explain(queries[outlier], None, threads)
+            words[outlier] = explained.reason
+            for row, reasons in zip(np.flatnonzero(outlier).tolist(), explained.columns, strict=True):
+                columns[row] = reasons
+        return words, columns
+
     def _explain(self, queries: Queries, false_alarms: float | None) -> Explanation:
         catalog, outlier, p_value = self._contents.catalog, np.ones(len(queries), bool), None
         if false_alarms is not None:
@@ -69,7 +82,7 @@ class Explainer:
         numbers, starts = np.unique(codes[order], return_index=True)
         return Clusters(map(self.describe, np.split(rows[order], starts[1:]), numbers.tolist()))
 
-    def inverse(self, columns: RowReference, places: Any, space: Plane) -> Typical:
+    def inverse(self, decoder: Decoder, places: Any, space: Plane) -> Typical:
         contents = self._contents
         if space not in ("map", "embedding"):
             raise InputError("space must be map or embedding")
@@ -83,28 +96,20 @@ class Explainer:
             found = self._map_index.search(some.clip(-LIMIT, LIMIT).astype(np.float32), AVERAGED)
         else:
             found = self._neighborhoods.search_embedding(some, AVERAGED)
-        return typical_rows(columns.columns, found[: len(places)])
+        return typical_rows(decoder, found[: len(places)])
 
     @cached_property
     def describe(self) -> Describer:
-        columns = self._reference.columns if isinstance(self._reference, RowReference) else None
-        return Describer(self._contents.catalog, self._contents.coordinates, columns)
+        return Describer(self._contents.catalog, self._contents.coordinates, self._reference.decoder)
 
     @cached_property
     def _reasoner(self) -> Reasoner | None:
-        """None where rows are kept only as their principal axes, or as links."""
-        reference = self._reference
-        if not isinstance(reference, RowReference) or reference.intake.encoding.projection:
-            return None
-        learnt = reference.steps.learnt is not None
-        index = build_index(reference.plain_points(np.arange(reference.index.size))) if learnt else reference.index
-        return Reasoner(reference.columns, index)
+        decoder, index = self._reference.decoder, self._reference.column_index
+        return Reasoner(decoder, index) if decoder and index else None
 
     @cached_property
     def _first_rows(self) -> Array:
-        """The first row of each point."""
-        points, first = np.unique(self._contents.catalog.points, return_index=True)
-        return np.asarray(first[points >= 0])
+        return first_rows(self._contents.catalog.points)
 
     @cached_property
     def _map_index(self) -> Index:

@@ -8,7 +8,7 @@ import numpy as np
 from eigenserve.errors import InputError
 from eigenserve.given.edge_lists import first_cells, negative
 from eigenserve.matrices import Matrix, is_sparse
-from eigenserve.schema import Number, Schema
+from eigenserve.schema import Schema
 from eigenserve.schema.cells import Batch
 from eigenserve.schema.names import numbered, saved_indexes
 from eigenserve.schema.notation import is_number, readings
@@ -67,9 +67,7 @@ class MatrixTable(Table):
 
     def blocks(self) -> Iterator[Batch]:
         """The rows in order, with NaN for a gap. An infinite distance is as one that is not known."""
-        schema = Schema.of(self.columns, [Number()], gaps_allowed=True)
-        width = len(self.candidates)
-        schema = replace(schema, type_of=np.zeros(width, np.int32), gaps_allowed=np.ones(width, bool))
+        schema = Schema.of_numbers(self.columns, len(self.candidates))
         for batch in self.matched_batches(schema, schema.in_order, fill_missing=True):
             unread = {row: fault for row, fault in batch.faults.items() if "not a finite number" not in fault.cause}
             batch.faults = value_faults(batch.values, self.columns) | unread

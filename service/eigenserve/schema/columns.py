@@ -57,6 +57,11 @@ class Schema:
         """From each feature's type."""
         return cls(columns, *_shared(types), np.full(len(types), gaps_allowed), **fields)
 
+    @classmethod
+    def of_numbers(cls, columns: Columns, width: int) -> Self:
+        """Of plain numbers, any of which may be missing."""
+        return cls(columns, (Number(),), np.zeros(width, np.int32), np.ones(width, bool))
+
     def retyped(self, types: Sequence[ColumnType]) -> Self:
         distinct, type_of = _shared(types)
         return replace(self, types=distinct, type_of=type_of)

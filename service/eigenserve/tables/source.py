@@ -1,6 +1,7 @@
 """What every file format gives to `Table`."""
 
 import bz2
+import gc
 import gzip
 import io
 import lzma
@@ -22,6 +23,7 @@ CHUNK_VALUES, CHUNK_ROWS = 2**18, 8192
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _USUAL_COMPRESSION = 3  # of a table of numbers; it only sets the pace of a progress bar
+_YOUNG_OBJECTS = 100_000  # between collections: many chunks of rows
 
 
 def chunk_rows(values_per_row: float) -> int:
@@ -107,3 +109,8 @@ def estimated_rows(path: Path | Upload, head: list[str]) -> int:
     size = len(path.data) if isinstance(path, Upload) else path.stat().st_size
     size *= _USUAL_COMPRESSION if path.suffix.lower() in COMPRESSIONS else 1
     return max(len(head), size * len(head) // max(1, sum(map(len, head))))
+
+
+def collect_garbage_rarely() -> None:
+    """For a command that reads large files. Their rows hold no cycle, and looking for one takes most of a read."""
+    gc.set_threshold(_YOUNG_OBJECTS)

@@ -8,7 +8,6 @@ from eigenserve.arrays import Array, spans
 from eigenserve.errors import InputError, quoted
 from eigenserve.inputs.decoding import Decoder
 from eigenserve.model import Model
-from eigenserve.references import RowReference
 from eigenserve.web.sample import drawn_rows_of, measurement_key, training_points
 
 _LISTED_COLUMNS = 128  # a wider row's own values are not shown
@@ -18,15 +17,16 @@ _HELD_VALUES = 2**20
 
 def listed_columns(model: Model) -> Decoder | None:
     """Where a row's values are few enough to read."""
-    columns = _named(model)
-    return columns if columns and not columns.encoding.projection and model.width <= _LISTED_COLUMNS else None
+    columns = model.reference.decoder
+    if columns is None or columns.encoding.projection or model.width > _LISTED_COLUMNS:
+        return None
+    return columns if columns.meaningful else None
 
 
 def colour_columns(model: Model) -> list[tuple[int, str]]:
     """The positions and the names of those that the map can be coloured by."""
-    if not isinstance(model.reference, RowReference):
+    if (columns := model.reference.decoder) is None:
         return []
-    columns = model.reference.columns
     features = columns.encoding.projection.used if columns.encoding.projection else np.arange(model.width)
     return [(at, columns.title(at)) for at in features[:_OFFERED_COLUMNS].tolist()]
 
@@ -35,7 +35,7 @@ def column(model: Model, feature: int) -> dict[str, Any]:
     """Its value for each dot, with the legend's key."""
     if feature not in dict(colour_columns(model)):
         raise InputError("the model has no such column")
-    columns, points = model.by_columns.columns, model.catalog.points[drawn_rows_of(model)]
+    columns, points = model.by_columns.decoder, model.catalog.points[drawn_rows_of(model)]
     parts = spans(len(points), 1 + _HELD_VALUES // model.reference.values)
     values = np.concatenate([columns.column(columns.scaled(points[part]), feature) for part in parts])
     cells = columns.spelled(columns.rounded(values, np.array(feature)), np.array(feature))
@@ -65,8 +65,3 @@ def training_row(model: Model, name: str) -> dict[str, Any]:
         values = columns.values(columns.scaled(model.catalog.points[[row]]))
         found["values"] = columns.spelled(columns.rounded(values, every), every)[0].tolist()
     return found
-
-
-def _named(model: Model) -> Decoder | None:
-    reference = model.reference
-    return reference.columns if isinstance(reference, RowReference) and reference.columns.meaningful else None

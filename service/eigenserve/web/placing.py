@@ -1,7 +1,7 @@
 """Everything that the explorer shows of some new rows."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from itertools import compress
 from typing import Any
@@ -13,7 +13,7 @@ from eigenserve.bulk.embedding import output_rows, without_blank_rows
 from eigenserve.bulk.output import text_writer
 from eigenserve.bulk.reading import checked_batches
 from eigenserve.errors import InputError
-from eigenserve.explaining.results import Explanation
+from eigenserve.explaining.results import Reason
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
 from eigenserve.outliers.shift import LEAST_ROWS
@@ -44,15 +44,14 @@ def placed(
     queries = Queries.joined([queries for _, queries in batches])
     answers = [model.query(each, SHOWN, text_labels=True) for _, each in batches]
     outlier = (whole := joined(answers)).embedded.outlier
-    explained, reasons = model.explainer.explain(queries[outlier], None, model.threads), np.full(len(queries), None)
-    reasons[outlier] = explained.reason
+    reasons, odd_columns = model.explainer.of_outliers(queries, outlier, model.threads)
     if count:
         count(queries, outlier)
     ids = [text for batch, _ in batches for text in batch.ids or []]
     valid = np.concatenate([batch.valid for batch, _ in batches])
     own_labels = list(compress((text or None for batch, _ in batches for text in batch.labels or []), valid))
     columns = listed_columns(model)
-    return drawn_rows(model, np.array(ids or range(len(valid)), object)[valid], whole, explained) | {
+    return drawn_rows(model, np.array(ids or range(len(valid)), object)[valid], whole, odd_columns) | {
         "own_labels": own_labels if any(own_labels) else None,
         "values": columns and columns.own(queries, np.tile(np.arange(model.width), (len(queries), 1))).tolist(),
         "shift": _shift(model, queries),
@@ -60,12 +59,11 @@ def placed(
     }
 
 
-def drawn_rows(model: Model, names: Array, whole: Any, explained: Explanation) -> dict[str, Any]:
-    """What the map needs of an answer that has the `SHOWN` parts, and of its outliers' explanation."""
+def drawn_rows(model: Model, names: Array, whole: Any, odd_columns: list[Sequence[Reason]]) -> dict[str, Any]:
+    """What the map needs of an answer that has the `SHOWN` parts, and of the columns that make its outliers unusual."""
     answer, found, said = whole.embedded, whole.neighbors, whole.prediction
     neighbours, positions = np.unique(found.rows.clip(0), return_inverse=True)  # an unknown one has no distance
     by_engine = model.has_network and {name: packed(each.embeddings) for name, each in whole.by_engine.items()}
-    reasons = ([{"column": title_of(each.column), "text": str(each)} for each in row] for row in explained.columns)
     return {
         "model": model.id,
         "points": points(names, answer.embeddings, found.predicted, found.map, found.cluster),
@@ -75,7 +73,7 @@ def drawn_rows(model: Model, names: Array, whole: Any, explained: Explanation) -
         "engines": answer.engines.tolist(),
         "expected_error": answer.expected_error,
         "outlier": answer.outlier,
-        "reasons": [next(reasons) if flagged else [] for flagged in answer.outlier.tolist()],
+        "reasons": [[{"column": title_of(each.column), "text": str(each)} for each in row] for row in odd_columns],
         "p_value": answer.p_value,
         "filled": answer.filled,
         "by_engine": by_engine or None,

@@ -45,6 +45,6 @@ def plot(model: Model, rows: Any, fill_missing: bool) -> Plot:
         chosen = np.sort(np.random.default_rng(0).permutation(len(queries))[:_NEW_ROWS])
         names = chosen if queries.index is None else np.array([str(queries.index[at]) for at in chosen], object)
         answer = model.query(some := queries[chosen], SHOWN, text_labels=True)
-        explained = model.explainer.explain(some[cast(Embedded, answer.embedded).outlier], None, model.threads)
-        data |= {"rows": len(queries), "placed": drawn_rows(model, names, answer, explained)}
+        _, odd_columns = model.explainer.of_outliers(some, cast(Embedded, answer.embedded).outlier, model.threads)
+        data |= {"rows": len(queries), "placed": drawn_rows(model, names, answer, odd_columns)}
     return Plot(assemble(files("eigenserve.web") / "plot", "eigenserve map", data, "new_rows"))

@@ -1,15 +1,14 @@
-"""The training rows as the pages draw them: a sample that is small enough for a browser, and made-up examples."""
+"""The training rows as the pages draw them: a sample that is small enough for a browser."""
 
 import base64
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from eigenserve.arrays import Array, squared_norms
+from eigenserve.arrays import Array
 from eigenserve.bundle.catalog import Labels
 from eigenserve.model import Model
-from eigenserve.references import GivenReference
 
 _DOTS = 20_000
 _VALUES, _LEAST_DOTS = 2**19, 2000  # a model of many dimensions gets fewer dots, so that every axis can be sent
@@ -17,8 +16,6 @@ _CANDIDATES = 2**20  # rows among which small groups are sought
 _GROUP_DOTS, _FAVOURED_SHARE = 25, 1 / 8  # each group gets this many first, if all then take no more than this share
 _GRID = 32  # squares along the map's longer side
 _SCALE_TAIL = 0.01  # of a measurement at each end lies beyond its colour scale
-_EXAMPLE_LINKS = 3
-_EXAMPLE_NEIGHBOURS, _EXAMPLE_DIGITS = 10, 3
 
 
 def map_sample(model: Model, dots: int | None = None) -> dict[str, Any]:
@@ -68,37 +65,6 @@ def points(
 def packed(values: Array) -> list[str]:
     """Each column as the base64 of its float32s."""
     return [base64.b64encode(column.astype("<f4").tobytes()).decode() for column in values.T]
-
-
-def example_rows(model: Model, count: int = 3) -> list[Any]:
-    """Rows to try the model on. Each is the mean of a neighbourhood, so that no training row is given away."""
-    if isinstance(model.reference, GivenReference):
-        return _example_links(model, count)
-    index, columns = model.reference.index, model.reference.columns
-    seeds = index.points(np.random.default_rng(0).integers(index.size, size=count))
-    values = columns.values(columns.scaled(index.search(seeds, _EXAMPLE_NEIGHBOURS).ids).mean(axis=1, dtype=np.float64))
-    every, projection = np.arange(model.width), columns.encoding.projection
-    if projection and projection.normalisation == "counts":
-        values = np.rint(values)
-    elif not projection:
-        values = columns.rounded(values, every)
-    rows = columns.spelled(values, every).tolist()
-    if model.columns and (projection or model.schema.categories):  # a sparse row names only what is not zero
-        return [
-            {name: cell for name, cell in zip(model.columns, row, strict=True) if cell or not projection}
-            for row in rows
-        ]
-    return list(rows)
-
-
-def _example_links(model: Model, count: int) -> list[Any]:
-    """Each names a few training rows that lie together, at the usual distance or weight."""
-    random, steps = np.random.default_rng(0), cast(GivenReference, model.reference).steps
-    rows = random.permutation(np.flatnonzero(model.catalog.points >= 0))[:_DOTS]
-    value = float(f"{1 / steps.length if steps.affinity else steps.length:.{_EXAMPLE_DIGITS}g}")
-    coordinates = model.coordinates_of(rows)
-    near = (rows[squared_norms(coordinates - seed).argsort()[:_EXAMPLE_LINKS]] for seed in coordinates[:count])
-    return [dict.fromkeys(map(str, model.catalog.names(some).tolist()), value) for some in near]
 
 
 def _sampled(model: Model, drawable: Array, dots: int) -> Array:

@@ -13,7 +13,6 @@ from eigenserve.bulk.reading import open_for
 from eigenserve.errors import InputError
 from eigenserve.given.edge_lists import first_cells, holds_fractions
 from eigenserve.model import Model
-from eigenserve.references import GivenReference
 from eigenserve.schema.names import numbered
 from eigenserve.schema.notation import is_number
 from eigenserve.schema.spelling import folded
@@ -116,7 +115,7 @@ def _missing_header(model: Model, text: bytes) -> bytes | None:
     """The line of names for rows that were copied without it: the training file's, or only the model's columns."""
     line = next(filter(bytes.strip, io.BytesIO(text)), b"").decode("utf-8-sig", "replace").splitlines()[:1]
     separator = next((mark for mark in _SEPARATORS if line and mark in line[0]), None)
-    if not separator or isinstance(model.reference, GivenReference):
+    if not separator or not model.reference.has_columns:
         return None
     try:
         cells = next(csv.reader(line, delimiter=separator))

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from eigenserve import Model
 from eigenserve.arrays import rms
 from eigenserve.errors import InputError
-from eigenserve.web.sample import example_rows
+from eigenserve.web.examples import example_rows
 from eigenserve_train import GraphEmbedding
 from eigenserve_train.output.evaluation import evaluate, in_words
 from support import close, command, fit, serving, sheet, topics

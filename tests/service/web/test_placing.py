@@ -10,8 +10,9 @@ from eigenserve import Model
 from eigenserve.errors import InputError
 from eigenserve.http.messages import to_json
 from eigenserve.tables import Upload
+from eigenserve.web.examples import example_rows
 from eigenserve.web.placing import placed
-from eigenserve.web.sample import example_rows, map_sample
+from eigenserve.web.sample import map_sample
 from support import ROOT, fit, sheet
 
 

@@ -67,7 +67,7 @@ def test_a_cell_gets_one_answer_in_any_form(atlas):
     records = [{gene: int(count) for gene, count in zip(NEW.var_names, row, strict=True) if count} for row in counts]
     for rows in NEW[:, ::-1], NEW.X.tocsc(), counts, NEW.to_df(), records, 3 * counts:
         close(atlas.embed(rows).embeddings, wanted, 1e-4)
-    examples = np.rint(atlas.by_columns.columns.values(atlas.checked(NEW[:20]).scaled))
+    examples = np.rint(atlas.by_columns.decoder.values(atlas.checked(NEW[:20]).scaled))
     assert accuracy(atlas, NEW[:20], examples) > 0.9
 
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from eigenserve.errors import InputError
-from eigenserve.web.sample import example_rows
+from eigenserve.web.examples import example_rows
 from support import close, fit, sheet
 
 AMOUNTS = np.exp(2 * sheet(340)) * np.random.default_rng(0).uniform(1, 5, (340, 1))

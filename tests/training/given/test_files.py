@@ -11,8 +11,8 @@ from eigenserve.bulk.reading import sample_files
 from eigenserve.errors import InputError
 from eigenserve.tables import Reading
 from eigenserve_train.data.dataset import Files
+from eigenserve_train.data.given.nodes import read_nodes
 from eigenserve_train.execution.progress import Progress
-from eigenserve_train.linking import read_nodes
 from graphs import communities, edge_frame, trained
 from support import close, command, serving, sheet
 

@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from eigenserve import Model
 from eigenserve.errors import InputError
 from eigenserve.inputs.learnt import Learnt
-from eigenserve.web.sample import example_rows
+from eigenserve.web.examples import example_rows
 from eigenserve.wording.summary import describe
 from eigenserve_train import GraphEmbedding
 from eigenserve_train.methods.isomap import Isomap

@@ -5,7 +5,7 @@ from dataclasses import fields
 from functools import cached_property
 from inspect import Parameter, Signature
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Context, Option, Typer
 from typer.core import TyperCommand
@@ -15,7 +15,9 @@ from eigenserve.cli import options
 from eigenserve.cli.terminal import console, progress_bar
 from eigenserve.errors import needs_extra
 from eigenserve.tables import Reading, data_files
+from eigenserve.tables.source import collect_garbage_rarely
 from eigenserve.wording import summary
+from eigenserve_train.choices import Effort, Scale
 
 _METHOD, _NETWORK = "Options of one method", "The network"
 _SCALES = (
@@ -81,10 +83,7 @@ def train(
     textbook: Annotated[
         bool | None, Option(help="Skip no eigenvector, and move no group of rows.", show_default="no-textbook")
     ] = None,
-    scale: Annotated[
-        Literal["auto", "none", "standard", "unit", "correlation", "hellinger", "asinh", "counts"] | None,
-        Option(help=_SCALES, show_default="auto"),
-    ] = None,
+    scale: Annotated[Scale | None, Option(help=_SCALES, show_default="auto")] = None,
     pca: Annotated[int | None, Option(metavar="N", help="Build the graph on N principal axes.")] = None,
     supervised: Annotated[
         bool | None, Option(help="Learn the distance from --label, to predict it better.", show_default="no-supervised")
@@ -99,9 +98,7 @@ def train(
     ] = None,
     coordinates_key: Annotated[str | None, Option(metavar="KEY", help="Its obsm entry or array in FILE.")] = None,
     scheduler: options.Scheduler = None,
-    effort: Annotated[
-        Literal["quick", "normal", "high"] | None, _network("Sets its size and training time.", "normal")
-    ] = None,
+    effort: Annotated[Effort | None, _network("Sets its size and training time.", "normal")] = None,
     network: Annotated[bool | None, _network("Without it, Nyström alone answers.", "network")] = None,
     pretrain: Annotated[bool | None, _network("Layer-wise autoencoders first.", "no-pretrain")] = None,
     hidden: Annotated[int | None, _network("Fix its layers' width.", False)] = None,
@@ -121,6 +118,7 @@ def train(
 ) -> None:
     """Fit an embedding, distil it into a network, and write the bundle."""
     given = dict(locals())
+    collect_garbage_rarely()
     with needs_extra("train", "eigenserve train"), progress_bar() as bars:
         from eigenserve_train import config, pipeline
         from eigenserve_train.data.dataset import Files

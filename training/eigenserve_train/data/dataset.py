@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +17,9 @@ from eigenserve.schema import Schema
 from eigenserve.schema.names import Columns
 from eigenserve.schema.spelling import text_of
 from eigenserve.tables import Reading
+from eigenserve_train.choices import Scale
 from eigenserve_train.execution.mapping import mapped
 
-Scale = Literal["auto", "none", "standard", "unit", "correlation", "hellinger", "asinh", "counts"]
 OF_UNIT_LENGTH = "unit", "correlation", "hellinger"
 
 
@@ -98,9 +98,7 @@ class Dataset:
     groups: list[str] | None
     low: Array  # (width,) each column's least value
     high: Array
-    blank: (
-        Array  # the rows with no direction, such as zeros under --scale unit. They keep their place, outside the graph,
-    )
+    blank: Array  # the rows with no direction, such as zeros under --scale unit. They stay outside the graph,
     skipped: Array  # as do those that --skip-invalid passed over
     unprojected: Sparse | None  # some rows as they came, where the parts hold only their principal axes
     with_gaps: Matrix | None  # a sample of the rows before they were encoded, if any row has a gap

@@ -12,8 +12,9 @@ from eigenserve.inputs.warping import Warp
 from eigenserve.matrices import Matrix, dense, is_sparse, sparse
 from eigenserve.schema import Categories, Schema
 from eigenserve.tables import Table
+from eigenserve_train.choices import Scale
 from eigenserve_train.data.amounts import holds_counts, holds_genes
-from eigenserve_train.data.dataset import OF_UNIT_LENGTH, Scale
+from eigenserve_train.data.dataset import OF_UNIT_LENGTH
 from eigenserve_train.data.projection import fit_projection
 from eigenserve_train.execution.progress import Progress
 from eigenserve_train.schema.scaling import MISMATCH, infer_scales

@@ -12,7 +12,7 @@ from eigenserve.errors import InputError
 from eigenserve.inputs.panel import Factors
 from eigenserve.inputs.projection import Normalisation, Projection, normalised
 from eigenserve.matrices import Sparse, entries_where, with_values
-from eigenserve_train.data.dataset import Scale
+from eigenserve_train.choices import Scale
 from eigenserve_train.data.pca import principal_axes
 
 VARIABLE_GENES = 2000

@@ -22,8 +22,9 @@ from eigenserve.tables.memory import source_of
 from eigenserve.tables.source import chunk_rows
 from eigenserve.tables.table import Origin
 from eigenserve.wording.roles import roles_in_words
+from eigenserve_train.choices import Scale
 from eigenserve_train.data.amounts import holds_genes, with_amounts
-from eigenserve_train.data.dataset import OF_UNIT_LENGTH, Data, Dataset, Files, InMemory, Scale, texts_for
+from eigenserve_train.data.dataset import OF_UNIT_LENGTH, Data, Dataset, Files, InMemory, texts_for
 from eigenserve_train.data.encoding import (
     ReadingPlan,
     fit_encoding,
@@ -108,6 +109,7 @@ def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, p
         staged.groups,
         staged.skipped.keys(),
     )
+    by_index = isinstance(data, InMemory) and not draft.guessed_id and staged.ids
     dataset = Dataset(
         parts=[each.part for each in parts],
         schema=schema,
@@ -116,9 +118,7 @@ def read_dataset(data: Data, shaping: Shaping, folder: Path, workers: Workers, p
         warp=warp,
         pca=plan.axes or shaping.pca,
         roles=describe_roles(schema, draft.left_out, gaps, labels),
-        ids=staged.ids
-        if schema.id_column is not None or (isinstance(data, InMemory) and not draft.guessed_id and staged.ids)
-        else None,
+        ids=staged.ids if schema.id_column is not None or by_index else None,
         labels=labels,
         groups=staged.groups or None,
         low=np.min([each.low for each in parts], axis=0),

@@ -90,9 +90,8 @@ class LayeredStudent(Student):
         random, inputs, targets = self.random, self._training_set.inputs, self._training_set.targets
         weights = (hardness**-0.5).astype(np.float32)
         # Drawing from a table of slots costs far less than a search of the cumulative odds at every step.
-        counts = (_SLOTS * hardness * self._odds * ~self._training_set.declined + random.random(len(inputs))).astype(
-            int
-        )
+        odds = _SLOTS * hardness * self._odds * ~self._training_set.declined
+        counts = (odds + random.random(len(inputs))).astype(int)
         slots = np.repeat(np.arange(len(inputs), dtype=np.int32), counts)
         steps = self._strides(strides, name)
         picks = (slots[random.integers(len(slots), size=(STRIDE, self.recipe.batch))] for _ in steps)

@@ -21,8 +21,9 @@ from eigenserve.results import FALSE_ALARMS, MAX_ERROR, EngineChoice, Prediction
 from eigenserve.schema.spelling import text_of
 from eigenserve.tables import Reading
 from eigenserve.wording.roles import role_lines
-from eigenserve_train.config import Effort, Settings, settings_from
-from eigenserve_train.data.dataset import InMemory, Scale
+from eigenserve_train.choices import Effort, Scale
+from eigenserve_train.config import Settings, settings_from
+from eigenserve_train.data.dataset import InMemory
 from eigenserve_train.data.given.reading import row_names
 from eigenserve_train.execution.workspace import working_beside
 from eigenserve_train.pipeline import train

@@ -29,6 +29,11 @@ class Graph:
     island_share: float = ISLAND_SHARE
 
     @property
+    def given(self) -> bool:
+        """The edges and their weights are the user's own, and no row chose its neighbours."""
+        return isinstance(self.rule, GivenRule)
+
+    @property
     def sizes(self) -> Array:
         return np.bincount(self.component)
 
@@ -65,12 +70,9 @@ def surroundings(spacing: Array, edges: Matrix) -> Surroundings:
 def note_components(graph: Graph, progress: Progress) -> None:
     sizes, islands = graph.sizes, len(np.unique(graph.component[~graph.mainland]))
     if len(sizes) > 1:
-        listed = ", ".join(f"{size:,}" for size in sizes[:_LISTED_SIZES]) + (
-            ", ..." if len(sizes) > _LISTED_SIZES else ""
-        )
-        given = isinstance(graph.rule, GivenRule)
-        place = "around the rest" if given else "beside the rows nearest to them"
+        listed = ", ".join(f"{size:,}" for size in sizes[:_LISTED_SIZES]) + ", ..." * (len(sizes) > _LISTED_SIZES)
+        place = "around the rest" if graph.given else "beside the rows nearest to them"
         small = f" {islands:,} of them are small islands, placed {place}." if islands else ""
         progress.note(
-            f"The graph has {len(sizes):,} components, of {listed} rows.{small}" + MORE_NEIGHBORS * (not given)
+            f"The graph has {len(sizes):,} components, of {listed} rows.{small}" + MORE_NEIGHBORS * (not graph.given)
         )

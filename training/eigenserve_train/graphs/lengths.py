@@ -6,7 +6,6 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from eigenserve.arrays import Array, squared_norms
-from eigenserve.engines.attachment import GivenRule
 from eigenserve.search.space import NOWHERE
 from eigenserve_train.graphs.base import Graph, components, members_of
 from eigenserve_train.search.corpus import Corpus
@@ -19,7 +18,7 @@ _BRIDGE_ROUNDS = 3  # each end of a bridge moves to the row nearest the other en
 
 def edge_lengths(graph: Graph, corpus: Corpus) -> Matrix:
     """A symmetric, connected matrix of lengths, in the points' units."""
-    if isinstance(graph.rule, GivenRule):
+    if graph.given:
         joined = graph.weights.matrix > 0
     else:
         chosen = from_lists(graph.neighbors, np.ones(graph.neighbors.shape, bool))

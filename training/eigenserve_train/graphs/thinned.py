@@ -7,7 +7,6 @@ import numpy as np
 
 from eigenserve.arrays import Array, spans
 from eigenserve.cpus import available_cpus, in_chunks
-from eigenserve.engines.attachment import GivenRule
 from eigenserve.engines.extensions.median import NEIGHBORS
 from eigenserve.search.blocks import search_in_bulk
 from eigenserve.search.building import build_index
@@ -54,7 +53,7 @@ def thin(graph: Graph, corpus: Corpus, far: FarGroups, leading: Array | None, se
         vectors = corpus.vectors
         nearest = _nearest_among(vectors.lists.points if vectors else np.asarray(leading, np.float32), ids, _EDGES + 1)
         neighbors = nearest.ids[ids, 1:]
-    elif isinstance(graph.rule, GivenRule):
+    elif graph.given:
         strongest = corpus.neighbors(_EDGES + 1)
         neighbors, weights = strongest.ids[:, 1:], (strongest.distances < NOWHERE)[:, 1:] / strongest.distances[:, 1:]
     else:
@@ -88,9 +87,8 @@ def _sample(far: FarGroups, seed: int) -> Array:
 
 def _affinities(neighbors: Array, given: Array | None, group: Array) -> Matrix:
     """The `given` weights, or ones that fall with a neighbour's rank. They are 0 across the gap around a far group."""
-    weights = (np.arange(neighbors.shape[1], 0.0, -1) if given is None else given.astype(np.float64)) * (
-        group[neighbors] == group[:, None]
-    )
+    weights = np.arange(neighbors.shape[1], 0.0, -1) if given is None else given.astype(np.float64)
+    weights = weights * (group[neighbors] == group[:, None])
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     outward = from_lists(neighbors, weights / (2 * weights.sum()))
     return outward + outward.T

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from eigenserve.arrays import Array
-from eigenserve.engines.attachment import GivenRule
 from eigenserve.engines.extensions.median import commonest
 from eigenserve.errors import InputError
 from eigenserve_train.execution.progress import Progress
@@ -19,9 +18,8 @@ from eigenserve_train.solvers.sparse import Matrix
 RESOLUTION = 1.0
 """Of modularity, as in most tools."""
 
-_NEW_SHARE = (
-    1 / 3
-)  # in a refit, a community is new if the old model knows so few of its rows, beside those of the others
+_NEW_SHARE = 1 / 3
+"""In a refit, a community is new if the old model knows under this share as many of its rows as of the others'."""
 _MOST_AXES = 40  # eigenvectors for k-means, however many clusters there are
 _RESTARTS = 10  # of k-means
 _JITTER = 1e-4  # an island's rows share their coordinates, and k-means needs as many distinct rows as clusters
@@ -33,9 +31,7 @@ def find_clusters(problem: Problem, count: int | None) -> Array:
     if count is None:
         thinned = problem.thinned
         # A graph of rows is taken without its weights, which would split it more finely than the usual tools do.
-        weights = (
-            thinned.affinities if isinstance(problem.graph.rule, GivenRule) else (thinned.affinities > 0).astype(float)
-        )
+        weights = thinned.affinities if problem.graph.given else (thinned.affinities > 0).astype(float)
         found = _by_size(whole_clouds(weights, _communities(weights, problem.seed), problem))
         if old:
             found = _as_before(found, problem, old)

@@ -54,15 +54,21 @@ def align(embedding: Embedding, old: Precedent, far: FarGroups) -> Embedding:
     """
     rest = far.of_point[old.ids] < 0
     ids, targets = old.ids[rest], old.coordinates[rest].astype(np.float64)
-    sources = np.column_stack([embedding.coordinates[ids].astype(np.float64), np.ones(len(ids))])
-    if len(ids) < 2 * (sources.shape[1] + 1):
+    sources, checked = embedding.coordinates[ids], np.arange(len(ids)) % _CHECK_EVERY == 0
+    if len(ids) < 2 * (sources.shape[1] + 2):
         raise _too_few(f"only {len(ids)} rows")
-    checked = np.arange(len(ids)) % _CHECK_EVERY == 0
-    sizes = np.maximum(np.abs(sources).max(axis=0), np.finfo(np.float64).tiny)
-    affine = np.linalg.lstsq(sources[~checked] / sizes, targets[~checked], rcond=_RANK_CUTOFF)[0] / sizes[:, None]
-    drift = nrmse(sources[checked] @ affine - old.centre, targets[checked] - old.centre)
+    matrix, shift = affine_map(sources[~checked], targets[~checked])
+    drift = nrmse(sources[checked] @ matrix + shift - old.centre, targets[checked] - old.centre)
     spectrum = embedding.spectrum[: targets.shape[1]]
-    return replace(embedding.mapped(affine[:-1], affine[-1]), spectrum=spectrum, drift=drift)
+    return replace(embedding.mapped(matrix, shift), spectrum=spectrum, drift=drift)
+
+
+def affine_map(sources: Array, targets: Array) -> tuple[Array, Array]:
+    """The matrix and the shift that take one fit's coordinates nearest to another's, by least squares."""
+    sources = np.column_stack([sources.astype(np.float64), np.ones(len(sources))])
+    sizes = np.maximum(np.abs(sources).max(axis=0), np.finfo(np.float64).tiny)
+    affine = np.linalg.lstsq(sources / sizes, targets, rcond=_RANK_CUTOFF)[0] / sizes[:, None]
+    return affine[:-1], affine[-1]
 
 
 def _too_few(rows: str) -> InputError:

@@ -7,14 +7,13 @@ from typing import Any, cast
 import numpy as np
 
 from eigenserve import Model
-from eigenserve.arrays import Array, rms
+from eigenserve.arrays import Array, rms, row_errors
 from eigenserve.bundle.catalog import Labels
 from eigenserve.errors import InputError, inert, quoted
 from eigenserve.explaining.outlier_groups import GROUPED_ROWS, group_outliers
 from eigenserve.inputs.queries import Queries
 from eigenserve.outliers.shift import LEAST_ROWS
 from eigenserve.prediction.vote import Said
-from eigenserve.references import RowReference
 from eigenserve.results import Embedded, Prediction
 from eigenserve.schema.labels import AS_PARSED
 from eigenserve.wording.shift import change_in_words
@@ -28,11 +27,6 @@ EVALUATED_ROWS = 100_000
 
 _BINS, _BIN_ROWS = 8, 30
 _EXAMPLES = 5  # of each group of outliers
-
-
-def row_errors(estimate: Array, truth: Array, spread: float) -> Array:
-    """Each row's error, as a fraction of the embedding's spread."""
-    return np.asarray(np.linalg.norm(estimate.astype(np.float64) - truth, axis=1) / spread)
 
 
 def error_summary(errors: Array) -> dict[str, Any]:
@@ -135,7 +129,7 @@ def _outlier_groups(model: Model, queries: Queries, outlier: Array) -> list[dict
     if not len(rows):
         return []
     explained = model.explainer.explain(some := queries[rows], None, model.threads)
-    points = some.points if isinstance(model.reference, RowReference) else None
+    points = some.points if model.reference.has_columns else None
     groups = group_outliers(explained, points, model.nystrom.index.search(some.points, 1).distances[:, 0])
     names = rows if queries.index is None else np.asarray(queries.index, object)[rows]
     return [

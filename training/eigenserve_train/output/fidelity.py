@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from eigenserve import Model
-from eigenserve.arrays import Array, rms
+from eigenserve.arrays import Array, rms, row_errors
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.inputs.queries import Queries
 from eigenserve.results import MAX_ERROR
 from eigenserve_train.distill.weights import Trial
 from eigenserve_train.methods.base import Embedding
 from eigenserve_train.outliers.groups import Groups
-from eigenserve_train.output.evaluation import calibration, error_summary, row_errors
+from eigenserve_train.output.evaluation import calibration, error_summary
 from eigenserve_train.output.refit_trial import from_their_places
 
 

@@ -13,6 +13,7 @@ from eigenserve.engines.extensions import Kernel, Walk
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import InputError
 from eigenserve_train.graphs.base import Graph
+from eigenserve_train.methods.alignment import affine_map
 from eigenserve_train.methods.base import Embedding
 
 Refit = Callable[[Array], tuple[Nystrom, Array, Callable[[Array], Array]]]
@@ -38,8 +39,8 @@ def without_some(
         relaxed = replace(extension, values=_relaxed(weights, extension, kept, sample))
         return Nystrom(nystrom.index, nystrom.rule, relaxed).hiding(~kept), nystrom.index.points(tried), tried
     engine, coordinates, queries = refit(np.flatnonzero(kept))
-    affine = _affine(coordinates[:: 1 + size // _FITTED_ROWS], embedding.coordinates[sample])
-    return Nystrom(engine.index, engine.rule, engine.extension.mapped(affine[:-1], affine[-1])), queries(tried), tried
+    affine = affine_map(coordinates[:: 1 + size // _FITTED_ROWS], embedding.coordinates[sample])
+    return Nystrom(engine.index, engine.rule, engine.extension.mapped(*affine)), queries(tried), tried
 
 
 def _relaxed(weights: Array, extension: Kernel | Walk, kept: Array, sample: Array) -> Array:
@@ -51,10 +52,6 @@ def _relaxed(weights: Array, extension: Kernel | Walk, kept: Array, sample: Arra
     totals, values = np.maximum(weights @ bias, np.finfo(np.float32).tiny), extension.values
     for _ in range(_STEPS):
         stepped = weights @ (bias * values) / totals
-        affine = _affine(stepped[sample], extension.values[sample]).astype(np.float32)
-        values = (values + stepped @ affine[:-1] + affine[-1]) / 2
+        matrix, shift = (each.astype(np.float32) for each in affine_map(stepped[sample], extension.values[sample]))
+        values = (values + stepped @ matrix + shift) / 2
     return values
-
-
-def _affine(sources: Array, targets: Array) -> Array:
-    return np.asarray(np.linalg.lstsq(np.column_stack([sources, np.ones(len(sources))]), targets)[0])

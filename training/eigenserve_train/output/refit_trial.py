@@ -25,6 +25,7 @@ from eigenserve_train.execution.workers import Threads
 from eigenserve_train.graphing import Joined
 from eigenserve_train.graphs.far_groups import find_far_groups
 from eigenserve_train.linking import Linked
+from eigenserve_train.methods.alignment import affine_map
 from eigenserve_train.methods.base import Embedding, Problem
 from eigenserve_train.outliers.groups import Groups
 from eigenserve_train.output.breadth import Thorough
@@ -129,8 +130,8 @@ def _from_refits(
     if isinstance(engine.rule, KnnRule) and isinstance(engine.index, Index):
         engine = Nystrom(engine.index, Thorough.of(engine.rule), engine.extension)
     for ids, refit in zip(added, refitted, strict=True):
-        exact = np.column_stack([refit.coordinates.astype(np.float64), np.ones(len(refit.coordinates))])
-        truth = exact[len(known) :] @ np.linalg.lstsq(exact[: len(known)], small.coordinates)[0]
+        matrix, shift = affine_map(refit.coordinates[: len(known)], small.coordinates)
+        truth = refit.coordinates[len(known) :] @ matrix + shift
         found.append(_compared(engine, small.queries(ids), truth))
     errors, scatters = np.hstack(found) / small.spread
     return errors, scatters

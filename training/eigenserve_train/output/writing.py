@@ -10,16 +10,13 @@ from safetensors.numpy import save_file
 
 from eigenserve import Model
 from eigenserve.arrays import Array
-from eigenserve.bundle.contents import Contents, GivenContents, RowContents
+from eigenserve.bundle.contents import Contents
 from eigenserve.bundle.format.model import MODELS
 from eigenserve.bundle.manifest import MANIFEST, NETWORK, REPORT, TENSORS, Manifest, checksum
 from eigenserve.bundle.parts import store
-from eigenserve.bundle.probes import LinkProbes, Probes
-from eigenserve.engines.extensions import Barycentric
 from eigenserve.engines.network import Network
 from eigenserve.engines.nystrom import Nystrom
 from eigenserve.errors import BundleError
-from eigenserve.matrices import is_sparse
 from eigenserve.outliers.gate import Gate
 from eigenserve.outliers.links import LinkGate
 from eigenserve_train.config import Settings
@@ -43,7 +40,7 @@ _WORST_RETURN = 0.5
 @dataclass(frozen=True)
 class Fitted:
     joined: Joined | Linked
-    source: LaidOut
+    laid_out: LaidOut
     nystrom: Nystrom
     embedding: Embedding
     drawing: Drawing
@@ -56,7 +53,7 @@ class Fitted:
 
 def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder: Path) -> Manifest:
     joined, embedding = fitted.joined, fitted.embedding
-    dataset = joined.dataset if isinstance(joined, Joined) else None
+    dataset = joined.dataset
     tensors: dict[str, Array] = {}
     network = _write_network(fitted, progress, folder)
     contents = _contents(fitted, network)
@@ -87,16 +84,16 @@ def write_bundle(fitted: Fitted, settings: Settings, progress: Progress, folder:
 
     model = Model.load(folder, mmap=True)
     trial = fitted.extender.trial if fitted.extender and network else None
-    manifest.fidelity = measure(model, *_own_rows(fitted, _RETURNED_ROWS, 1), joined.groups, trial)
+    manifest.fidelity = measure(model, *joined.own_rows(_RETURNED_ROWS, 1, embedding), joined.groups, trial)
     manifest.fidelity |= fitted.labelling.fidelity if fitted.labelling else {}
-    if isinstance(joined, Joined) and joined.supervision:
+    if joined.supervision:
         manifest.fidelity["distance"] = joined.supervision.described
     if embedding.carried:
         manifest.fidelity["from_columns"] = from_columns(fitted.nystrom, embedding, joined.groups)
     _require_sound(model, manifest.fidelity)
     if embedding.drift is not None:
         manifest.fidelity["drift"] = embedding.drift
-    write_report(model, manifest, settings, dataset, fitted.source, folder / REPORT)
+    write_report(model, manifest, settings, dataset, fitted.laid_out, folder / REPORT)
     manifest.files[REPORT] = checksum(folder / REPORT)
     manifest.write(folder)
     return manifest
@@ -117,7 +114,7 @@ def _write_network(fitted: Fitted, progress: Progress, folder: Path) -> Network 
     """A network that fails its check is left out. The rest of the bundle is sound without it."""
     if fitted.extender is None:
         return None
-    assert isinstance(fitted.joined, Joined) and isinstance(fitted.gate, Gate)
+    assert fitted.joined.points and isinstance(fitted.gate, Gate)
     from eigenserve_train.distill.onnx_graph import MismatchError, build_graph  # onnx is slow to import
 
     try:
@@ -129,54 +126,29 @@ def _write_network(fitted: Fitted, progress: Progress, folder: Path) -> Network 
     return Network(graph)
 
 
-def _own_rows(fitted: Fitted, count: int, seed: int) -> tuple[Array, Array]:
-    """Some training rows' numbers, and those rows as `Queries` hold them."""
-    if isinstance(joined := fitted.joined, Linked):
-        return joined.own_rows(count, seed, fitted.embedding.extension)
-    return (numbers := joined.dataset.sample(count, seed)), joined.dataset.take(numbers)
-
-
 def _contents(fitted: Fitted, network: Network | None) -> Contents:
-    joined, embedding, nystrom, gate = fitted.joined, fitted.embedding, fitted.nystrom, fitted.gate
-    common: dict[str, Any] = {
-        "coordinates": embedding.coordinates,
-        "centre": embedding.centre,
-        "spread": embedding.spread,
-        "rule": nystrom.rule,
-        "extension": embedding.extension,
-        "map": fitted.drawing.map,
-        "clusters": fitted.drawing.clusters,
-        "catalog": joined.catalog,
-        "error_factor": fitted.error_factor,
-        "vote": fitted.labelling.vote if fitted.labelling else None,
-        "gate": gate,
-    }
-    rows = _own_rows(fitted, _PROBES, 0)[1]
-    if isinstance(joined, Linked):
-        space, inner = joined.corpus.index, getattr(embedding.extension, "inner", embedding.extension)
-        return GivenContents(
-            schema=joined.nodes.schema,
-            linking=joined.nodes.pairs.linking,
-            ties=space.ties,
-            pairs=space.pairs if isinstance(inner, Barycentric) and not is_sparse(space.pairs) else None,
-            probes=LinkProbes.of(rows, nystrom(rows)),
-            **common,
-        )
-    steps, rows = joined.points.preprocessing, rows.astype(np.float64)
-    return RowContents(
-        schema=joined.dataset.schema,
-        encoding=joined.dataset.encoding,
-        preprocessing=steps,
-        lists=joined.corpus.index.lists,
-        probes=Probes(rows, nystrom(steps.project(steps.standardize(rows))), network(rows)[0] if network else None),
-        plain=joined.plain,
-        network_first=embedding.carried or None,
-        **common,
+    joined, embedding, nystrom = fitted.joined, fitted.embedding, fitted.nystrom
+    return joined.contents(
+        joined.own_rows(_PROBES, 0, embedding)[1],
+        nystrom,
+        network,
+        embedding,
+        coordinates=embedding.coordinates,
+        centre=embedding.centre,
+        spread=embedding.spread,
+        rule=nystrom.rule,
+        extension=embedding.extension,
+        map=fitted.drawing.map,
+        clusters=fitted.drawing.clusters,
+        catalog=joined.catalog,
+        error_factor=fitted.error_factor,
+        vote=fitted.labelling.vote if fitted.labelling else None,
+        gate=fitted.gate,
     )
 
 
 def _describe_graph(fitted: Fitted) -> dict[str, Any]:
-    graph = fitted.source.embedded.graph
+    graph = fitted.laid_out.embedded.graph
     degrees = np.diff(graph.weights.indptr)
     return {
         "summary": graph.summary,

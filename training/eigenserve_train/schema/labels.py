@@ -85,9 +85,8 @@ def near_rows(numbers: Array, rows: Array, labelled: Array) -> tuple[Array, Arra
     probes, lengths = np.arange(0, len(rows), 1 + len(rows) // _PROBES), squared_norms(rows := rows - rows.mean(axis=0))
     squares = lengths[probes, None] + lengths - 2 * rows[probes] @ rows.T
     squares[squares <= 1e-9 * lengths[probes, None]] = np.inf  # a row itself, and its copies
-    return numbers[probes].repeat(_NEIGHBOURS), numbers[
-        np.argpartition(squares, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
-    ].ravel()
+    nearest = np.argpartition(squares, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+    return numbers[probes].repeat(_NEIGHBOURS), numbers[nearest].ravel()
 
 
 def _are_classes(ranks: Array, own: Array, near: Array) -> bool:

@@ -19,7 +19,6 @@ from eigenserve.http.errors import Refusal
 from eigenserve.http.messages import NPY, Request
 from eigenserve.http.settings import Limits
 from eigenserve.model import Model
-from eigenserve.references import GivenReference
 from eigenserve.tables.npy import Header, read_header
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -134,7 +133,7 @@ def as_rows(inputs: Any) -> list[Any] | Array:
 def limit_size(rows: list[Any] | Array, model: Model, limits: Limits) -> int:
     """Refuse too many rows. Returns how many values must be read or filled in, one by one."""
     limit_rows(len(rows), limits)
-    if isinstance(model.reference, GivenReference):  # a row holds no more than was sent
+    if not model.reference.has_columns:  # a row holds no more than was sent
         return sum(len(row) for row in rows if isinstance(row, (dict, list))) if isinstance(rows, list) else rows.size
     # Records may leave columns out, and a category grows into many. Neither may stand for more than a body could spell.
     _limit_values(len(rows) * model.reference.values, limits.max_body_bytes // len("1,"))

@@ -9,8 +9,7 @@ from starlette.staticfiles import StaticFiles
 from eigenserve.http.api.v2.inputs import described_inputs
 from eigenserve.http.messages import Reply, to_json
 from eigenserve.model import Model
-from eigenserve.references import RowReference
-from eigenserve.web.sample import example_rows
+from eigenserve.web.examples import example_rows
 
 _POLICY = b"default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
@@ -38,11 +37,11 @@ def with_examples(document: dict[str, Any], model: Model, name: str) -> Reply:
         "NeighborsRequest": {"inputs": [first], "k": min(3, model.manifest.rows)},
         "SimilarityRequest": {"a": [first], "b": [second]},
     }
-    if isinstance(model.reference, RowReference) and not model.schema.categories:
+    if model.reference.has_columns and not model.schema.categories:
         values = [first.get(column, 0) for column in model.columns] if model.columns else first
         tensor = {"name": "rows", "shape": [1, model.width], "datatype": "FP64", "data": values}
         examples["InferRequest"] = {"inputs": [tensor]}
-    elif isinstance(model.reference, RowReference) and model.columns:
+    elif model.reference.has_columns and model.columns:
         tensors = [each | {"shape": [1], "data": [first.get(each["name"])]} for each in described_inputs(model)]
         examples["InferRequest"] = {"inputs": tensors}
     document = deepcopy(document)

@@ -15,8 +15,9 @@ from eigenserve.http.api.served import Served
 from eigenserve.http.messages import Reply, Request, to_json
 from eigenserve.tables import Upload
 from eigenserve.web import assemble, inspecting
+from eigenserve.web.examples import example_rows
 from eigenserve.web.placing import placed
-from eigenserve.web.sample import example_rows, map_sample
+from eigenserve.web.sample import map_sample
 from eigenserve.web.uploads import SUFFIXES
 
 _LONGEST_ID = 10_000

@@ -62,8 +62,10 @@ class Watcher:
             return [], []
         absent = self._seen.keys() - folders.keys()
         gone, self._absent = absent if asked else absent & self._absent, absent
-        known = {name: path for name, path in folders.items() if name in (SOLE, *self._seen) or _has_manifest(path)}
-        now, again = {name: _listing(path) for name, path in known.items()}, (SOLE, *self._failed) if asked else ()
+        known = {
+            name: path for name, path in folders.items() if name == SOLE or name in self._seen or _has_manifest(path)
+        }
+        now, again = {name: _listing(path) for name, path in known.items()}, {SOLE, *self._failed} if asked else set()
         changed = [name for name, listing in now.items() if listing != self._seen.get(name) or name in again]
         self._seen = {name: listing for name, listing in self._seen.items() if name not in gone} | now
         return sorted(changed), sorted(gone)

@@ -17,7 +17,6 @@ from eigenserve.wording.roles import role_lines
 from eigenserve.wording.summary import distance_in_words
 from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import Dataset
-from eigenserve_train.linking import Linked
 from eigenserve_train.output.label_wording import listings
 from eigenserve_train.output.report import charts
 from eigenserve_train.output.report.advice import advice, with_dim_caveat
@@ -27,16 +26,15 @@ _NAMED_FILES, _NAMED_PARTS, _LISTED_CLUSTERS = 3, 6, 60
 
 
 def write_report(
-    model: Model, manifest: Manifest, settings: Settings, dataset: Dataset | None, embedded: LaidOut, path: Path
+    model: Model, manifest: Manifest, settings: Settings, dataset: Dataset | None, laid_out: LaidOut, path: Path
 ) -> None:
-    linked, degrees = embedded.embedded, np.diff(embedded.embedded.graph.weights.indptr)
-    file_names = dataset.file_names if dataset else linked.nodes.file_names if isinstance(linked, Linked) else []
-    source, today = _source(file_names), date.today()
+    degrees, today = np.diff(laid_out.embedded.graph.weights.indptr), date.today()
+    source = _source((dataset or laid_out.embedded).file_names)
     data = {
         "source": source,
         "date": f"{today.day} {today:%B %Y}",
         "shape": manifest.model_dump(include={"rows", "width", "dim"}),
-        "verdict": asdict(judge(model, manifest, dataset, embedded)),
+        "verdict": asdict(judge(model, manifest, dataset, laid_out)),
         "withheld": manifest.fidelity["withheld"],
         "advice": advice(manifest, settings),
         "sample": map_sample(model),

@@ -57,12 +57,12 @@ class LaidOut:
     map: Array | None
 
 
-def judge(model: Model, manifest: Manifest, dataset: Dataset | None, source: LaidOut) -> Verdict:
+def judge(model: Model, manifest: Manifest, dataset: Dataset | None, laid_out: LaidOut) -> Verdict:
     fidelity, labels, related, kept = manifest.fidelity, None, None, None
     if manifest.distinct_rows < measures.LEAST_ROWS:
         pass
-    elif isinstance(source.embedded, Linked):
-        kept = _kept_of_links(source.embedded.corpus.index, source)
+    elif laid_out.embedded.dataset is None:
+        kept = _kept_of_links(laid_out.embedded.corpus.index, laid_out)
     elif dataset and len(sample := dataset.sample(measures.sample_size(dataset.width), 0)) >= measures.LEAST_ROWS:
         related, kept = _related(model, dataset, sample), _kept(model, sample)
     if "labels" in fidelity and model.catalog.labels and len(model.catalog.labels.names) > 1:
@@ -102,6 +102,6 @@ def _kept(model: Model, sample: Array) -> Finding:
     return findings.of_neighbours(measures.neighbours_kept(points, model.coordinates_of(sample)), on_map)
 
 
-def _kept_of_links(space: Space, source: LaidOut) -> Finding:
-    on_map = None if source.map is None else measures.links_kept(space, source.map)
-    return findings.of_neighbours(measures.links_kept(space, source.coordinates), on_map)
+def _kept_of_links(space: Space, laid_out: LaidOut) -> Finding:
+    on_map = None if laid_out.map is None else measures.links_kept(space, laid_out.map)
+    return findings.of_neighbours(measures.links_kept(space, laid_out.coordinates), on_map)
