@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigenserve.arrays import Array, squared_norms
+from eigenserve.arrays import Array, around_median, squared_norms
 from eigenserve.bundle.catalog import Catalog
 from eigenserve.inputs.preprocessing import Preprocessing
 from eigenserve.inputs.queries import Queries
@@ -30,6 +30,8 @@ _COMMON_ROUNDS, _REGION_ROUNDS = 30, 3  # of EM: with one offset for all regions
 _RIDGE_ROWS = 20  # a region with so many rows gets half its own offset, so that a few odd rows cannot pull it to them
 _LEAST_VARIANCE = 1e-3  # of the mean over the axes, so that a constant column cannot decide the regions
 _NOTABLE = 0.05  # a shift of smaller `size` is left alone: unusual proportions alone often show that much
+_WILD, _MOST_ROWS = 3, 0.9
+"""A row so many times as far from the batch's middle as most is not counted. One would hide the shift of all."""
 _TINY = float(np.finfo(np.float32).tiny)
 
 
@@ -69,7 +71,7 @@ class BatchShift:
         if queries.unknown is not None:
             offsets[queries.unknown == 1] = 0
         moves = (offsets if steps.basis is None else offsets @ steps.basis.T) / steps.gain
-        return Queries(steps.unshaped(steps.shaped(queries.rows) - moves), steps, queries.filled, queries.unknown)
+        return queries.moved_to(steps.unshaped(steps.shaped(queries.rows) - moves))
 
 
 def find_shift(
@@ -86,6 +88,8 @@ def find_shift(
     if len(known) < 2:
         return shift
     sample = queries[known[_sample(len(known))]]
+    squares = around_median(sample.plain_points.astype(np.float64))[1]
+    sample = sample[squares <= (_WILD**2 * np.quantile(squares, _MOST_ROWS) or np.inf)]
     points, allowed = sample.plain_points.astype(np.float64), None
     if kinds is not None:
         allowed = np.asarray(predict(sample).probabilities).argmax(axis=1)[:, None] == kinds

@@ -43,7 +43,7 @@ class Reasoner:
         near, wild = self._columns.scaled(ids), self._by_column(wild) > 0
         gaps = np.zeros_like(wild) if queries.gaps is None else queries.gaps[:, self._features]
         unseen = np.zeros_like(wild)
-        unseen[:, self._numbers :] = queries.rows[:, self._starts[self._numbers :]] < 0  # no other indicator is
+        unseen[:, self._numbers :] = queries.as_sent[:, self._starts[self._numbers :]] < 0  # no other indicator is
         aside = wild | gaps | unseen
         squares = self._by_column(np.square(near - tame.astype(np.float32)[:, None]))
         squares *= ~aside[:, None]
@@ -72,7 +72,7 @@ class Reasoner:
         if columns.steps.unit:  # only the rows' directions were kept, so the usual row is brought to this one's size
             usual = _fitted(
                 usual,
-                queries.rows,
+                queries.as_sent,
                 features[:, 0],
                 shifted=columns.steps.warp is not None and columns.steps.warp.kind == "correlation",
             )

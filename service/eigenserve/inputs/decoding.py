@@ -87,7 +87,7 @@ class Decoder:
 
     def own(self, queries: Queries, features: Array) -> Array:
         """What each row held in its own (rows, any number) of columns, as objects. A gap is None."""
-        cells = self.spelled(along(self.of_encoded(queries.rows), features).astype(np.float64), features)
+        cells = self.spelled(along(self.of_encoded(queries.as_sent), features).astype(np.float64), features)
         if queries.gaps is not None:
             cells[along(queries.gaps, features)] = None
         for row, texts in enumerate(() if queries.unseen is None else queries.unseen.tolist()):

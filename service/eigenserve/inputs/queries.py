@@ -20,7 +20,7 @@ class Queries:
     With `Linking` as their `steps`, the rows are links. They are their own points, and an empty one is all `unknown`.
     """
 
-    __slots__ = ("_points", "_scaled", "filled", "gaps", "index", "rows", "steps", "unknown", "unseen")
+    __slots__ = ("_points", "_scaled", "filled", "gaps", "index", "rows", "steps", "unknown", "unmoved", "unseen")
 
     def __init__(
         self, rows: Array, steps: Preprocessing | Linking, filled: Array | None = None, unknown: Array | None = None
@@ -28,6 +28,7 @@ class Queries:
         self.rows, self.steps, self.filled, self.unknown = rows, steps, filled, unknown
         self.gaps: Array | None = None
         self.unseen: Array | None = None  # as in `Batch`
+        self.unmoved: Array | None = None  # the rows before --match-batch moved them, if it did
         self.index: Any = None  # as in `Result`; a part of the rows has none
         self._scaled: Array | None = None
         self._points: Array | None = None
@@ -45,6 +46,8 @@ class Queries:
             joined.gaps = np.concatenate([np.zeros((len(p), width), bool) if p.gaps is None else p.gaps for p in parts])
         if any(part.unseen is not None for part in parts):
             joined.unseen = np.concatenate([np.full(len(p), None) if p.unseen is None else p.unseen for p in parts])
+        if any(part.unmoved is not None for part in parts):
+            joined.unmoved = np.concatenate([part.as_sent for part in parts])
         return joined
 
     def __len__(self) -> int:
@@ -56,9 +59,21 @@ class Queries:
         part.unknown = None if self.unknown is None else self.unknown[chosen]
         part.gaps = None if self.gaps is None else self.gaps[chosen]
         part.unseen = None if self.unseen is None else self.unseen[chosen]
+        part.unmoved = None if self.unmoved is None else self.unmoved[chosen]
         part._scaled = None if self._scaled is None else self._scaled[chosen]
         part._points = None if self._points is None else self._points[chosen]
         return part
+
+    def moved_to(self, rows: Array) -> "Queries":
+        """The same rows in another place. They keep their gaps, and remember their own values."""
+        moved = Queries(rows, self.steps, self.filled, self.unknown)
+        moved.gaps, moved.unseen, moved.unmoved = self.gaps, self.unseen, self.as_sent
+        return moved
+
+    @property
+    def as_sent(self) -> Array:
+        """Encoded. Only these say what the user's values were, and which categories are new."""
+        return self.rows if self.unmoved is None else self.unmoved
 
     def filled_counts(self) -> Array:
         return np.zeros(len(self.rows), np.int32) if self.filled is None else self.filled

@@ -67,7 +67,7 @@ class Features:
         for feature in np.flatnonzero(told & (gaps.any(axis=0) | allowed)).tolist():
             found.append(Absence(feature, "gaps", gaps[:, feature], shares[feature], shares[feature]))
         for category in encoding.categories:
-            unseen = queries.rows[:, np.argmax(self.of_encoded == category.feature)] < 0  # no other indicator is
+            unseen = queries.as_sent[:, np.argmax(self.of_encoded == category.feature)] < 0  # no other indicator is
             # By Good and Turing, a new value is as likely as all those together that were seen once. Fewer is no shift.
             once = category.shares[np.rint(category.shares * self.rows) <= 1].sum()
             found.append(Absence(category.feature, "new category", unseen, 0.0, min(once, unseen.mean())))

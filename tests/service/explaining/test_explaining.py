@@ -64,6 +64,17 @@ def test_a_new_category_and_a_gap_are_named_as_such(birds):
     assert [(each.column, each.value) for each in gapped if each.kind == "gap"] == [("bill_depth_mm", None)]
 
 
+def test_a_matched_batch_is_explained_by_the_values_that_were_sent(birds):
+    batch = NEW.assign(bill_length_mm=NEW["bill_length_mm"] + 5, flipper_length_mm=NEW["flipper_length_mm"] + 12)
+    clean = birds.batch_shift(batch)
+    batch.loc[NEW.index[0], "body_mass_g"], batch.loc[NEW.index[1], "island"] = 400_000, "Ross"
+    assert clean.notable and birds.batch_shift(batch).size == pytest.approx(clean.size, rel=0.5)
+    found = birds.explain(matched := birds.match_batch(batch))
+    assert [each[0].value for each in found.columns[:2]] == [400_000, "Ross"]
+    assert [each.value for row in found.columns for each in row if each.kind == "new category"] == ["Ross"]
+    assert "sex" not in [each.column for each in birds.shift(matched).columns]
+
+
 @pytest.mark.parametrize("settings", [{"scale": "unit"}, {"scale": "asinh"}, {"pca": 5}, {"supervised": True}])
 def test_usual_values_are_in_the_users_units_behind_any_preprocessing(settings):
     rows = 1000 * (sheet(330) + 2)
