@@ -33,7 +33,7 @@ TRAINED = 2600
 def fit(rows, folder=None, labels=None, refits=False, suggests=False, **settings):
     """A model with no network, no map, no trial refits and no trial of --supervised, unless one is asked for."""
     skipped = nullcontext() if refits else patch("eigenserve_train.pipeline.error_factor", return_value=1.0)
-    unsuggested = nullcontext() if suggests else patch("eigenserve_train.pipeline.suggest")
+    unsuggested = nullcontext() if suggests else patch("eigenserve_train.prediction.supervision.suggest")
     with tempfile.TemporaryDirectory() as scratch, skipped, unsuggested:
         folder = folder or Path(scratch, "model")
         train(

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -130,22 +130,32 @@ class EdgeTable(Table):
         batch.require_valid()
 
 
+class _Numbering(dict[Any, int]):
+    """Each cell's node, numbered as they appear, or −1 for an empty cell. 7 and 7.0 are one node."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, int] = {}
+
+    def __missing__(self, cell: Any) -> int:
+        name = text_of(cell)
+        number = self[cell] = self.names.setdefault(name, len(self.names)) if name else -1
+        return number
+
+
 def read_edges(tables: Iterable[EdgeTable], *, affinity: bool) -> EdgeList:
-    names: dict[str, int] = {}
-    of_cell: dict[Any, int] = {}  # a node may be spelled in several ways, such as 7 and 7.0
-    ends, values = [np.empty((0, 2), np.int32)], [np.empty(0)]
+    nodes, ends, values = _Numbering(), [np.empty((0, 2), np.int32)], [np.empty(0)]
     for table in tables:
-        for start, (cells, weights) in zip(count(), table.edges(affinity=affinity)):
-            flat = cells.ravel().tolist()
-            for cell in dict.fromkeys(cell for cell in flat if cell not in of_cell):
-                if not (name := text_of(cell)):
-                    with table.naming_the_file():
-                        row = sum(map(len, values[len(values) - start :])) + flat.index(cell) // 2
-                        raise InputError("an edge needs both a source and a target", "supply it or drop it", row=row)
-                of_cell[cell] = names.setdefault(name, len(names))
-            ends.append(np.fromiter(map(of_cell.__getitem__, flat), np.int32, len(flat)).reshape(-1, 2))
+        start = 0
+        for cells, weights in table.edges(affinity=affinity):
+            pairs = np.fromiter(map(nodes.__getitem__, cells.ravel().tolist()), np.int32, cells.size).reshape(-1, 2)
+            if pairs.min(initial=0) < 0:
+                with table.naming_the_file():
+                    row = start + int(pairs.min(axis=1).argmin())
+                    raise InputError("an edge needs both a source and a target", "supply it or drop it", row=row)
+            ends.append(pairs)
             values.append(weights)
-    return EdgeList(list(names), np.concatenate(ends), np.concatenate(values))
+            start += len(pairs)
+    return EdgeList(list(nodes.names), np.concatenate(ends), np.concatenate(values))
 
 
 def undirected(matrix: Sparse) -> Sparse:

@@ -14,7 +14,9 @@ from support import sheet
 
 @parametrize_with_checks([GraphEmbedding(n_components=2, network=False)])
 def test_scikit_learns_checks(estimator, check, monkeypatch):
-    monkeypatch.setattr("eigenserve_train.pipeline.suggest", lambda *_: None)  # a third of each of these tiny fits
+    monkeypatch.setattr(
+        "eigenserve_train.prediction.supervision.suggest", lambda *_: None
+    )  # a third of each of these tiny fits
     check(estimator)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from eigenserve import Model
 from eigenserve.errors import BundleError, InputError
-from eigenserve_train import pipeline
+from eigenserve_train import graphing, pipeline
 from eigenserve_train.execution import folders
 from eigenserve_train.execution.workspace import working_beside
 from eigenserve_train.output import writing
@@ -32,9 +32,9 @@ def test_a_killed_run_leaves_the_old_bundle_and_resumes(tmp_path):
 
 def test_the_map_is_drawn_while_the_gate_is_fitted(monkeypatch):
     both = Barrier(2, timeout=60)
-    for name in "draw", "fit_gate":
-        stage = getattr(pipeline, name)
-        monkeypatch.setattr(pipeline, name, lambda *given, stage=stage: (both.wait(), stage(*given))[1])
+    for module, name in (pipeline, "draw"), (graphing, "fit_gate"):
+        stage = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given, stage=stage: (both.wait(), stage(*given))[1])
     assert fit(sheet(100), dim=2, map=True).map.shape == (100, 2)
 
 
