@@ -38,3 +38,19 @@ def sticking_out(page):
           .map((node) => node.id || node.className || node.tagName)""",
         page.viewport_size["width"],
     )
+
+
+def broken_words(page):
+    """The plain words that start on one line and end on the next."""
+    return page.evaluate(
+        """() => {
+          const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+          const broken = [], range = new Range();
+          while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(/[a-z]{2,20}/gi)) {
+            range.setStart(texts.currentNode, word.index);
+            range.setEnd(texts.currentNode, word.index + word[0].length);
+            if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word[0]);
+          }
+          return broken;
+        }"""
+    )

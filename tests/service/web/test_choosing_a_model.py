@@ -1,8 +1,11 @@
+import json
+
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from browsing import KEY, drawn
-from support import serving
+from support import close, serving
 
 
 @pytest.fixture(scope="module")
@@ -39,3 +42,14 @@ def test_swagger_ui_calls_the_chosen_model(page, two):
     page.click(".opblock-summary-path[data-path='/predict']")
     page.click("button.execute")
     expect(page.locator(".live-responses-table tbody")).to_contain_text("Chinstrap")
+
+
+def test_swagger_ui_downloads_an_npy_reply_whole(page, two, model):
+    unlock(page, two.url + "/models/digits/docs")
+    page.click(".opblock-summary-path[data-path='/embed']")
+    page.locator(".responses-wrapper select.content-type").first.select_option("application/x-npy")
+    sent = json.loads(page.input_value("textarea.body-param__text"))
+    page.click("button.execute")
+    with page.expect_download() as download:
+        page.get_by_text("Download file").click()
+    close(np.load(download.value.path()), model.embed(sent["inputs"]).embeddings, 1e-5)

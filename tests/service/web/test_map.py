@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from browsing import DESKTOP, MARKUP, PHONE, drawn, pixels, place_of, sticking_out
+from browsing import DESKTOP, MARKUP, PHONE, broken_words, drawn, pixels, place_of, sticking_out
 from support import fit, sheet
 
 ZOOM = "map.viewport.zoom"
@@ -123,6 +123,9 @@ def test_the_report_opens_with_its_verdict_and_explains_each_figure(page, bundle
         assert chart.locator(".tick").first.text_content() in ("0", "0%")
     assert charts.nth(1).locator(".tick").last.text_content() == "100%"
     assert not sticking_out(page)
+    assert not broken_words(page)
+    page.add_style_tag(content="* { word-break: break-all }")
+    assert broken_words(page)
 
 
 def test_in_print_nothing_covers_the_map_and_the_legend_keeps_its_colours(report):
