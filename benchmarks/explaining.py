@@ -42,9 +42,9 @@ def changed(rows: pd.DataFrame, name: str, values: pd.Series) -> pd.DataFrame:
 
 
 def columns() -> None:
-    """On the survey's tables. A row counts if it was not flagged before, and is flagged once its column is changed."""
-    hits, costs = {}, {"a batch": [], "one row": []}
-    for table in map(rtables.load, rtables.names()[: rtables.TABLES]):
+    """A row counts if it was not flagged before, and is flagged once its column is changed."""
+    hits, others, costs = {}, {}, {"a batch": [], "one row": []}
+    for at, table in enumerate(map(rtables.load, rtables.names())):
         fitted = GraphEmbedding(network=False, map=True).fit(
             table.known.drop(columns=table.label), table.known[table.label]
         )
@@ -57,7 +57,8 @@ def columns() -> None:
                 for each, flagged in zip(found.columns, found.outlier, strict=True)
                 if flagged
             ]
-            hits.setdefault(kind, {}).setdefault(table.name, []).extend(each == name for each in first)
+            counted = hits if at < rtables.TABLES else others
+            counted.setdefault(kind, {}).setdefault(table.name, []).extend(each == name for each in first)
         rows = table.new.astype(object).where(table.new.notna(), None).to_dict("records")
         for size, some in ("a batch", rows), ("one row", rows[:1]):
             ours = best_seconds(lambda m=model, r=some: m.explain(r, fill_missing=True).columns, 9)
@@ -66,9 +67,9 @@ def columns() -> None:
     for kind, tables in hits.items():
         shares = [np.mean(each) for each in tables.values() if len(each) >= 20]
         every = np.concatenate(list(tables.values()))
-        lines.append(
-            {"the column is": kind, "rows flagged": len(every), "named first": every.mean(), "worst table": min(shares)}
-        )
+        line = {"the column is": kind, "rows flagged": len(every), "named first": every.mean()}
+        elsewhere = np.concatenate(list(others[kind].values())).mean()
+        lines.append(line | {"worst table": min(shares), "in the other tables": elsewhere})
     report("explain", lines)
     report(
         "explain-cost",

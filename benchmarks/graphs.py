@@ -25,6 +25,7 @@ from eigenserve_train import GraphEmbedding
 SOLVERS = "lobpcg", "amg"  # arpack factors the matrix, and does not finish at this size
 NEAREST, NAMES = 10, 6000
 DESCRIBED, WITHHELD = 20_000, 1000  # packages
+DRAWS = 3  # of the withheld ones
 SOLVED_NODES, LARGE_NODES, EDGES_EACH = 100_000, 1_000_000, 10
 
 
@@ -67,25 +68,27 @@ def symmetric(edges: np.ndarray, size: int) -> csr_array:
     return listed.maximum(listed.T)
 
 
+def largest_component(graph: csr_array) -> np.ndarray:
+    component = connected_components(graph)[1]
+    return np.flatnonzero(component == np.bincount(component).argmax())
+
+
 def debian() -> None:
     """Whole source packages are withheld. The truth is a refit with them, in the first fit's frame."""
     made = dependencies()
     graph, sources = symmetric(made["edges"], len(made["name"])), np.unique(made["source"], return_inverse=True)[1]
-    component = connected_components(graph)[1]
-    joined = np.flatnonzero(component == np.bincount(component).argmax())
-    known, new = (joined[rows] for rows in split_groups(sources[joined], len(joined) - 2 * WITHHELD, WITHHELD, 0))
-    component = connected_components(graph[known][:, known])[1]
-    known = known[component == np.bincount(component).argmax()]
-    among, beside, sections = graph[known][:, known], graph[new][:, known], made["section"]
+    joined, sections = largest_component(graph), made["section"]
+    report("given-debian", [line for seed in range(DRAWS) for line in drawn(graph, joined, sources, sections, seed)])
+
+
+def drawn(graph: csr_array, joined: np.ndarray, sources: np.ndarray, sections: np.ndarray, seed: int) -> list[dict]:
+    """One draw of withheld packages. Only the first is also placed from the descriptions."""
+    known, new = (joined[rows] for rows in split_groups(sources[joined], len(joined) - 2 * WITHHELD, WITHHELD, seed))
+    known = known[largest_component(graph[known][:, known])]
+    among, beside = graph[known][:, known], graph[new][:, known]
     by_edges = GraphEmbedding(metric="affinity").fit(among, sections[known]).model_
     refit = GraphEmbedding(20, metric="affinity").fit_transform(graph[both := np.append(known, new)][:, both])
     truth, linked = in_frame(refit, by_edges.coordinates)[len(known) :], beside.sum(axis=1) > 0
-
-    rows = np.sort(np.random.default_rng(0).choice(len(known), DESCRIBED, replace=False))
-    edges = pd.DataFrame(np.column_stack(among.nonzero()), columns=["source", "target"]).query("source < target")
-    columns = pd.DataFrame(described(known[rows]), rows)
-    by_text = GraphEmbedding(scale="none", effort="normal").fit(columns, sections[known[rows]], edges=edges).model_
-    frame = np.linalg.lstsq(np.c_[by_edges.coordinates[rows], np.ones(len(rows))], by_text.coordinates)[0]
 
     def line(way: str, model: Model, given, engine: str, exact: np.ndarray) -> dict:
         placed = model.embed(given, engine)
@@ -101,15 +104,22 @@ def debian() -> None:
             "one row, µs": microseconds(lambda row: model.embed(row, engine), singly, 1),
         }
 
+    from_edges = line(f"its edges, draw {seed + 1}", by_edges, beside[linked], "nystrom", truth)
+    if seed:
+        return [from_edges]
+    rows = np.sort(np.random.default_rng(0).choice(len(known), DESCRIBED, replace=False))
+    edges = pd.DataFrame(np.column_stack(among.nonzero()), columns=["source", "target"]).query("source < target")
+    columns = pd.DataFrame(described(known[rows]), rows)
+    by_text = GraphEmbedding(scale="none", effort="normal").fit(columns, sections[known[rows]], edges=edges).model_
+    frame = np.linalg.lstsq(np.c_[by_edges.coordinates[rows], np.ones(len(rows))], by_text.coordinates)[0]
     texts, in_text = described(new)[linked], np.c_[truth, np.ones(len(truth))] @ frame
     guess = np.linalg.norm(in_text[linked] - np.median(by_text.coordinates, axis=0), axis=1) / by_text.spread
-    table = [
-        line("its edges", by_edges, beside[linked], "nystrom", truth),
+    return [
         line("its description, by the network", by_text, texts, "dnn", in_text),
         line("its description, by Nyström", by_text, texts, "nystrom", in_text),
         {"placed by": "always the median place", "median error": np.median(guess), "RMS error": rms(guess.clip(0, 1))},
+        from_edges,
     ]
-    report("given-debian", table)
 
 
 def solvers() -> None:
@@ -123,8 +133,7 @@ def solvers() -> None:
     }
     table = []
     for name, graph in graphs.items():
-        component = connected_components(graph)[1]
-        graph = graph[main := component == np.bincount(component).argmax()][:, main]
+        graph = graph[main := largest_component(graph)][:, main]
         fits = {"eigenserve": GraphEmbedding(metric="affinity", textbook=True)}
         fits |= {each: SpectralEmbedding(10, affinity="precomputed", eigen_solver=each) for each in SOLVERS}
         if name.startswith("Debian"):

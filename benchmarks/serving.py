@@ -170,20 +170,22 @@ def several() -> None:
             f"{MODELS} models, one of them asked": (many, urls[0]),
             f"{MODELS} models, all asked in turn": (many, urls),
         }
-        rates = [
-            [faultless(servers.wrk(url, bodies(test), CONNECTIONS, SECONDS))["rate"] for _, url in runs.values()]
-            for _ in range(2 * ROUNDS + 1)
-        ]
-        size, rates = sum(path.stat().st_size for path in bundle.iterdir()), np.array(rates)
+
+        def measure(connections: int) -> list[float]:
+            return [faultless(servers.wrk(url, bodies(test), connections, SECONDS))["rate"] for _, url in runs.values()]
+
+        rates, singly = (np.array([measure(each) for _ in range(2 * ROUNDS + 1)]) for each in (CONNECTIONS, 1))
+        size = sum(path.stat().st_size for path in bundle.iterdir())
         table = [
             {
                 "server": name,
                 "requests/s": float(np.median(rate)),
                 "of one model's": f"{np.median(rate / rates[:, 0]):.0%}",
+                "with one connection": f"{np.median(single / singly[:, 0]):.0%}",
                 "bundles, MB": size * (1 if server is one else MODELS) / 1e6,
                 "memory, MB": psutil.Process(server.pid).memory_info().rss / 1e6,
             }
-            for (name, (server, _)), rate in zip(runs.items(), rates.T, strict=True)
+            for (name, (server, _)), rate, single in zip(runs.items(), rates.T, singly.T, strict=True)
         ]
     report("several", table)
 
