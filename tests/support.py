@@ -20,6 +20,7 @@ from scipy.signal import lfilter
 from eigenserve import Model
 from eigenserve.arrays import nrmse
 from eigenserve.cli import main
+from eigenserve.http.api.shift_watch import TESTER
 from eigenserve_train.config import Settings
 from eigenserve_train.data.dataset import InMemory
 from eigenserve_train.pipeline import train
@@ -168,3 +169,8 @@ def topics(count, seed=0, width=160):
     random, centres = np.random.default_rng(seed), np.random.default_rng(99).normal(size=(40, width))
     shares = random.dirichlet(np.full(len(centres), 0.03), count)
     return (shares @ centres + random.normal(size=(count, width))).astype(np.float32)
+
+
+def shift_tested():
+    """Waits for the windows that this process's watches have filled."""
+    TESTER.submit(int).result()

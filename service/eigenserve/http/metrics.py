@@ -95,7 +95,7 @@ class ModelMetrics:
         counts.id, counts.degraded, counts.shift = (model.id.encode(), model.degraded, 0) if model else (b"", False, 0)
 
     def show_shift(self, model: Model, score: float) -> None:
-        if model.id.encode() == self._counts.id:  # a long request may end after a reload
+        if model.id.encode() == self._counts.id:  # a test may end after a reload
             self._counts.shift = score
 
 

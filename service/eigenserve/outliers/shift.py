@@ -1,6 +1,5 @@
 """Whether rows as a group differ from the reference, which no single row need show."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,7 +28,6 @@ SHIFT_ALARMS = 0.01
 _LEAST_SHIFT = 0.1  # standard deviations; a large enough sample would find any difference at all
 _IN_RUNS = 0.3  # consecutive rows that correlate more than this are not independent draws
 _NAMED = 5  # columns
-_WINDOW_ROWS, _WINDOW_VALUES, _WINDOW_SECONDS = 1000, 2**20, 5.0
 
 
 def require_enough(queries: Queries) -> None:
@@ -151,27 +149,3 @@ class ShiftTest:
         if unit <= LEAST_UNIT and not self.features.encoding.projection:
             unit = self.features.encoding.spreads[at] * self.features.preprocessing.gain[at]
         return self.features.of_values(at, (self.profile.centre[at], unit), queries, absences)
-
-
-class Watch:
-    """Tests a stream for shift, a window of rows at a time. It rests between windows, so that it costs little."""
-
-    def __init__(self, test: Callable[[Queries], Shift], values: int) -> None:
-        """A row holds about so many `values`."""
-        self._test, self._resume = test, 0.0
-        self._full = max(LEAST_ROWS, min(_WINDOW_ROWS, _WINDOW_VALUES // values))
-        self._window: list[Queries] = []
-        self._count = 0
-
-    def add(self, queries: Queries) -> float | None:
-        """The score of the window that these rows complete, if they do. Call it from one thread."""
-        if time.monotonic() < self._resume or not len(queries):
-            return None
-        room = self._full - self._count
-        self._window.append(queries[np.arange(min(len(queries), room))])  # a copy, not the whole request
-        self._count += len(self._window[-1])
-        if self._count < self._full:
-            return None
-        window, self._window, self._count = Queries.joined(self._window), [], 0
-        self._resume = time.monotonic() + _WINDOW_SECONDS
-        return self._test(window).score

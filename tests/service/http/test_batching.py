@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
@@ -16,8 +17,7 @@ from eigenserve.http.api import codec
 from eigenserve.http.api.batching import Batcher, Work
 from eigenserve.http.api.replies import BatchAnswer
 from eigenserve.inputs import checking
-from eigenserve.outliers.shift import Watch
-from support import close, npy
+from support import close, npy, shift_tested
 from wire import NPY_BODY, NPY_BOTH_WAYS, Wire, one_turn, request
 
 LONG_WAY = "Content-Encoding: identity\r\n"  # any encoding sends a request through ASGI
@@ -96,10 +96,15 @@ def test_any_error_stays_with_the_request_that_caused_it(model, stage):
     assert delivered == {0: [0], 1: [1], 2: RecursionError, 3: [3], 4: [4]}
 
 
-def test_a_failed_test_for_shift_costs_no_request_its_answer(inside, unseen, monkeypatch, caplog):
-    monkeypatch.setattr(Watch, "add", lambda *_: 1 / 0)
-    with Wire(inside.port, request({"inputs": unseen[0].tolist()})) as wire:
-        assert next(wire)[0] == 200
+def test_no_request_waits_for_the_test_for_shift_or_fails_with_it(inside, model, seen, monkeypatch, caplog):
+    answered = threading.Event()
+    monkeypatch.setattr(model, "shift", lambda _: answered.wait(60) / 0)
+    inside.service.swap(model)
+    for rows in seen[:1000], seen[:1]:
+        assert inside.client.post("/embed", json={"inputs": rows.tolist()}, timeout=30).status_code == 200
+    assert "ZeroDivisionError" not in caplog.text
+    answered.set()
+    shift_tested()
     assert "ZeroDivisionError" in caplog.text
 
 

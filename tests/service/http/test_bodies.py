@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import npy
+from support import npy, shift_tested
 
 NPY = {"content-type": "application/x-npy"}
 
@@ -43,10 +43,12 @@ def test_similarity_takes_two_arrays_in_one_file(server, unseen):
 )
 def test_every_route_counts_its_rows_for_outliers_and_shift(inside, model, unseen, route):
     def shown():
+        shift_tested()
         lines = [line.split() for line in inside.client.get("/metrics").text.splitlines()]
         names = "eigenserve_rows_total", "eigenserve_outlier_rows_total", "eigenserve_shift"
         return np.array([sum(float(line[1]) for line in lines if line[0].startswith(name)) for name in names])
 
+    shift_tested()
     inside.service.swap(model)
     before, rows = shown(), np.resize(unseen, (1000, 64)) * 100
     body = npy(rows[:-1]) + npy(rows[-1:]) if route == "similarity" else npy(rows)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from eigenserve import Model
-from support import ROOT, close, npy
+from support import ROOT, close, npy, shift_tested
 
 
 def infer(client, rows, **fields):
@@ -41,11 +41,13 @@ def test_a_bundle_with_no_p_values_still_flags_and_says_why(inside):
 
 def test_a_shifted_stream_raises_the_gauge_and_a_genuine_one_does_not(inside, model, seen, unseen):
     def gauge():
+        shift_tested()
         lines = inside.client.get("/metrics").text.splitlines()
         return next(float(line.split()[1]) for line in lines if line.startswith("eigenserve_shift "))
 
     genuine, scores = np.vstack([unseen, seen[: 1000 - len(unseen)]]), []
     for rows in genuine * 0.8, genuine:
+        shift_tested()
         inside.service.swap(model)
         for part in np.split(rows, 10):
             assert gauge() == 0

@@ -6,8 +6,8 @@ import pytest
 
 from eigenserve import Model
 from eigenserve.errors import InputError
-from eigenserve.outliers.shift import Watch
-from support import ROOT, fit, series
+from eigenserve.http.api.shift_watch import ShiftWatch
+from support import ROOT, fit, series, shift_tested
 
 
 def test_genuine_samples_and_the_reference_itself_are_not_shifted(model, seen, unseen):
@@ -41,10 +41,15 @@ def test_too_few_rows_are_refused(model, unseen):
 
 
 def test_a_stream_is_scored_once_a_window_is_full_and_then_rests(model, seen):
-    watch = Watch(model.shift, 20)
-    scores = [watch.add(model.checked(0.8 * part)) for part in np.split(np.tile(seen[:1400], (2, 1)), 7)]
-    assert scores == [None, None, pytest.approx(model.shift(0.8 * seen[:1000]).score), None, None, None, None]
-    assert scores[2] > 1
+    scores, counts = [], []
+    watch = ShiftWatch(model, lambda _, score: scores.append(score))
+    for part in np.split(np.tile(seen[:1400], (2, 1)), 7):
+        watch.add(model.checked(0.8 * part))
+        shift_tested()
+        counts.append(len(scores))
+    assert counts == [0, 0, 1, 1, 1, 1, 1]
+    assert scores[0] == pytest.approx(model.shift(0.8 * seen[:1000]).score)
+    assert scores[0] > 1
 
 
 def test_rows_in_clumps_of_very_uneven_size_are_not_called_shifted():
@@ -132,11 +137,13 @@ def test_gaps_and_categories_are_named_as_such(staff, column, value, name, kind)
     assert kind == "category" or not others
 
 
-def test_gaps_are_followed_through_a_stream_of_requests(staff):
-    seen = []
-    watch = Watch(lambda window: seen.append(staff.shift(window)) or seen[-1], 20)
+def test_gaps_are_followed_through_a_stream_of_requests(staff, monkeypatch):
+    seen, test = [], staff.shift
+    monkeypatch.setattr(staff, "shift", lambda window: seen.append(test(window)) or seen[-1])
+    watch = ShiftWatch(staff, lambda *_: None)
     for rows in people(500, 1).dropna(), people(700, 2).assign(age=np.nan):
         watch.add(staff.checked(rows, fill_missing=True))
+    shift_tested()
     assert (seen[0].columns[0].column, seen[0].columns[0].kind) == ("age", "gaps")
 
 

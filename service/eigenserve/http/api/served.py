@@ -1,6 +1,5 @@
 """A model in service: the calls that batches make to it, and what those calls will cost."""
 
-import logging
 import threading
 from functools import cached_property
 from typing import cast
@@ -14,11 +13,11 @@ from eigenserve.comparing.models import checked_by_both, differences
 from eigenserve.http.api.batching import Rows
 from eigenserve.http.api.replies import BatchAnswer, present, whole
 from eigenserve.http.api.schemas import EmbedOptions
+from eigenserve.http.api.shift_watch import ShiftWatch
 from eigenserve.http.messages import Reply
 from eigenserve.http.metrics import ModelMetrics
 from eigenserve.inputs.queries import Queries
 from eigenserve.model import Model
-from eigenserve.outliers.shift import Watch
 from eigenserve.results import MAX_ERROR, Answer, Embedded, EngineChoice, Metric, Neighbors, Prediction, Space, Wanted
 
 EMBEDDED_FIELDS = ("embeddings", "engines", "expected_error", "outlier", "p_value", "filled")
@@ -32,13 +31,11 @@ _CELL_COST = 0.1  # of one value of a record, or one entry of a matrix in a repl
 _SHARE_ROWS = 2000  # the recent rows over which Nyström's share of `auto` is averaged
 _STRICT_ERROR = MAX_ERROR / 2  # with a lower `max_error`, most rows may go to Nyström whatever that share is
 
-log = logging.getLogger(__name__)
-
 
 class Served:
     def __init__(self, model: Model, metrics: ModelMetrics) -> None:
         self.model, self._metrics = model, metrics
-        self._watch = Watch(model.shift, model.reference.values) if model.calibrated else None
+        self._watch = ShiftWatch(model, metrics.show_shift) if model.calibrated else None
         self._counting = threading.Lock()
         self._nystrom_share = 0.0
         self.indexed: set[Space] = {"input"}  # the other index is built on first use, which is slow
@@ -130,11 +127,8 @@ class Served:
         return BatchAnswer(self.model, fields | {name: getattr(said, name) for name in _PREDICTED_FIELDS}, said.classes)
 
     def _look_for_shift(self, queries: Queries) -> None:
-        try:
-            if self._watch and (score := self._watch.add(queries)) is not None:
-                self._metrics.show_shift(self.model, score)
-        except Exception:  # the window holds other requests' rows, so the one that completes it is not to blame
-            log.exception("the test for shift failed")
+        if self._watch:
+            self._watch.add(queries)
 
     def searched_share(self, options: EmbedOptions) -> float:
         """The share of rows that Nyström is likely to answer."""
