@@ -28,6 +28,7 @@ from eigenserve import Model
 ROUNDS, SECONDS, CONNECTIONS = 3, 2, 32
 BATCH_ROWS, NPY = 256, "application/x-npy"
 IN_FLIGHT, OVERLOAD_SECONDS, PROBE_SECONDS = 64, 8, 0.1
+TAIL_SECONDS = 5  # so that a run holds one test for shift, as any 5 s of serving do
 MODELS = 20
 DIGITS = 5  # after the point, in a JSON body
 FLOOR, TEXTBOOKS = "floor: bare ASGI", ("textbook FastAPI, def", "textbook FastAPI, async def")
@@ -62,7 +63,7 @@ def faultless(run: dict[str, float]) -> dict[str, float]:
 
 
 def headline() -> None:
-    """One row in each request. It takes about two minutes once the model is trained."""
+    """One row in each request. It takes about three minutes once the model is trained."""
     bundle, _, _, test = speech_model()
     subprocess.run([*EIGENSERVE, "export", bundle, onnx := CACHE / "speech.onnx"], check=True)
     with ExitStack() as stack:
@@ -90,7 +91,7 @@ def headline() -> None:
             return {name: float(np.median([found[name] for found in rounds])) for name in rivals}
 
         def at_half_load(name: str) -> float:
-            run = open_loop(*rivals[name], peak[name] / 2, SECONDS)
+            run = open_loop(*rivals[name], peak[name] / 2, TAIL_SECONDS)
             if run["lost"] or set(run["statuses"]) != {"200"}:
                 raise SystemExit(f"requests to {name} failed: {run}")
             return run["p99_ms"]
